@@ -1,0 +1,19 @@
+//! The cargo command, running it, and reading all that it says into diagnostics.
+
+mod command;
+mod convert;
+mod coverage;
+mod ledger;
+mod linker;
+mod panic;
+mod reader;
+mod run;
+pub mod saved;
+mod stderr;
+mod test_failure;
+mod test_output;
+mod units;
+mod wire;
+
+pub use command::Invocation;
+pub use run::{Finished, Live, Progress, run};

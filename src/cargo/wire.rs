@@ -1,0 +1,114 @@
+//! Cargo's and rustc's JSON, as far as we read it.
+//!
+//! `cargo_metadata`'s message types would drop a whole line for one unknown level, and would copy
+//! `rendered` and `explanation`, which are most of the bytes. These borrow, and skip the rest.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub struct Envelope<'a> {
+    pub reason: Cow<'a, str>,
+    #[serde(borrow)]
+    pub package_id: Cow<'a, str>,
+    pub manifest_path: Option<PathBuf>,
+    pub target: Option<Target>,
+    #[serde(borrow)]
+    pub message: Option<Message<'a>>,
+    pub profile: Profile,
+    pub features: Vec<String>,
+    pub filenames: Vec<PathBuf>,
+    pub executable: Option<PathBuf>,
+    pub out_dir: Option<PathBuf>,
+    pub fresh: bool,
+    pub success: Option<bool>,
+}
+
+#[derive(Deserialize, Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[serde(default)]
+pub struct Target {
+    pub name: String,
+    pub kind: Vec<String>,
+    pub src_path: PathBuf,
+    pub doctest: bool,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub struct Profile {
+    pub test: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Message<'a> {
+    #[serde(borrow)]
+    pub message: Cow<'a, str>,
+    #[serde(borrow)]
+    pub level: Cow<'a, str>,
+    #[serde(borrow, default)]
+    pub code: Option<Code<'a>>,
+    #[serde(borrow, default)]
+    pub spans: Vec<Span<'a>>,
+    #[serde(borrow, default)]
+    pub children: Vec<Message<'a>>,
+}
+
+#[derive(Deserialize)]
+pub struct Code<'a> {
+    #[serde(borrow)]
+    pub code: Cow<'a, str>,
+}
+
+#[derive(Deserialize, Clone, Default)]
+#[serde(default)]
+pub struct Span<'a> {
+    #[serde(borrow)]
+    pub file_name: Cow<'a, str>,
+    pub byte_start: u32,
+    pub byte_end: u32,
+    pub line_start: u32,
+    pub line_end: u32,
+    pub column_start: u32,
+    pub column_end: u32,
+    pub is_primary: bool,
+    #[serde(borrow)]
+    pub text: Vec<Line<'a>>,
+    pub label: Option<String>,
+    pub suggested_replacement: Option<String>,
+    pub suggestion_applicability: Option<String>,
+    /// Parsed a level at a time, since macros nest deeper than a recursive parser may go.
+    #[serde(borrow)]
+    pub expansion: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize, Clone, Default)]
+#[serde(default)]
+pub struct Line<'a> {
+    #[serde(borrow)]
+    pub text: Cow<'a, str>,
+}
+
+#[derive(Deserialize)]
+pub struct Expansion<'a> {
+    /// The call.
+    #[serde(borrow)]
+    pub span: Span<'a>,
+    #[serde(borrow, default)]
+    pub macro_decl_name: Cow<'a, str>,
+}
+
+/// The least that tells of a diagnostic, for one whose other fields have a shape we do not know.
+#[derive(Deserialize)]
+pub struct Gist {
+    pub message: String,
+    pub level: String,
+}
+
+#[derive(Deserialize)]
+pub struct GistEnvelope {
+    pub message: Gist,
+}

@@ -1,0 +1,83 @@
+//! Counts each problem once, however many targets or macro expansions report it.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use super::words::unqualified;
+use super::{Diagnostic, Text};
+
+/// A set of diagnostics whose content does not depend on the order of insertion.
+#[derive(Clone, Default)]
+pub struct Merged {
+    by_identity: HashMap<Identity, Box<Diagnostic>>,
+}
+
+/// Leaves out what differs between copies: level, notes, helps and path qualifiers.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Identity {
+    place: Option<(Text, [u32; 4])>,
+    code: Option<Text>,
+    message: Text,
+    label: Option<Text>,
+    test: Option<Text>,
+}
+
+impl Identity {
+    fn of(diagnostic: &Diagnostic) -> Identity {
+        let plain = |text: &Text| if text.contains("::") { unqualified(text).into() } else { text.clone() };
+        let span = diagnostic.span.as_ref();
+        Identity {
+            place: span.map(|s| (s.file.clone(), [s.start.line, s.start.column, s.end.line, s.end.column])),
+            code: diagnostic.code.clone(),
+            // Without an exact place, a qualifier may be all that tells two problems apart.
+            message: if span.is_some_and(|s| s.exact) {
+                plain(&diagnostic.message)
+            } else {
+                diagnostic.message.clone()
+            },
+            label: diagnostic.label.as_ref().map(plain),
+            test: diagnostic.test.clone(),
+        }
+    }
+}
+
+impl Merged {
+    pub fn add(&mut self, mut diagnostic: Diagnostic) {
+        match self.by_identity.entry(Identity::of(&diagnostic)) {
+            Entry::Vacant(slot) => _ = slot.insert(Box::new(diagnostic)),
+            Entry::Occupied(mut slot) => {
+                let kept = slot.get_mut();
+                let mut calls = std::mem::take(&mut kept.calls);
+                calls.extend(std::mem::take(&mut diagnostic.calls));
+                if preference(&diagnostic) < preference(kept) {
+                    **kept = diagnostic;
+                }
+                kept.calls = calls;
+            }
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.by_identity.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.by_identity.values().map(Box::as_ref)
+    }
+
+    /// In source order.
+    pub fn into_sorted(self) -> Vec<Diagnostic> {
+        let mut diagnostics: Vec<_> = self.by_identity.into_values().map(|boxed| *boxed).collect();
+        diagnostics.sort_unstable();
+        diagnostics
+    }
+}
+
+/// The least is kept: an error, then the copy with the most help, then the shortest spelling,
+/// whose paths are the likeliest to be in scope.
+fn preference(diagnostic: &Diagnostic) -> impl Ord {
+    let edits = diagnostic.suggestions.iter().flat_map(|suggestion| &suggestion.edits);
+    let length = diagnostic.message.len() + edits.map(|edit| edit.new.len()).sum::<usize>();
+    (diagnostic.level, Reverse(diagnostic.suggestions.len()), length, Reverse(diagnostic.notes.len()), diagnostic)
+}

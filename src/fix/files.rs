@@ -1,0 +1,136 @@
+//! The files of one round of fixing. Whatever is not committed is undone, on a cancel too.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::splice::{fits, splice};
+use super::{Candidate, edits_by_file};
+use crate::diagnostic::Text;
+use crate::workspace::{Snapshot, Workspace, paths, read_text};
+
+struct File {
+    /// With symlinks resolved, so that a link stays a link.
+    path: PathBuf,
+    /// What was checked, and what the edits are for.
+    checked: String,
+    written: String,
+    committed: String,
+}
+
+#[derive(Default)]
+pub struct Files {
+    by_name: BTreeMap<Text, File>,
+}
+
+impl Files {
+    /// Reads the candidate's files, or says why it cannot be applied.
+    pub fn admit(
+        &mut self,
+        candidate: &Candidate,
+        workspace: &Workspace,
+        snapshot: &Snapshot,
+        is_allowed: impl Fn(&Path) -> bool,
+    ) -> Result<()> {
+        ensure!(!candidate.is_tangled(), "its own edits overlap");
+        for edit in &candidate.edits {
+            let name = &edit.span.file;
+            if !self.by_name.contains_key(name) {
+                let spelled = workspace.absolute(name);
+                let path = spelled.canonicalize().with_context(|| format!("cannot find {name}"))?;
+                ensure!(workspace.owns(&path), "{name} is not a file of the workspace's members");
+                ensure!(is_allowed(&path), "{name} is outside the folders that this server may write");
+                ensure!(!path.metadata()?.permissions().readonly(), "{name} is read-only");
+                ensure!(
+                    self.by_name.values().all(|file| file.path != path),
+                    "{name} is another name for a file that is being fixed"
+                );
+                let checked = snapshot
+                    .text(&spelled)
+                    .with_context(|| format!("{name} has changed since the check, or is too large"))?;
+                self.by_name
+                    .insert(name.clone(), File { path, written: checked.clone(), committed: checked.clone(), checked });
+            }
+            ensure!(fits(edit, &self.by_name[name].checked), "{name} does not have the text that the fix is for");
+        }
+        Ok(())
+    }
+
+    pub fn checked_text(&self, name: &str) -> Option<&str> {
+        self.by_name.get(name).map(|file| file.checked.as_str())
+    }
+
+    fn texts_with<'a>(&self, candidates: impl IntoIterator<Item = &'a Candidate>) -> Vec<String> {
+        let edits = edits_by_file(candidates);
+        self.by_name
+            .iter()
+            .map(|(name, file)| splice(&file.checked, edits.get(name).map_or(&[], Vec::as_slice)))
+            .collect()
+    }
+
+    /// Makes the files hold exactly these admitted candidates. If one write fails, the rest are undone.
+    pub fn write<'a>(&mut self, candidates: impl IntoIterator<Item = &'a Candidate>) -> Result<()> {
+        let texts = self.texts_with(candidates);
+        let written =
+            self.by_name.iter_mut().zip(texts).try_for_each(|((name, file), text)| {
+                file.replace(text).with_context(|| format!("cannot write {name}"))
+            });
+        written.inspect_err(|_| self.undo())
+    }
+
+    pub fn commit(&mut self) {
+        self.by_name.values_mut().for_each(|file| file.committed = file.written.clone());
+    }
+
+    pub fn undo(&mut self) {
+        for file in self.by_name.values_mut() {
+            // If someone else has written the file meanwhile, their text stays.
+            let _ = file.replace(file.committed.clone());
+        }
+    }
+
+    /// What [`Files::write`] would change, as a unified diff.
+    pub fn diff(&self, candidates: &[Candidate]) -> String {
+        let changes = self.by_name.iter().zip(self.texts_with(candidates));
+        let diff = |((name, file), text): ((&Text, &File), String)| {
+            let name = paths::slashed(Path::new(&**name));
+            let diff = similar::TextDiff::from_lines(&file.checked, &text);
+            diff.unified_diff().context_radius(1).header(&format!("a/{name}"), &format!("b/{name}")).to_string()
+        };
+        changes.map(diff).collect()
+    }
+}
+
+impl Drop for Files {
+    fn drop(&mut self) {
+        self.undo();
+    }
+}
+
+impl File {
+    fn replace(&mut self, text: String) -> io::Result<()> {
+        if text == self.written {
+            return Ok(());
+        }
+        let metadata = self.path.metadata()?;
+        let mut replacement =
+            tempfile::Builder::new().prefix(".cargo-diag").tempfile_in(self.path.parent().unwrap_or(&self.path))?;
+        replacement.write_all(text.as_bytes())?;
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away, and only root would otherwise take one over unasked.
+            let _ = fchown(replacement.as_file(), Some(metadata.uid()), Some(metadata.gid()));
+        }
+        replacement.as_file().set_permissions(metadata.permissions())?;
+        replacement.as_file().sync_data()?;
+        if read_text(&self.path).as_ref() != Some(&self.written) {
+            return Err(io::Error::other("it was changed by someone else during the fix"));
+        }
+        replacement.persist(&self.path)?;
+        self.written = text;
+        Ok(())
+    }
+}

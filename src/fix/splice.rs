@@ -1,0 +1,90 @@
+//! Applies edits to a text, leaving every other byte as it is.
+
+use std::borrow::Cow;
+
+use crate::diagnostic::Edit;
+
+/// Whether the edit was made for this very text.
+pub fn fits(edit: &Edit, text: &str) -> bool {
+    edit.span.holds_in(text) && text[edit.span.bytes()].replace("\r\n", "\n") == *edit.old
+}
+
+/// `edits` fit `text`, are in source order and do not overlap.
+pub fn splice(text: &str, edits: &[&Edit]) -> String {
+    let (mut spliced, mut copied) = (String::with_capacity(text.len()), 0);
+    for edit in edits {
+        spliced += &text[copied..edit.span.start.byte as usize];
+        spliced += &replacement(edit, text);
+        copied = edit.span.end.byte as usize;
+    }
+    spliced + &text[copied..]
+}
+
+/// Where a byte of `text` is after [`splice`]. One inside an edit goes to that edit's start.
+pub fn moved(byte: usize, text: &str, edits: &[&Edit]) -> usize {
+    let (mut added, mut removed) = (0, 0);
+    for edit in edits.iter().take_while(|edit| edit.span.start.byte as usize <= byte) {
+        if byte < edit.span.end.byte as usize {
+            return edit.span.start.byte as usize + added - removed;
+        }
+        (added, removed) = (added + replacement(edit, text).len(), removed + edit.span.bytes().len());
+    }
+    byte + added - removed
+}
+
+/// The compiler always writes bare line feeds. These take the ending of the line that they go into.
+fn replacement<'a>(edit: &'a Edit, text: &str) -> Cow<'a, str> {
+    let start = edit.span.start.byte as usize;
+    let line_end = || text[start..].find('\n').map(|offset| start + offset).or_else(|| text[..start].rfind('\n'));
+    match edit.new.contains('\n') && line_end().is_some_and(|end| text[..end].ends_with('\r')) {
+        true => edit.new.replace("\r\n", "\n").replace('\n', "\r\n").into(),
+        false => Cow::Borrowed(&edit.new),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+
+    use super::*;
+    use crate::diagnostic::Span;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn bytes_outside_the_edits_are_unchanged(
+            bom in any::<bool>(),
+            pieces in prop::collection::vec("[a-c é日🦀\t]{0,4}|\r\n|\n", 1..30),
+            cuts in prop::collection::vec((any::<Index>(), 0..3usize, "[X-Zü\n]{0,3}"), 0..6),
+        ) {
+            let head = if bom { "\u{feff}" } else { "" };
+            let text = head.to_owned() + &pieces.concat();
+            let offset = |piece: usize| head.len() + pieces.iter().take(piece).map(String::len).sum::<usize>();
+            let mut edits: Vec<Edit> = cuts.iter().map(|(first, length, new)| {
+                let bytes = offset(first.index(pieces.len()))..offset(first.index(pieces.len()) + length);
+                let old = text[bytes.clone()].replace("\r\n", "\n").into();
+                Edit { span: Span::of_bytes("a.rs".into(), &text, bytes).unwrap(), old, new: new.as_str().into() }
+            }).collect();
+            edits.sort();
+            edits.dedup_by(|later, earlier| later.span.start.byte <= earlier.span.end.byte);
+            let edits: Vec<&Edit> = edits.iter().collect();
+            prop_assert!(edits.iter().all(|edit| fits(edit, &text)));
+
+            let spliced = splice(&text, &edits);
+            let (mut rest, mut copied) = (spliced.as_str(), 0);
+            for edit in &edits {
+                rest = rest.strip_prefix(&text[copied..edit.span.start.byte as usize]).unwrap();
+                let crlf = edit.new.replace('\n', "\r\n");
+                let is_crlf = text.contains("\r\n") && rest.starts_with(&crlf);
+                rest = rest.strip_prefix(if is_crlf { &crlf } else { &*edit.new }).unwrap();
+                copied = edit.span.end.byte as usize;
+                prop_assert_eq!(moved(copied, &text, &edits), spliced.len() - rest.len());
+            }
+            prop_assert_eq!(rest, &text[copied..]);
+            let has_bare_line_feed = |text: &str| text.replace("\r\n", "").contains('\n');
+            prop_assert!(!text.contains("\r\n") || has_bare_line_feed(&text) || !has_bare_line_feed(&spliced));
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Lists the tools and answers their calls, over any transport.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::{Map, Value};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::arguments::Arguments;
+use super::folders::Folders;
+use super::tools::{CHECKERS, TOOLS, Tool};
+use crate::engine::{self, Call, Engine, guarded};
+use crate::options::{Budget, CargoArgs, Checker, Job, McpOptions, Repair, Spelling, View};
+use crate::report::Status;
+use crate::report::format::json;
+
+/// Hosts give up on a call that has shown no progress for a while.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Server(Arc<Shared>);
+
+struct Shared {
+    engine: Arc<Engine>,
+    tools: Vec<&'static Tool>,
+    folders: Folders,
+    budget: Budget,
+    wait: Duration,
+    no_locked: bool,
+}
+
+impl Server {
+    pub fn new(options: &McpOptions) -> Result<Server> {
+        let names: Vec<&str> = TOOLS.iter().map(|tool| tool.name).collect();
+        for name in &options.disabled_tools {
+            ensure!(
+                names.contains(&name.as_str()),
+                "--disable-tool `{name}` is not a tool; the tools are {}",
+                names.join(", ")
+            );
+        }
+        Ok(Server(Arc::new(Shared {
+            engine: Engine::new(false),
+            tools: TOOLS.iter().filter(|tool| !options.disabled_tools.iter().any(|name| name == tool.name)).collect(),
+            folders: Folders::new(&options.workspaces)?,
+            budget: options.budget.resolve_for_server()?,
+            wait: Duration::try_from_secs_f64(options.wait).context("--wait takes a number of seconds, 0 or more")?,
+            no_locked: options.no_locked,
+        })))
+    }
+
+    /// The result's text, and whether it tells of a failure.
+    async fn answer(
+        &self,
+        tool: &Tool,
+        given: Map<String, Value>,
+        on_progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<(String, bool)> {
+        let Shared { engine, folders, budget, wait, no_locked, .. } = &*self.0;
+        let deadline = Instant::now().checked_add(*wait);
+        let arguments = Arguments::verify(tool, given)?;
+        let (dir, confined_to) = folders.resolve(arguments.text("path")).await?;
+        let mut args = CargoArgs::parse_confined(&arguments.list("args")).context("in `args`")?;
+        args.no_locked |= *no_locked && !args.locked && !args.frozen;
+        let checker = match tool.name {
+            "explain" => {
+                let code = arguments
+                    .text("code")
+                    .context("`explain` needs `code`: an error code or lint, such as E0308 or clippy::ptr_arg")?;
+                return Ok((engine::explain(code, &dir).await?, false));
+            }
+            "workspace" => return Ok((engine::overview(&dir, &args, budget.bytes).await?, false)),
+            "test" => Some(Checker::Test),
+            _ => arguments.text("checker").map(|name| Checker::parse(name, CHECKERS)).transpose()?,
+        };
+        let view = View {
+            only: arguments.list("only"),
+            files: arguments.list("files").into_iter().map(Into::into).collect(),
+            since: arguments.text("since").map(str::to_owned),
+            full: arguments.flag("full").unwrap_or(false),
+            explain: arguments.flag("explain").unwrap_or(false),
+            confined_to,
+            ..View::new(
+                budget
+                    .with(arguments.count("max_diagnostics"), arguments.count("max_bytes"))
+                    .context("in `max_bytes`")?,
+                Spelling::Arguments,
+            )
+        };
+        let job = Job { dir, checker, args };
+        let call = Call { job: &job, view: &view, deadline, on_progress };
+        let report = match tool.name {
+            "fix" => {
+                let ids = arguments.list("apply");
+                engine
+                    .fix(
+                        &call,
+                        &Repair { auto: ids.is_empty(), ids, dry_run: arguments.flag("dry_run").unwrap_or(false) },
+                    )
+                    .await?
+            }
+            _ => engine.check(&call).await?,
+        };
+        Ok((json::render(&report), report.status == Status::Failed))
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let implementation = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build()).with_server_info(implementation)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = self.0.tools.iter().map(|tool| serde_json::from_value(tool.definition())).collect::<Result<_, _>>();
+        Ok(ListToolsResult::with_all_items(tools.map_err(|error| ErrorData::internal_error(error.to_string(), None))?))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Some(tool) = self.0.tools.iter().find(|tool| tool.name == request.name) else {
+            let names: Vec<_> = self.0.tools.iter().map(|tool| tool.name).collect();
+            return Err(ErrorData::invalid_params(
+                format!("there is no tool `{}`; the tools are {}", request.name, names.join(", ")),
+                None,
+            ));
+        };
+        let (activity, activities) = watch::channel("starting".to_owned());
+        let on_progress = |now: &str| {
+            if !now.is_empty() {
+                activity.send_replace(now.to_owned());
+            }
+        };
+        let answer = tokio::select! {
+            answer = guarded(self.answer(tool, request.arguments.unwrap_or_default(), &on_progress)) => answer,
+            // rmcp lets a cancelled handler run on. Dropping the work is what ends cargo.
+            () = context.ct.cancelled() => Err(anyhow::anyhow!("the call was cancelled")),
+            never = report_progress(&context, activities) => match never {},
+        };
+        let (text, is_error) = answer.unwrap_or_else(|error| (json::error(&format!("{error:#}")), true));
+        let content = vec![ContentBlock::text(text)];
+        Ok(if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }.into())
+    }
+}
+
+async fn report_progress(
+    context: &RequestContext<RoleServer>,
+    mut activities: watch::Receiver<String>,
+) -> std::convert::Infallible {
+    if let Some(token) = context.meta.get_progress_token() {
+        for step in 1_u32.. {
+            let _ = tokio::time::timeout(HEARTBEAT, activities.changed()).await;
+            let activity = activities.borrow_and_update().clone();
+            let _ = context
+                .peer
+                .notify_progress(ProgressNotificationParam::new(token.clone(), step.into()).with_message(activity))
+                .await;
+        }
+    }
+    std::future::pending().await
+}

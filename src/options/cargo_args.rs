@@ -1,0 +1,227 @@
+//! The cargo flags that we pass on. Whatever is not declared here is refused by name.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Args, Command, FromArgMatches};
+
+use super::Checker;
+
+#[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[command(about = None, long_about = None, next_help_heading = "Cargo flags")]
+pub struct CargoArgs {
+    /// Check this package, not the whole workspace
+    #[arg(short, long = "package", value_name = "SPEC", value_parser = plain)]
+    pub packages: Vec<String>,
+    /// Check every member (the default)
+    #[arg(long, alias = "all")]
+    pub workspace: bool,
+    /// Leave this package out
+    #[arg(long, value_name = "SPEC", value_parser = plain)]
+    pub exclude: Vec<String>,
+    #[command(flatten)]
+    pub targets: Targets,
+    /// Features to turn on, separated by commas or spaces
+    #[arg(short = 'F', long, value_parser = plain)]
+    pub features: Vec<String>,
+    /// Turn on every feature
+    #[arg(long)]
+    pub all_features: bool,
+    /// Leave the default features off
+    #[arg(long)]
+    pub no_default_features: bool,
+    /// Use the release profile
+    #[arg(short, long)]
+    pub release: bool,
+    /// Use this profile
+    #[arg(long, value_name = "NAME", value_parser = plain)]
+    pub profile: Option<String>,
+    /// Check for this platform
+    #[arg(long = "target", value_name = "TRIPLE", value_parser = plain)]
+    pub platforms: Vec<String>,
+    /// The Cargo.toml to start from
+    #[arg(long, value_name = "PATH")]
+    pub manifest_path: Option<PathBuf>,
+    /// Where cargo puts its output
+    #[arg(long, value_name = "DIR")]
+    pub target_dir: Option<PathBuf>,
+    /// How many jobs run at once
+    #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
+    pub jobs: Option<String>,
+    /// Do not use the network
+    #[arg(long)]
+    pub offline: bool,
+    /// Leave Cargo.lock as it is (the default when it exists)
+    #[arg(long)]
+    pub locked: bool,
+    /// Both --locked and --offline
+    #[arg(long)]
+    pub frozen: bool,
+    /// Let cargo update Cargo.lock
+    #[arg(long, conflicts_with_all = ["locked", "frozen"])]
+    pub no_locked: bool,
+    /// For clippy: -A, -W, -D or -F with a lint. For test: names, --exact, --skip, --ignored, --include-ignored
+    #[arg(last = true, value_name = "LINT FLAGS or TEST FILTERS")]
+    pub trailing: Vec<String>,
+}
+
+#[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[command(about = None, long_about = None)]
+pub struct Targets {
+    /// The library
+    #[arg(long)]
+    pub lib: bool,
+    /// Every binary
+    #[arg(long)]
+    pub bins: bool,
+    /// This binary
+    #[arg(long, value_name = "NAME", value_parser = plain)]
+    pub bin: Vec<String>,
+    /// Every target that has tests
+    #[arg(long)]
+    pub tests: bool,
+    /// This integration test
+    #[arg(long, value_name = "NAME", value_parser = plain)]
+    pub test: Vec<String>,
+    /// Every example
+    #[arg(long)]
+    pub examples: bool,
+    /// This example
+    #[arg(long, value_name = "NAME", value_parser = plain)]
+    pub example: Vec<String>,
+    /// Every benchmark
+    #[arg(long)]
+    pub benches: bool,
+    /// This benchmark
+    #[arg(long, value_name = "NAME", value_parser = plain)]
+    pub bench: Vec<String>,
+    /// Every target
+    #[arg(long)]
+    pub all_targets: bool,
+    /// The doctests (test only)
+    #[arg(long)]
+    pub doc: bool,
+}
+
+impl Targets {
+    pub fn is_empty(&self) -> bool {
+        *self == Targets::default()
+    }
+}
+
+/// Keeps `--features=--config` and the like from turning into a flag of cargo's.
+fn plain(value: &str) -> Result<String, &'static str> {
+    if value.starts_with('-') { Err("a value cannot start with `-`") } else { Ok(value.to_owned()) }
+}
+
+impl CargoArgs {
+    const ACCEPTED: &str = "accepted are cargo's flags for packages (-p, --exclude), targets (--lib, --test NAME, …), \
+        features, profile and platform, --jobs, --offline, --locked, --frozen, --no-locked, \
+        and lint flags or test filters after `--`";
+
+    /// Reads flags that come from a tool call or from settings. These may not point cargo at
+    /// another folder.
+    pub fn parse_confined(words: &[String]) -> Result<CargoArgs> {
+        if words.is_empty() {
+            return Ok(CargoArgs::default());
+        }
+        let command = Command::new("args").no_binary_name(true).disable_help_flag(true).args_override_self(true);
+        let matches = CargoArgs::augment_args(command).try_get_matches_from(words);
+        let args = CargoArgs::from_arg_matches(&matches.map_err(|error| Self::refusal(&error))?)?;
+        for (flag, given) in [
+            ("--manifest-path", args.manifest_path.is_some()),
+            ("--target-dir", args.target_dir.is_some()),
+            ("--target with a path", args.platforms.iter().any(|platform| is_path(platform))),
+        ] {
+            ensure!(!given, "`{flag}` is accepted on the command line only");
+        }
+        Ok(args)
+    }
+
+    /// Words one of clap's errors as a single sentence.
+    pub fn refusal(error: &clap::Error) -> anyhow::Error {
+        if error.kind() == ErrorKind::UnknownArgument
+            && let Some(word) = error.get(ContextKind::InvalidArg)
+        {
+            return match error.get(ContextKind::SuggestedArg) {
+                Some(near) => anyhow!("`{word}` is refused; the nearest accepted flag is `{near}`"),
+                None => anyhow!("`{word}` is refused; {}", Self::ACCEPTED),
+            };
+        }
+        let text = error.to_string();
+        let problem = text.split("\n\nUsage:").next().unwrap_or_default();
+        let problem = problem.split("\n\nFor more information").next().unwrap_or_default();
+        let words: Vec<_> = problem.trim_start_matches("error:").split_whitespace().collect();
+        anyhow!("{}", words.join(" "))
+    }
+
+    /// Refuses what `checker` has no use for.
+    pub fn validate(&self, checker: Checker) -> Result<()> {
+        ensure!(!self.targets.doc || checker == Checker::Test, "`--doc` is accepted by test only");
+        let mut words = self.trailing.iter().map(String::as_str);
+        while let Some(word) = words.next() {
+            match (checker, word) {
+                (Checker::Clippy, _) => {
+                    let Some(joined) = ["-A", "-W", "-D", "-F"].iter().find_map(|flag| word.strip_prefix(flag)) else {
+                        bail!("`{word}` is refused; after `--`, clippy takes -A, -W, -D and -F with a lint");
+                    };
+                    let lint = if joined.is_empty() { words.next().unwrap_or_default() } else { joined };
+                    ensure!(is_lint(lint), "`{word}` needs a lint's name, not `{lint}`");
+                }
+                (Checker::Test, "--exact" | "--ignored" | "--include-ignored") => {}
+                (Checker::Test, "--skip") => {
+                    let name = words.next().filter(|name| !name.starts_with('-'));
+                    ensure!(name.is_some(), "`--skip` needs a test's name");
+                }
+                (Checker::Test, _) => ensure!(
+                    !word.starts_with('-') || word.starts_with("--skip="),
+                    "`{word}` is refused; after `--`, test takes names, --exact, --skip, --ignored and --include-ignored"
+                ),
+                _ => bail!("`{word}` is refused; {} takes nothing after `--` (lint flags need clippy)", checker.name()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills each kind of choice that the caller left open from `defaults`.
+    pub fn or(mut self, defaults: &CargoArgs, checker: Checker) -> CargoArgs {
+        let defaults = defaults.clone();
+        if self.packages.is_empty() && self.exclude.is_empty() && !self.workspace {
+            (self.packages, self.exclude, self.workspace) = (defaults.packages, defaults.exclude, defaults.workspace);
+        }
+        if self.targets.is_empty() {
+            self.targets = defaults.targets;
+        }
+        if self.features.is_empty() && !self.all_features && !self.no_default_features {
+            (self.features, self.all_features) = (defaults.features, defaults.all_features);
+            self.no_default_features = defaults.no_default_features;
+        }
+        if !self.release && self.profile.is_none() {
+            (self.release, self.profile) = (defaults.release, defaults.profile);
+        }
+        if self.platforms.is_empty() {
+            self.platforms = defaults.platforms;
+        }
+        if !self.locked && !self.frozen && !self.no_locked {
+            (self.locked, self.frozen, self.no_locked) = (defaults.locked, defaults.frozen, defaults.no_locked);
+        }
+        self.jobs = self.jobs.or(defaults.jobs);
+        self.offline |= defaults.offline;
+        if checker == Checker::Clippy {
+            // The last flag for a lint decides, so the caller's come last.
+            self.trailing.splice(0..0, defaults.trailing);
+        }
+        self
+    }
+}
+
+fn is_path(platform: &str) -> bool {
+    platform.contains(['/', '\\']) || platform.ends_with(".json")
+}
+
+fn is_lint(name: &str) -> bool {
+    name != "help"
+        && name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | ':'))
+}

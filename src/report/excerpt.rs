@@ -1,0 +1,62 @@
+//! Shortens source lines and messages around what matters in them.
+
+use serde::{Serialize, Serializer};
+
+use crate::diagnostic::Span;
+use crate::diagnostic::words::{clip, clip_start};
+
+const WHOLE_LINE_CHARS: usize = 140;
+const SIDE_CHARS: usize = 50;
+const MARKED_CHARS: usize = 90;
+
+/// A trimmed source line with a span in it.
+#[derive(Clone, Debug)]
+pub struct Excerpt {
+    pub before: String,
+    /// `None` when only the line is known.
+    pub marked: Option<String>,
+    pub after: String,
+}
+
+impl Excerpt {
+    pub fn of(span: &Span, is_whole: bool) -> Option<Excerpt> {
+        let (before, marked, after) = span.split_line()?;
+        let (before, after) = (before.trim_start(), after.trim_end());
+        if before.is_empty() && marked.trim().is_empty() && after.is_empty() {
+            return None;
+        }
+        if span.start.column == 0 {
+            let line = clip(after.trim_start(), if is_whole { usize::MAX } else { WHOLE_LINE_CHARS });
+            return Some(Excerpt { before: line.into(), marked: None, after: String::new() });
+        }
+        let is_short = [before, marked, after].iter().flat_map(|part| part.chars()).nth(WHOLE_LINE_CHARS).is_none();
+        let (side, middle) = if is_whole || is_short { (usize::MAX, usize::MAX) } else { (SIDE_CHARS, MARKED_CHARS) };
+        Some(Excerpt {
+            before: clip_start(before, side).into(),
+            marked: Some(clip(marked, middle).into()),
+            after: clip(after, side).into(),
+        })
+    }
+}
+
+impl Serialize for Excerpt {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.marked {
+            Some(marked) => serializer.collect_str(&format_args!("{}«{marked}»{}", self.before, self.after)),
+            None => serializer.serialize_str(&self.before),
+        }
+    }
+}
+
+/// Shortens an `assert_eq!` failure so that each value shows where the two begin to differ.
+pub fn compared_values(message: &str, chars: usize) -> Option<String> {
+    let (headline, values) = message.split_once("\n  left: ")?;
+    let (left, right) = values.split_once("\n right: ")?;
+    let shared: usize = left.chars().zip(right.chars()).take_while(|(l, r)| l == r).map(|(c, _)| c.len_utf8()).sum();
+    let room = chars / 4;
+    let window = |value: &str| match value.chars().nth(room) {
+        None => value.to_owned(),
+        Some(_) => format!("{}{}", clip_start(&value[..shared], room / 3), clip(&value[shared..], room * 2 / 3)),
+    };
+    Some(format!("{}\n  left: {}\n right: {}", clip(headline, chars / 2), window(left), window(right)))
+}

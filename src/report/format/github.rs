@@ -1,0 +1,84 @@
+//! GitHub Actions workflow commands, one annotation a place.
+
+use super::{from_repository, plain_text, split_at};
+use crate::diagnostic::words::{clip, counted, printable};
+use crate::report::{Record, Report, Status};
+
+const MESSAGE_CHARS: usize = 4_000;
+/// GitHub shows so many annotations of a level for one step.
+const SHOWN_A_LEVEL: usize = 10;
+
+/// `report` is unfolded, and `prefix` leads from the repository's top to the workspace root.
+pub fn render(report: &Report, prefix: &str) -> String {
+    let mut lines: Vec<String> =
+        by_importance(&report.diagnostics).into_iter().map(|record| annotation(record, prefix)).collect();
+    let omitted: usize = report.omitted.errors.iter().chain(&report.omitted.warnings).map(|(_, count)| count).sum();
+    let mut summary = vec![format!("{}, {}", counted(report.errors, "error"), counted(report.warnings, "warning"))];
+    summary.extend(
+        report
+            .tests
+            .iter()
+            .map(|tests| format!("tests: {} passed, {} failed, {} ignored", tests.passed, tests.failed, tests.ignored)),
+    );
+    summary.extend((omitted > 0).then(|| format!("{omitted} left out")));
+    summary.extend(
+        (lines.len() > SHOWN_A_LEVEL)
+            .then(|| format!("GitHub shows {SHOWN_A_LEVEL} of a level and the log has the rest")),
+    );
+    let unchecked = &report.unchecked;
+    let mut names = [&unchecked.blocked[..], &unchecked.features, &unchecked.files].concat();
+    names.extend((unchecked.more > 0).then(|| format!("{} more", unchecked.more)));
+    summary.extend((!names.is_empty()).then(|| format!("not checked: {}", names.join(", "))));
+    summary.extend((!report.hint.is_empty()).then(|| report.hint.clone()));
+    let verdict = if report.status == Status::Ok { "ok" } else { "failed" };
+    lines.push(match summary.len() {
+        1 => format!("cargo diag {verdict}: {}", summary[0]),
+        _ => format!("::notice title=cargo diag {verdict}::{}", escaped(&summary.join("; "))),
+    });
+    lines.join("\n")
+}
+
+pub fn error(message: &str) -> String {
+    format!("::error title=cargo diag::{}", escaped(message))
+}
+
+/// Each problem's first place comes before any problem's second.
+fn by_importance(records: &[Record]) -> Vec<&Record> {
+    let mut seen = std::collections::HashMap::<&str, usize>::new();
+    let mut turns: Vec<_> =
+        records.iter().map(|record| (*seen.entry(&record.id).and_modify(|n| *n += 1).or_default(), record)).collect();
+    turns.sort_by_key(|(turn, record)| (record.by.is_some(), record.level, *turn));
+    turns.into_iter().map(|(_, record)| record).collect()
+}
+
+fn annotation(record: &Record, prefix: &str) -> String {
+    let mut properties = Vec::new();
+    if let Some(at) = &record.at {
+        let (file, line, column) = split_at(at);
+        properties.push(format!("file={}", escaped_property(&from_repository(prefix, file))));
+        let end = record.span.as_ref().map(|span| span.end).filter(|_| line > 0);
+        properties.extend((line > 0).then(|| format!("line={line}")));
+        properties.extend(end.map(|end| format!("endLine={}", end.line)));
+        // GitHub refuses columns on an annotation of several lines.
+        if column > 0 && end.is_none_or(|end| end.line == line) {
+            properties.push(format!("col={column}"));
+            properties.extend(end.map(|end| format!("endColumn={}", end.column)));
+        }
+    }
+    let title = [record.code.as_str(), record.by.unwrap_or_default()].join(" ");
+    properties.push(format!("title={}", escaped_property(if title == " " { "cargo" } else { title.trim() })));
+    format!(
+        "::{} {}::{}",
+        record.level.name(),
+        properties.join(","),
+        escaped(&clip(&plain_text(record), MESSAGE_CHARS))
+    )
+}
+
+fn escaped(text: &str) -> String {
+    printable(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")).into_owned()
+}
+
+fn escaped_property(text: &str) -> String {
+    escaped(text).replace(':', "%3A").replace(',', "%2C")
+}

@@ -1,0 +1,129 @@
+//! What a Rust file defines and what its expressions refer to. The only user of `ra_ap_syntax`.
+//!
+//! Deep nesting overflows the parser's stack, so [`outline`] runs in a child process.
+
+mod definitions;
+mod references;
+
+use std::ops::Range;
+
+use ra_ap_syntax::ast::{self, AstNode};
+use ra_ap_syntax::{Edition, SourceFile, SyntaxKind, SyntaxNode};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    Function,
+    Type,
+    Trait,
+    Value,
+    Field,
+    Variant,
+    Macro,
+    Module,
+    Import,
+    Impl,
+    MacroCall,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Definition {
+    pub kind: Kind,
+    pub name: String,
+    /// The type or trait that a member belongs to.
+    pub owner: Option<String>,
+    /// The trait whose implementation a member is part of.
+    pub implements: Option<String>,
+    /// The inline modules and functions around it.
+    pub scope: String,
+    pub name_range: Range<usize>,
+    pub range: Range<usize>,
+    pub visibility: String,
+    /// The header on one line, without attributes and visibility.
+    pub signature: String,
+    /// A function's return type, or a field's or constant's type.
+    pub ty: Option<String>,
+    pub derives: Vec<String>,
+    /// Of all its tokens but its own name, so that it survives a rename.
+    pub content: u64,
+    /// False if a syntax error makes its extent a guess.
+    pub is_sound: bool,
+}
+
+impl Definition {
+    /// `Parser::next`, `status_codes!`.
+    pub fn title(&self) -> String {
+        match (self.kind, &self.owner) {
+            (Kind::Macro | Kind::MacroCall, _) => format!("{}!", self.name),
+            (Kind::Impl, _) | (_, None) => self.name.clone(),
+            (_, Some(owner)) => format!("{owner}::{}", self.name),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Role {
+    /// The probed value came from this call or field.
+    Origin,
+    /// The probed value is passed to this call or stored in this field.
+    Destination,
+}
+
+/// A function or field that a probed expression has to do with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reference {
+    pub role: Role,
+    pub kind: Kind,
+    pub name: String,
+    /// Known for `Type::name`, `Self::name` and `self.name`.
+    pub owner: Option<String>,
+    /// Whether it is reached through a value, as in `x.name`.
+    pub is_member: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Outline {
+    /// In source order, outer before inner.
+    pub definitions: Vec<Definition>,
+    /// For each probe.
+    pub references: Vec<Vec<Reference>>,
+    /// The start of each innermost statement or item around a probe, with its end.
+    pub statements: Vec<Option<Range<usize>>>,
+    pub has_errors: bool,
+}
+
+impl Outline {
+    pub fn item_around(&self, byte: usize) -> Option<String> {
+        let is_item = |definition: &&Definition| {
+            !matches!(definition.kind, Kind::Field | Kind::Variant | Kind::Import | Kind::Module)
+        };
+        let innermost = self.definitions.iter().filter(is_item).rfind(|definition| definition.range.contains(&byte))?;
+        innermost.is_sound.then(|| innermost.title())
+    }
+}
+
+/// `probes` are byte ranges of `text`.
+pub fn outline(text: &str, probes: &[Range<usize>]) -> Outline {
+    // A byte order mark is no token. Spaces keep every offset.
+    let text = text.strip_prefix('\u{feff}').map_or(text.into(), |rest| std::borrow::Cow::Owned(format!("   {rest}")));
+    // This edition's grammar accepts nearly all code of the others.
+    let parse = SourceFile::parse(&text, Edition::Edition2021);
+    let errors: Vec<usize> = parse.errors().iter().map(|error| error.range().start().into()).collect();
+    let root = parse.syntax_node();
+    let nodes: Vec<Option<SyntaxNode>> = probes.iter().map(|probe| references::covering(&root, probe)).collect();
+    let is_statement = |node: &SyntaxNode| {
+        ast::Stmt::can_cast(node.kind()) || node.parent().is_some_and(|parent| parent.kind() == SyntaxKind::STMT_LIST)
+    };
+    let outline = Outline {
+        definitions: definitions::all(&root, &errors),
+        references: nodes.iter().map(|node| node.as_ref().map(references::of).unwrap_or_default()).collect(),
+        statements: nodes
+            .iter()
+            .map(|node| Some(node.as_ref()?.ancestors().find(is_statement)?.text_range().into()))
+            .collect(),
+        has_errors: !errors.is_empty(),
+    };
+    // The process is about to end, and freeing a deep tree can overflow the stack.
+    std::mem::forget((parse, root));
+    outline
+}
