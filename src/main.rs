@@ -1,11 +1,13 @@
 //! Cargo's diagnostics as compact records, for coding agents, editors and people.
 
+mod analyzer;
 mod cargo;
 mod cli;
 mod diagnostic;
 mod engine;
 mod explain;
 mod fix;
+mod lsp;
 mod mcp;
 mod options;
 mod process;
@@ -54,6 +56,7 @@ fn main() -> ExitCode {
 async fn run(command: Command) -> u8 {
     match command {
         Command::Mcp(options) => cli::server_exit(mcp::serve(options).await),
+        Command::Lsp(options) => lsp::serve(options).await,
         command => cli::run(command).await,
     }
 }

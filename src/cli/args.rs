@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::options::{BudgetFlags, CargoArgs, McpOptions};
+use crate::options::{BudgetFlags, CargoArgs, LspOptions, McpOptions};
 
 /// Cargo's diagnostics as compact, deduplicated records.
 ///
@@ -65,6 +65,8 @@ pub enum Command {
     },
     /// Serve coding agents over the Model Context Protocol
     Mcp(McpOptions),
+    /// Serve editors over the Language Server Protocol
+    Lsp(LspOptions),
     /// Answer an agent host's hook event on stdin
     Hook,
 }
@@ -98,6 +100,9 @@ pub struct CheckOptions {
     /// Add the explanation of each listed code
     #[arg(long)]
     pub explain: bool,
+    /// Ask rust-analyzer about changed files, and about packages behind a failed one
+    #[arg(long)]
+    pub analyzer: bool,
     /// Exit with 1 if a warning passes the filters
     #[arg(long)]
     pub deny_warnings: bool,
@@ -111,7 +116,7 @@ pub struct CheckOptions {
     #[arg(long)]
     pub dry_run: bool,
     /// Read saved cargo or rustc JSON instead of running cargo; `-` is standard input
-    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["fix", "apply", "dry_run"])]
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["fix", "apply", "dry_run", "analyzer"])]
     pub from: Vec<PathBuf>,
     #[command(flatten)]
     pub budget: BudgetFlags,

@@ -37,6 +37,7 @@ pub async fn run(checker: Option<Checker>, options: CheckOptions) -> Result<(Str
         only: options.only,
         files: options.files,
         since: options.since,
+        analyzer: options.analyzer,
         full: options.full || matches!(format, Format::Github | Format::Sarif),
         explain: options.explain || format == Format::Sarif,
         ..View::new(options.budget.resolve(budget)?, Spelling::Flags)

@@ -29,8 +29,7 @@ pub fn parse(words: &[OsString]) -> Result<Command, u8> {
             Err(0)
         }
         Err(error) => Err(match words.first().and_then(|word| word.to_str()) {
-            // Hosts take exit code 2 from a hook as an order to block.
-            Some("hook") => server_exit(Err(CargoArgs::refusal(&error))).min(0),
+            Some("hook") => hook_exit(Err(CargoArgs::refusal(&error))),
             Some("mcp" | "lsp") => {
                 server_exit(Err(anyhow::anyhow!("{}", error.to_string().trim_start_matches("error: ").trim_end())))
             }
@@ -66,9 +65,9 @@ pub async fn run(command: Command) -> u8 {
         Command::Hook => {
             let reply = guarded(hook::reply()).await;
             reply.iter().flatten().for_each(|reply| print(reply));
-            return server_exit(reply.map(drop)).min(0);
+            return hook_exit(reply.map(drop));
         }
-        Command::Mcp(_) => unreachable!("servers are started by main"),
+        Command::Mcp(_) | Command::Lsp(_) => unreachable!("servers are started by main"),
     };
     let format = options.format;
     answer(guarded(check::run(checker, options)).await, format)
@@ -79,6 +78,12 @@ pub fn server_exit(result: Result<()>) -> u8 {
     let Err(error) = result else { return 0 };
     let _ = writeln!(anstream::stderr(), "{}", human::error(&format!("{error:#}")));
     EXIT_ERROR
+}
+
+/// Hosts take exit code 2 from a hook as an order to block, so a hook's errors are only printed.
+fn hook_exit(result: Result<()>) -> u8 {
+    server_exit(result);
+    0
 }
 
 fn here() -> Result<PathBuf> {

@@ -154,7 +154,8 @@ fn is_useful(note: &Note, diagnostic: &Diagnostic, said: &str) -> bool {
         return !quoted(said).any(|name| name.ends_with(marked));
     }
     if let Some(span) = &note.span {
-        return !text.is_empty() && !(diagnostic.span.as_ref() == Some(span) && restates(text, said));
+        let is_echo = diagnostic.span.as_ref() == Some(span) && restates(text, said);
+        return !text.is_empty() && !is_echo;
     }
     let has_fix = !diagnostic.suggestions.is_empty();
     let is_repeat = if text.trim_start().starts_with("expected ") && text.contains("found ") {

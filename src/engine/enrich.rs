@@ -42,7 +42,7 @@ impl Engine {
     ) {
         let mut spans: BTreeMap<&Text, BTreeSet<&Span>> = BTreeMap::new();
         for entry in entries {
-            let secondary = probed_places(entry).flat_map(|place| probed_spans(place));
+            let secondary = probed_places(entry).flat_map(probed_spans);
             for span in entry
                 .lead()
                 .span
@@ -129,7 +129,7 @@ impl Engine {
         let parse = async |(file, text): &(Text, String)| {
             Some(Parsed { outline: self.outlines.of(text, &[]).await?, file: file.clone(), text: text.clone() })
         };
-        let parsing: Vec<_> = files.into_iter().map(|source| parse(source)).collect();
+        let parsing: Vec<_> = files.into_iter().map(parse).collect();
         futures::future::join_all(parsing).await.into_iter().collect()
     }
 

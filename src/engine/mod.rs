@@ -1,9 +1,11 @@
 //! One entry for every interface: runs checks, shares them between callers, and enriches the result.
 
+mod advice;
 mod causes;
 mod changes;
 mod enrich;
 mod filter;
+mod follow;
 mod locate;
 mod outcome;
 mod outlines;
@@ -12,24 +14,27 @@ mod repair;
 mod runs;
 mod subjects;
 mod survey;
+mod watcher;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, anyhow};
+pub use follow::{Follower, Update};
 use futures::FutureExt;
 pub use locate::{is_in_repository, path_in_repository, projects_at, repository_folders};
 pub use outcome::Outcome;
 pub use outlines::{OUTLINE_COMMAND, serve_outline};
 pub use overview::overview;
-pub use runs::{Event, Ticket};
 use tokio::time::Instant;
 
+use crate::analyzer::Advisors;
 use crate::cargo::saved;
 pub use crate::explain::explain;
 use crate::options::{Job, View};
-use crate::report::{Context, Filter, Report, Selection};
+use crate::report::{Context, Filter, Report, Selection, Status};
 use crate::workspace::Workspace;
+pub use crate::workspace::{Settings as CheckSettings, read_text};
 
 #[derive(Default)]
 pub struct Engine {
@@ -38,6 +43,7 @@ pub struct Engine {
     surveys: survey::Surveys,
     runs: runs::Runs,
     outlines: outlines::Outlines,
+    advisors: Advisors,
     /// Two repairs at once would roll back each other's edits.
     repairing: tokio::sync::Mutex<()>,
 }
@@ -90,7 +96,9 @@ impl Engine {
         call: &Call<'_>,
         mut context: Context,
     ) -> Report {
-        let selection = Selection::new(&outcome.findings, &[], filter, call.view);
+        let wants_advice = call.view.analyzer && outcome.findings.status != Status::Running;
+        let advice = if wants_advice { self.advice(outcome, call, &mut context).await } else { Vec::new() };
+        let selection = Selection::new(&outcome.findings, &advice, filter, call.view);
         self.enrich(outcome, &selection.entries, call, &mut context).await;
         let root = &outcome.workspace.root;
         context.root = (*root != call.job.dir).then(|| root.to_string_lossy().into_owned());

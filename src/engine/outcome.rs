@@ -14,7 +14,7 @@ use crate::diagnostic::words::{bom_length, char_offset, tokens};
 use crate::diagnostic::{Diagnostic, Level, Span, Text, Tool, fold};
 use crate::options::{Checker, Job};
 use crate::report::{Findings, Status, Unchecked};
-use crate::workspace::{Snapshot, Workspace, git};
+use crate::workspace::{Snapshot, Stamp, Workspace, content_hash, dir_of, git};
 
 /// How often a check starts over because files changed under it.
 const MAX_RESTARTS: usize = 2;
@@ -66,6 +66,25 @@ impl Outcome {
         let is_own = |file: &str| !["/", "../", "target/"].iter().any(|start| file.starts_with(start));
         let findings = findings(if has_errors { Status::Failed } else { Status::Ok }, diagnostics, is_own);
         Outcome::new(findings, Survey { workspace: Arc::new(workspace), snapshot: Arc::new(Snapshot::empty()) })
+    }
+
+    /// Whether a span is about other text than its file has now.
+    pub fn is_outdated(&self, span: &Span) -> bool {
+        let path = self.workspace.absolute(&span.file);
+        // A run under way may be replaying what cargo stored for another text.
+        self.findings.status == Status::Running
+            || self.snapshot.stamp(&path).is_some_and(|then| Stamp::of(&path) != Some(then))
+    }
+
+    /// Whether `text`, as an editor holds it, is what the file had when it was checked.
+    pub fn has_checked(&self, file: &Path, text: &str) -> bool {
+        let spellings = [text, text.strip_suffix('\n').unwrap_or(text), &format!("\u{feff}{text}")];
+        spellings.iter().any(|text| self.snapshot.hash(file) == Some(content_hash(text.as_bytes())))
+    }
+
+    /// Whether the package in this folder is among those checked, or may be.
+    pub fn covers(&self, package: &Path) -> bool {
+        self.snapshot.folders.contains(package)
     }
 
     /// The text of a span's file, if it is still the text that was checked.
@@ -161,9 +180,8 @@ impl Engine {
                 false => finished.inputs.files.iter().filter_map(|file| file.canonicalize().ok()).collect(),
             };
             files.extend(uncommitted.iter().filter(|file| {
-                let may_be_read = workspace
-                    .package_of(file)
-                    .is_some_and(|package| finished.unlisted.contains(crate::workspace::dir_of(package)));
+                let may_be_read =
+                    workspace.package_of(file).is_some_and(|package| finished.unlisted.contains(dir_of(package)));
                 !finished.inputs.files.contains(*file)
                     && !compiled.contains(*file)
                     && file.is_file()

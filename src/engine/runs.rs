@@ -12,7 +12,6 @@ use tokio::task::AbortHandle;
 use super::survey::Survey;
 use super::{Call, Engine, Outcome, guarded, lock};
 use crate::cargo::{Invocation, Live, Progress};
-use crate::diagnostic::Diagnostic;
 use crate::options::{CargoArgs, Checker, Job};
 
 /// How many finished runs are held for callers that may come back.
@@ -147,10 +146,14 @@ impl Ticket {
         lock(&self.run.survey).clone()
     }
 
-    /// What the run has found so far, in source order.
-    pub fn found(&self) -> Vec<Diagnostic> {
+    pub fn is_for_run_of(&self, other: &Ticket) -> bool {
+        Arc::ptr_eq(&self.run, &other.run)
+    }
+
+    /// What the run has found so far.
+    pub fn so_far(&self, activity: &str) -> Arc<Outcome> {
         let found = self.run.live.found().clone();
-        found.into_sorted()
+        Arc::new(Outcome::running(found.into_sorted(), self.survey(), &self.run.ran, activity))
     }
 
     /// Safe to cancel.
@@ -189,7 +192,7 @@ impl Ticket {
                 Some(Event::Progress(_)) => {}
                 None => {
                     self.leaves_running = true;
-                    return Ok(Arc::new(Outcome::running(self.found(), self.survey(), &self.run.ran, &activity)));
+                    return Ok(self.so_far(&activity));
                 }
             }
         }

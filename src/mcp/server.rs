@@ -1,6 +1,6 @@
 //! Lists the tools and answers their calls, over any transport.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -17,13 +17,16 @@ use tokio::time::Instant;
 use super::arguments::Arguments;
 use super::folders::Folders;
 use super::tools::{CHECKERS, TOOLS, Tool};
-use crate::engine::{self, Call, Engine, guarded};
+use crate::engine::{self, Call, Engine, Follower, guarded, lock};
 use crate::options::{Budget, CargoArgs, Checker, Job, McpOptions, Repair, Spelling, View};
 use crate::report::Status;
 use crate::report::format::json;
 
 /// Hosts give up on a call that has shown no progress for a while.
 const HEARTBEAT: Duration = Duration::from_secs(10);
+
+/// Each watched check runs at every change, ahead of the one that the caller is waiting for.
+const MAX_WATCHED: usize = 3;
 
 #[derive(Clone)]
 pub struct Server(Arc<Shared>);
@@ -35,6 +38,9 @@ struct Shared {
     budget: Budget,
     wait: Duration,
     no_locked: bool,
+    analyzer: bool,
+    /// With `--watch`, the checks that are kept up to date, the most recently asked for last.
+    watched: Option<Mutex<Vec<(Job, Follower)>>>,
 }
 
 impl Server {
@@ -48,12 +54,14 @@ impl Server {
             );
         }
         Ok(Server(Arc::new(Shared {
-            engine: Engine::new(false),
+            engine: Engine::new(options.watch),
             tools: TOOLS.iter().filter(|tool| !options.disabled_tools.iter().any(|name| name == tool.name)).collect(),
             folders: Folders::new(&options.workspaces)?,
             budget: options.budget.resolve_for_server()?,
             wait: Duration::try_from_secs_f64(options.wait).context("--wait takes a number of seconds, 0 or more")?,
             no_locked: options.no_locked,
+            analyzer: options.analyzer,
+            watched: options.watch.then(Mutex::default),
         })))
     }
 
@@ -64,7 +72,7 @@ impl Server {
         given: Map<String, Value>,
         on_progress: &(dyn Fn(&str) + Sync),
     ) -> Result<(String, bool)> {
-        let Shared { engine, folders, budget, wait, no_locked, .. } = &*self.0;
+        let Shared { engine, folders, budget, wait, no_locked, analyzer, .. } = &*self.0;
         let deadline = Instant::now().checked_add(*wait);
         let arguments = Arguments::verify(tool, given)?;
         let (dir, confined_to) = folders.resolve(arguments.text("path")).await?;
@@ -87,6 +95,7 @@ impl Server {
             since: arguments.text("since").map(str::to_owned),
             full: arguments.flag("full").unwrap_or(false),
             explain: arguments.flag("explain").unwrap_or(false),
+            analyzer: tool.name == "check" && arguments.flag("analyzer").unwrap_or(*analyzer),
             confined_to,
             ..View::new(
                 budget
@@ -109,7 +118,20 @@ impl Server {
             }
             _ => engine.check(&call).await?,
         };
+        if tool.name != "test" {
+            self.watch(job);
+        }
         Ok((json::render(&report), report.status == Status::Failed))
+    }
+
+    fn watch(&self, job: Job) {
+        let Some(watched) = &self.0.watched else { return };
+        let mut watched = lock(watched);
+        let known = watched.iter().position(|(known, _)| *known == job).map(|index| watched.remove(index));
+        watched.push(known.unwrap_or_else(|| (job.clone(), self.0.engine.follow(job, None))));
+        if watched.len() > MAX_WATCHED {
+            watched.remove(0);
+        }
     }
 }
 

@@ -50,6 +50,7 @@ pub const TOOLS: &[Tool] = &[
             parameter("since", Type::Text, "Git revision: keep warnings only on lines changed since"),
             parameter("full", Type::Flag, "Unfold and unclip all"),
             parameter("explain", Type::Flag, "Add each code's explanation"),
+            parameter("analyzer", Type::Flag, "Also ask rust-analyzer about packages blocked by a failure"),
             parameter("max_diagnostics", Type::Count, "Records, default 20"),
             parameter("max_bytes", Type::Count, "Default 10000"),
         ],

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 pub use cargo_args::{CargoArgs, Targets};
-pub use servers::{BudgetFlags, McpOptions};
+pub use servers::{BudgetFlags, LspOptions, McpOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Checker {

@@ -44,6 +44,12 @@ pub struct McpOptions {
     /// Hide this tool
     #[arg(long = "disable-tool", value_name = "NAME")]
     pub disabled_tools: Vec<String>,
+    /// Ask rust-analyzer about what cargo could not reach, unless a call says otherwise
+    #[arg(long)]
+    pub analyzer: bool,
+    /// Once a workspace has been checked, check it again in the background whenever it changes
+    #[arg(long)]
+    pub watch: bool,
     /// Answer `running` when a call takes longer than this
     #[arg(long, value_name = "SECONDS", default_value_t = 45.0)]
     pub wait: f64,
@@ -55,4 +61,18 @@ pub struct McpOptions {
     pub no_locked: bool,
     #[command(flatten)]
     pub budget: BudgetFlags,
+}
+
+#[derive(Args, Debug)]
+#[command(about = None, long_about = None)]
+pub struct LspOptions {
+    /// Be the only Rust server: run rust-analyzer, and merge its diagnostics with cargo's
+    #[arg(long)]
+    pub analyzer: bool,
+    /// At most N marks
+    #[arg(long, value_name = "N", default_value_t = 1_000)]
+    pub max_diagnostics: usize,
+    /// Some clients add this, and it is the only transport.
+    #[arg(long, hide = true)]
+    stdio: bool,
 }

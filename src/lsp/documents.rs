@@ -1,0 +1,70 @@
+//! The editor's open buffers, and how it spells the paths of other files.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use lsp_types::{DidChangeTextDocumentParams, DidOpenTextDocumentParams, Url};
+
+use crate::analyzer::positions::{Encoding, LineIndex};
+
+pub struct Document {
+    /// The editor's own spelling, which is the only one that it is sure to recognize.
+    pub uri: Url,
+    pub version: i32,
+    pub text: Arc<str>,
+    pub was_edited: bool,
+}
+
+#[derive(Default)]
+pub struct Documents {
+    pub encoding: Encoding,
+    /// By path with symlinks resolved.
+    pub open: HashMap<PathBuf, Document>,
+    /// The workspace folders: where each really is, and how the editor spells it.
+    pub folders: Vec<(PathBuf, PathBuf)>,
+}
+
+pub fn real_path(path: &Path) -> PathBuf {
+    let of_new_file = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(of_new_file).unwrap_or_else(|| path.to_owned())
+}
+
+impl Documents {
+    pub fn path_of(&self, uri: &Url) -> Option<PathBuf> {
+        let open = self.open.iter().find(|(_, document)| document.uri == *uri).map(|(path, _)| path.clone());
+        open.or_else(|| Some(real_path(&uri.to_file_path().ok().filter(|_| uri.scheme() == "file")?)))
+    }
+
+    pub fn uri_of(&self, path: &Path) -> Option<Url> {
+        if let Some(document) = self.open.get(path) {
+            return Some(document.uri.clone());
+        }
+        let spelled = self.folders.iter().find_map(|(real, spelled)| Some(spelled.join(path.strip_prefix(real).ok()?)));
+        Url::from_file_path(spelled.as_deref().unwrap_or(path)).ok()
+    }
+
+    pub fn did_open(&mut self, params: DidOpenTextDocumentParams) -> Option<PathBuf> {
+        let item = params.text_document;
+        let path = self.path_of(&item.uri)?;
+        self.open.insert(
+            path.clone(),
+            Document { uri: item.uri, version: item.version, text: item.text.into(), was_edited: false },
+        );
+        Some(path)
+    }
+
+    pub fn did_change(&mut self, params: DidChangeTextDocumentParams) -> Option<PathBuf> {
+        let path = self.path_of(&params.text_document.uri)?;
+        let document = self.open.get_mut(&path)?;
+        let mut text = document.text.to_string();
+        for change in params.content_changes {
+            let bytes = change
+                .range
+                .map_or(0..text.len(), |range| LineIndex::new(text.as_str().into(), self.encoding).bytes(range));
+            text.replace_range(bytes, &change.text);
+        }
+        (document.text, document.version, document.was_edited) = (text.into(), params.text_document.version, true);
+        Some(path)
+    }
+}

@@ -1,0 +1,199 @@
+//! A check's diagnostics, each tied to a range of the text that was checked.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use lsp_types::{CodeDescription, DiagnosticSeverity, DiagnosticTag, NumberOrString, Url};
+
+use super::documents::real_path;
+use crate::diagnostic::words::{bom_length, clip, documentation_url};
+use crate::diagnostic::{Diagnostic, Level, Safety, Span, Text, Tool};
+use crate::engine::Outcome;
+
+const MESSAGE_CHARS: usize = 4_000;
+const MAX_RELATED: usize = 20;
+const UNNECESSARY: &[&str] = &[
+    "dead_code",
+    "unreachable_code",
+    "unreachable_patterns",
+    "unused_attributes",
+    "unused_braces",
+    "unused_extern_crates",
+    "unused_imports",
+    "unused_labels",
+    "unused_macro_rules",
+    "unused_macros",
+    "unused_mut",
+    "unused_parens",
+    "unused_unsafe",
+    "unused_variables",
+];
+
+/// A range of one version of a file. The text has no BOM, as in an editor's buffer.
+#[derive(Clone)]
+pub struct Anchor {
+    pub path: Arc<PathBuf>,
+    pub text: Arc<str>,
+    pub bytes: Range<usize>,
+}
+
+pub struct QuickFix {
+    pub title: String,
+    pub is_preferred: bool,
+    pub edits: Vec<(Anchor, Text)>,
+}
+
+pub struct Mark {
+    pub anchor: Anchor,
+    /// The whole diagnostic but for its range and related information.
+    pub diagnostic: lsp_types::Diagnostic,
+    pub related: Vec<(Anchor, String)>,
+    pub fixes: Vec<QuickFix>,
+}
+
+impl Mark {
+    pub fn level(&self) -> Level {
+        if self.diagnostic.severity == Some(DiagnosticSeverity::ERROR) { Level::Error } else { Level::Warning }
+    }
+
+    pub fn code(&self) -> Option<&str> {
+        match &self.diagnostic.code {
+            Some(NumberOrString::String(code)) => Some(code),
+            _ => None,
+        }
+    }
+}
+
+struct Source {
+    path: Arc<PathBuf>,
+    on_disk: String,
+    text: Arc<str>,
+}
+
+struct Marker<'a> {
+    outcome: &'a Outcome,
+    sources: HashMap<Text, Option<Source>>,
+}
+
+/// At most `limit` marks, errors first.
+pub fn of(outcome: &Outcome, limit: usize) -> Vec<Mark> {
+    let mut diagnostics: Vec<&Diagnostic> = outcome.findings.diagnostics().collect();
+    diagnostics.sort_by_key(|diagnostic| (diagnostic.level, *diagnostic));
+    let mut marker = Marker { outcome, sources: HashMap::new() };
+    diagnostics.into_iter().filter_map(|diagnostic| marker.mark(diagnostic)).take(limit).collect()
+}
+
+impl Marker<'_> {
+    fn anchor(&mut self, span: &Span) -> Option<Anchor> {
+        let source = self.sources.entry(span.file.clone()).or_insert_with(|| {
+            let on_disk = self.outcome.text_of(&span.file).filter(|_| !span.foreign)?;
+            let path = Arc::new(real_path(&self.outcome.workspace.absolute(&span.file)));
+            Some(Source { path, text: on_disk[bom_length(&on_disk)..].into(), on_disk })
+        });
+        let Source { path, on_disk, text } = source.as_ref()?;
+        let bytes = if span.exact {
+            let bom = bom_length(on_disk);
+            span.holds_in(on_disk)
+                .then(|| span.bytes().start.saturating_sub(bom)..span.bytes().end.saturating_sub(bom))?
+        } else {
+            let start: usize =
+                text.split_inclusive('\n').take(span.start.line.saturating_sub(1) as usize).map(str::len).sum();
+            start..start + text[start..].lines().next().filter(|_| span.start.line > 0).map_or(0, str::len)
+        };
+        Some(Anchor { path: path.clone(), text: text.clone(), bytes })
+    }
+
+    fn mark(&mut self, diagnostic: &Diagnostic) -> Option<Mark> {
+        let mut lines = vec![diagnostic.message.to_string()];
+        lines.extend(diagnostic.label.as_deref().map(str::to_owned));
+        let anchor = match diagnostic.span.as_ref().map(|span| (span, self.anchor(span))) {
+            Some((_, Some(anchor))) => anchor,
+            // The file has moved on since, and the check of its new text is coming.
+            Some((span, None)) if self.outcome.is_outdated(span) => return None,
+            // A failure without a file to show it in must still be seen.
+            unplaced => {
+                lines.extend(unplaced.map(|(span, _)| format!("at {span}")));
+                let manifest = Arc::new(real_path(&self.outcome.workspace.absolute("Cargo.toml")));
+                self.anchor(&Span::point("Cargo.toml", 0, 0)).unwrap_or(Anchor {
+                    path: manifest,
+                    text: "".into(),
+                    bytes: 0..0,
+                })
+            }
+        };
+        let mut related = Vec::new();
+        for note in &diagnostic.notes {
+            match note.span.as_ref().and_then(|span| self.anchor(span)) {
+                Some(anchor) => related
+                    .push((anchor, if note.text.is_empty() { "and here".to_owned() } else { note.text.to_string() })),
+                None => lines.push(note.text.to_string()),
+            }
+        }
+        related.extend(
+            diagnostic
+                .calls
+                .iter()
+                .take(MAX_RELATED)
+                .filter_map(|call| Some((self.anchor(call)?, "in this macro call".to_owned()))),
+        );
+        related.truncate(MAX_RELATED);
+
+        let code = diagnostic.code();
+        let tag = match code {
+            "deprecated" | "deprecated_in_future" => Some(DiagnosticTag::DEPRECATED),
+            _ => UNNECESSARY.contains(&code).then_some(DiagnosticTag::UNNECESSARY),
+        };
+        let source = match diagnostic.tool {
+            Tool::Cargo => "cargo",
+            _ if code.starts_with("clippy::") => "clippy",
+            _ => "rustc",
+        };
+        Some(Mark {
+            anchor,
+            related,
+            fixes: self.fixes(diagnostic),
+            diagnostic: lsp_types::Diagnostic {
+                severity: Some(if diagnostic.level == Level::Error {
+                    DiagnosticSeverity::ERROR
+                } else {
+                    DiagnosticSeverity::WARNING
+                }),
+                code: (!code.is_empty()).then(|| NumberOrString::String(code.to_owned())),
+                code_description: documentation_url(code)
+                    .and_then(|url| Url::parse(&url).ok())
+                    .map(|href| CodeDescription { href }),
+                source: Some(source.to_owned()),
+                message: clip(&lines.join("\n"), MESSAGE_CHARS).into(),
+                tags: tag.map(|tag| vec![tag]),
+                ..lsp_types::Diagnostic::default()
+            },
+        })
+    }
+
+    fn fixes(&mut self, diagnostic: &Diagnostic) -> Vec<QuickFix> {
+        let findings = &self.outcome.findings;
+        let own = diagnostic
+            .suggestions
+            .iter()
+            .filter(|suggestion| suggestion.edits.iter().all(|edit| findings.own_files.contains(&edit.span.file)));
+        let fixes = own.filter_map(|suggestion| {
+            let edits = suggestion
+                .edits
+                .iter()
+                .map(|edit| Some((self.anchor(&edit.span)?, edit.new.clone())))
+                .collect::<Option<_>>()?;
+            // Alternatives share their help, so the title needs the new text to tell them apart.
+            let new: Vec<&str> = suggestion.edits.iter().flat_map(|edit| edit.new.split_whitespace()).collect();
+            let shown = if new.is_empty() { String::new() } else { format!(": `{}`", clip(&new.join(" "), 60)) };
+            let caveat = if suggestion.safety == Safety::HasPlaceholders { " (with placeholders)" } else { "" };
+            Some(QuickFix {
+                title: format!("{}{shown}{caveat}", suggestion.help),
+                is_preferred: findings.is_auto(diagnostic, suggestion),
+                edits,
+            })
+        });
+        fixes.collect()
+    }
+}
