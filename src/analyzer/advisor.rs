@@ -15,7 +15,7 @@ use super::findings::{self, Finding};
 use super::positions::Encoding;
 use crate::diagnostic::words::bom_length;
 use crate::options::CargoArgs;
-use crate::workspace::{Snapshot, Workspace, dir_of, kind_of};
+use crate::workspace::{Snapshot, Workspace, dir_of, is_rust, kind_of};
 
 const IDLE: Duration = Duration::from_secs(600);
 const RETRY: Duration = Duration::from_millis(50);
@@ -106,10 +106,6 @@ async fn answer(session: &mut Option<Session>, question: &Question) -> Answer {
         answers.push(session.pull(file).await?);
     }
     Ok(answers)
-}
-
-fn is_rust(file: &Path) -> bool {
-    file.extension().is_some_and(|extension| extension == "rs")
 }
 
 /// Whether something changed that rust-analyzer reads or builds only when it loads a workspace.

@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::units::Unit;
-use crate::workspace::{Snapshot, Stamp, Workspace};
+use crate::workspace::{Snapshot, Stamp, Workspace, dir_of, is_rust};
 
 #[derive(Serialize, Deserialize, Default, Clone, PartialEq)]
 struct Entries {
@@ -64,14 +64,14 @@ impl Ledger {
 
         let mut any_stale = false;
         for unit in units {
-            let files = files_of(unit, snapshot);
+            let files = files_of(unit, workspace, snapshot);
             let content = content_of(unit, &files, workspace, snapshot);
             // After a wait for cargo's lock, a new fingerprint may be the other cargo's.
             let is_ours = unit.rebuilt.unwrap_or(unit.started >= self.opened && !had_to_wait);
             let is_true = match entries.units.get(&unit.fingerprint) {
                 _ if is_ours => true,
                 Some(entry) if entry.started == unit.started => {
-                    entry.content == Some(content) && !hides_change(unit, snapshot)
+                    entry.content == Some(content) && !hides_change(unit, workspace, snapshot)
                 }
                 // Someone else built it, although nothing here has changed since we did.
                 Some(entry) if snapshot.last_source_change() < entry.started => false,
@@ -86,7 +86,9 @@ impl Ledger {
                 );
             } else {
                 entries.units.remove(&unit.fingerprint);
-                any_stale |= discard(&unit.fingerprint)?;
+                for file in unit.evidence.iter().chain([&unit.fingerprint]) {
+                    any_stale |= discard(file)?;
+                }
             }
         }
         if entries != stored && self.lock.is_some() {
@@ -111,21 +113,19 @@ fn create_lock(folder: &Path) -> std::io::Result<File> {
     File::create(folder.join("lock"))
 }
 
-fn discard(fingerprint: &Path) -> Result<bool> {
-    match fs::remove_file(fingerprint) {
+fn discard(file: &Path) -> Result<bool> {
+    match fs::remove_file(file) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(false),
         removed => removed
             .map(|()| true)
-            .with_context(|| format!("cargo's result is stale, and {} cannot be removed", fingerprint.display())),
+            .with_context(|| format!("cargo's result is stale, and {} cannot be removed", file.display())),
     }
 }
 
 /// The unit's inputs, with the files whose appearance cargo overlooks.
-fn files_of(unit: &Unit, snapshot: &Snapshot) -> BTreeSet<PathBuf> {
+fn files_of(unit: &Unit, workspace: &Workspace, snapshot: &Snapshot) -> BTreeSet<PathBuf> {
     let Some(inputs) = &unit.inputs else {
-        let sources =
-            snapshot.files_under(&unit.package_dir).filter(|file| file.extension().is_some_and(|e| e == "rs"));
-        return sources.map(Path::to_owned).collect();
+        return files_of_package(unit, workspace, snapshot).filter(|file| is_rust(file)).map(Path::to_owned).collect();
     };
     let mut files: BTreeSet<PathBuf> = inputs.iter().cloned().collect();
     for input in inputs {
@@ -157,11 +157,26 @@ fn content_of(unit: &Unit, files: &BTreeSet<PathBuf>, workspace: &Workspace, sna
 }
 
 /// For a unit that may read any file of its package: whether one was replaced by an older one.
-fn hides_change(unit: &Unit, snapshot: &Snapshot) -> bool {
+fn hides_change(unit: &Unit, workspace: &Workspace, snapshot: &Snapshot) -> bool {
     let is_hidden = |stamp: Stamp| stamp.modified <= unit.started && stamp.changed > unit.started;
-    let unhashed = |file: &&Path| file.extension().is_none_or(|e| e != "rs") && !file.iter().any(|part| part == ".git");
-    unit.inputs.is_none()
-        && snapshot.files_under(&unit.package_dir).filter(unhashed).filter_map(Stamp::of).any(is_hidden)
+    let unhashed = || files_of_package(unit, workspace, snapshot).filter(|file| !is_rust(file));
+    unit.inputs.is_none() && unhashed().filter_map(Stamp::of).any(is_hidden)
+}
+
+/// Without the files of the members that lie inside its folder.
+fn files_of_package<'a>(
+    unit: &'a Unit,
+    workspace: &'a Workspace,
+    snapshot: &'a Snapshot,
+) -> impl Iterator<Item = &'a Path> {
+    let inner: Vec<&Path> = workspace
+        .packages
+        .iter()
+        .map(dir_of)
+        .filter(|dir| dir.starts_with(&unit.package_dir) && *dir != unit.package_dir)
+        .collect();
+    let files = snapshot.files_under(&unit.package_dir);
+    files.filter(move |file| !inner.iter().any(|dir| file.starts_with(dir)) && !file.iter().any(|part| part == ".git"))
 }
 
 /// Whether the file has been where it is since before `time`. Moving a folder leaves its files'

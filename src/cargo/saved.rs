@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use serde::de::IgnoredAny;
 use tokio::io::{AsyncRead, BufReader};
 
 use super::reader::{Build, Line, Reader};
@@ -52,9 +53,7 @@ async fn read_stream(
             Line::OtherJson => {}
             Line::Text => {
                 has_text |= !line.trim().is_empty();
-                is_torn |= ["{\"reason\":\"compiler-message\"", "{\"$message_type\":"]
-                    .iter()
-                    .any(|start| line.starts_with(start));
+                is_torn |= is_torn_json(line);
                 reader.keep_text(line);
             }
         }
@@ -91,4 +90,10 @@ async fn read_stream(
     };
     merged.add(Diagnostic::new(Tool::Cargo, Level::Error, format!("{name} {fault}")));
     Ok(())
+}
+
+fn is_torn_json(line: &str) -> bool {
+    let is_message =
+        ["{\"reason\":\"compiler-message\"", "{\"$message_type\":"].iter().any(|start| line.starts_with(start));
+    is_message || (line.starts_with('{') && serde_json::from_str::<IgnoredAny>(line).is_err_and(|error| error.is_eof()))
 }

@@ -20,6 +20,7 @@ use crate::workspace::{Workspace, paths};
 const MAX_SECTION_BYTES: usize = 64 << 20;
 const MAX_LINE_CHARS: usize = 100_000;
 const HEAD_LINES: usize = 8;
+const VERDICTS: &[&str] = &["error: test failed, to rerun pass", "error: doctest failed, to rerun pass"];
 
 #[derive(Default)]
 struct Section {
@@ -45,16 +46,16 @@ impl TestOutput {
         let binaries = build.artifacts.iter().filter(|artifact| artifact.is_test);
         let libraries = selected(&invocation.args, workspace).flat_map(|package| &package.targets);
         let has_doctests = invocation.args.targets.is_empty() || invocation.args.targets.doc;
-        TestOutput {
-            waiting: binaries
+        TestOutput::expecting(
+            binaries
                 .filter_map(|artifact| Some((artifact.executable.clone()?, artifact.target.src_path.clone())))
                 .collect(),
-            libraries: libraries
-                .filter(|target| has_doctests && target.doctest)
-                .map(|target| target.name.clone())
-                .collect(),
-            sections: Vec::new(),
-        }
+            libraries.filter(|target| has_doctests && target.doctest).map(|target| target.name.clone()).collect(),
+        )
+    }
+
+    pub fn expecting(binaries: Vec<(PathBuf, PathBuf)>, libraries: HashSet<String>) -> TestOutput {
+        TestOutput { waiting: binaries, libraries, sections: Vec::new() }
     }
 
     /// Returns what is being tested, if this line starts a section.
@@ -78,7 +79,10 @@ impl TestOutput {
             self.sections.push(Section { library: Some(library.to_owned()), ..Section::default() });
             return Some(format!("the doctests of {library}"));
         }
-        self.push(line);
+        match VERDICTS.iter().find_map(|verdict| line.find(verdict)).filter(|start| *start > 0) {
+            Some(start) => [&line[..start], &line[start..]].into_iter().for_each(|part| self.push(part)),
+            None => self.push(line),
+        }
         None
     }
 
@@ -168,9 +172,7 @@ impl Section {
 /// Cuts cargo's closing words off a section. The second part is present if cargo says that the
 /// binary failed, and holds how it ended unless that was libtest's ordinary way to fail.
 fn split_verdict<'a, 'b>(lines: &'b [&'a str]) -> (&'b [&'a str], Option<String>) {
-    let is_verdict = |line: &&str| {
-        line.contains("error: test failed, to rerun pass") || line.contains("error: doctest failed, to rerun pass")
-    };
+    let is_verdict = |line: &&str| VERDICTS.iter().any(|verdict| line.starts_with(verdict));
     let is_cargos = |line: &&str| {
         line.is_empty()
             || line.starts_with("  ")

@@ -13,6 +13,8 @@ use crate::workspace::{Stamp, Workspace, paths, read_text};
 pub struct Unit {
     /// The file whose absence makes cargo run the unit again.
     pub fingerprint: PathBuf,
+    /// The files whose absence makes cargo run its dependents again too, in that same build.
+    pub evidence: Vec<PathBuf>,
     pub package_dir: PathBuf,
     /// When the unit last started, which is what cargo compares modification times with.
     pub started: i64,
@@ -51,7 +53,9 @@ pub fn of_build(build: &Build, invocation: &Invocation, workspace: &Workspace) -
     for (package, out_dir) in &build.scripts {
         let Some(artifact) = by_package.get(package.as_str()) else { continue };
         let folder = folder_of_output(out_dir, &package_name(package, &artifact.manifest, workspace));
-        units.extend(folder.and_then(|folder| Unit::read(fingerprint_in(&folder)?, artifact, None, workspace)));
+        let unit = folder.and_then(|folder| Unit::read(fingerprint_in(&folder)?, artifact, None, workspace));
+        let evidence = ["output", "run/stdout"].map(|name| out_dir.with_file_name(name)).into();
+        units.extend(unit.map(|unit| Unit { evidence, ..unit }));
     }
     units
 }
@@ -61,14 +65,24 @@ impl Unit {
         let (folder, name) = (fingerprint.parent()?, fingerprint.file_name()?.to_string_lossy());
         let package_dir = artifact.manifest.parent()?.to_owned();
         let started = Stamp::of(&folder.join("invoked.timestamp")).or_else(|| Stamp::of(&fingerprint))?.modified;
-        let dep_info = std::fs::read(folder.join(format!("dep-{name}"))).unwrap_or_default();
+        let dep_file = folder.join(format!("dep-{name}"));
+        let dep_info = std::fs::read(&dep_file).unwrap_or_default();
         let is_script_run = name.starts_with("run-");
         let inputs = match is_script_run {
             true => watched_paths(&fingerprint, &package_dir),
             false => parse_dep_info(&dep_info, &package_dir, &workspace.build_dir),
         };
         let is_clippy = memchr::memmem::find(&dep_info, b"CLIPPY_ARGS").is_some();
-        Some(Unit { package_dir, started, rebuilt, inputs, is_clippy, is_script_run, fingerprint })
+        Some(Unit {
+            package_dir,
+            started,
+            rebuilt,
+            inputs,
+            is_clippy,
+            is_script_run,
+            evidence: vec![dep_file],
+            fingerprint,
+        })
     }
 }
 

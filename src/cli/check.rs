@@ -1,7 +1,7 @@
 //! The subcommands that end in a report.
 
 use std::io::IsTerminal;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -42,7 +42,8 @@ pub async fn run(checker: Option<Checker>, options: CheckOptions) -> Result<(Str
         explain: options.explain || format == Format::Sarif,
         ..View::new(options.budget.resolve(budget)?, Spelling::Flags)
     };
-    let job = Job { dir: here()?, checker, args: options.cargo };
+    let mut job = Job { dir: here()?, checker, args: options.cargo };
+    job.args.manifest_path = job.args.manifest_path.map(|manifest| without_links(manifest, &job.dir));
     let spinner = spinner();
     let on_progress = |activity: &str| spinner.set_message(printable(activity).into_owned());
     let call = Call { job: &job, view: &view, deadline: None, on_progress: &on_progress };
@@ -62,6 +63,13 @@ pub async fn run(checker: Option<Checker>, options: CheckOptions) -> Result<(Str
     };
     let has_failed = report.status != Status::Ok || (options.deny_warnings && report.matching_warnings > 0);
     Ok((text, u8::from(has_failed)))
+}
+
+/// Cargo keeps a link in this path, and would then spell every file differently from the disk.
+fn without_links(manifest: PathBuf, dir: &Path) -> PathBuf {
+    let has_link = manifest.ancestors().skip(1).any(|folder| dir.join(folder).is_symlink());
+    let real = || Some(dir.join(&manifest).parent()?.canonicalize().ok()?.join(manifest.file_name()?));
+    has_link.then(real).flatten().unwrap_or(manifest)
 }
 
 fn spinner() -> ProgressBar {

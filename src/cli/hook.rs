@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 
 use super::here;
-use crate::engine::{Call, Engine, is_in_repository, projects_at};
+use crate::engine::{Call, Engine, is_in_repository, is_rust, projects_at};
 use crate::options::{Budget, CargoArgs, Job, Spelling, View};
 use crate::report::Report;
 use crate::report::format::json;
@@ -64,8 +64,8 @@ pub async fn reply() -> Result<Option<String>> {
 /// The package around the Rust file or manifest that a tool call edited.
 fn edited_project(call: &Value, cwd: &Path) -> Option<PathBuf> {
     let file = cwd.join(call["tool_input"]["file_path"].as_str()?);
-    let is_rust = file.extension().is_some_and(|extension| extension == "rs") || file.ends_with("Cargo.toml");
-    let dir = file.parent().filter(|_| is_rust && call["tool_name"] != "Read")?.canonicalize().ok()?;
+    let is_code = is_rust(&file) || file.ends_with("Cargo.toml");
+    let dir = file.parent().filter(|_| is_code && call["tool_name"] != "Read")?.canonicalize().ok()?;
     projects_at(&dir).into_iter().find(|project| dir.starts_with(project))
 }
 

@@ -182,12 +182,15 @@ impl Detective<'_> {
             matches!(module, "crate" | "super" | "self")
                 || file.now.file.split(['/', '.']).chain(lost.scope.split("::")).any(|part| part == module)
         };
-        let imports = lost.iter().filter(|(file, lost)| {
-            lost.kind == Kind::Import
-                && within.map_or(file.now.file == used.file, |module| {
-                    !lost.visibility.is_empty() && is_in_module(file, lost, module)
-                })
-        });
+        let imports: Vec<_> = lost
+            .iter()
+            .filter(|(file, lost)| {
+                lost.kind == Kind::Import
+                    && within.map_or(file.now.file == used.file, |module| {
+                        !lost.visibility.is_empty() && is_in_module(file, lost, module)
+                    })
+            })
+            .collect();
         let is_variable = error.message.starts_with("cannot find value") && name.starts_with(char::is_lowercase);
         let items = lost.iter().filter(|(_, lost)| lost.kind != Kind::Import && !(is_variable && within.is_none()));
         if let Some((file, lost)) = only(items) {
@@ -201,14 +204,16 @@ impl Detective<'_> {
             let is_unique = !definitions(&others)
                 .any(|(_, other)| other.name == name && other.owner.is_none() && other.kind != Kind::Import);
             let is_meant = within.map_or(file.now.file == used.file, |module| is_in_module(file, lost, module));
-            if is_unique || (is_meant && file.successor(lost).is_some()) {
+            let earlier_import = imports.first().map(|(_, import)| &import.signature);
+            let was_used = match earlier_import {
+                Some(import) => import.split([' ', ':']).any(|module| is_in_module(file, lost, module)),
+                None => self.versions.mentioned_at_head(&used.file, name),
+            };
+            if (is_unique && (is_meant || was_used)) || (is_meant && file.successor(lost).is_some()) {
                 return loss(file, lost, None);
             }
         }
-        if let Some((file, lost)) = imports.into_iter().next() {
-            return loss(file, lost, None);
-        }
-        None
+        imports.first().and_then(|(file, lost)| loss(file, lost, None))
     }
 
     async fn of_private(&self, owner: Option<&str>, name: &str, error: &Diagnostic) -> Option<Note> {

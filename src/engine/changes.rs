@@ -20,6 +20,11 @@ pub struct ChangedFile {
 pub struct Versions(Vec<(String, String, String)>);
 
 impl Versions {
+    /// Whether a file that mentions `word` now did so at HEAD too.
+    pub fn mentioned_at_head(&self, file: &str, word: &str) -> bool {
+        self.0.iter().all(|(name, before, _)| name != file || before.contains(word))
+    }
+
     pub async fn read(outcome: &Outcome) -> Versions {
         let Some(top) = &outcome.workspace.repository else { return Versions(Vec::new()) };
         let files: Vec<_> = outcome.uncommitted.iter().filter(|file| !outcome.workspace.is_output(file)).collect();

@@ -11,7 +11,7 @@ use crate::diagnostic::words::is_word_char;
 use crate::diagnostic::{Diagnostic, NoteKind, Span, TEST_CODE, Text};
 use crate::report::{Context, Entry};
 use crate::syntax::{Definition, Kind, Outline, Reference};
-use crate::workspace::{Snapshot, Workspace};
+use crate::workspace::{Snapshot, Workspace, is_rust};
 
 /// How many of a problem's places are examined for its cause.
 const PLACES_PROBED: usize = 4;
@@ -177,7 +177,7 @@ fn is_module(path: &str, root: &str, file: &str, scope: &str) -> bool {
 
 /// Every Rust file of the snapshot that still has its text.
 pub fn rust_sources(workspace: &Workspace, snapshot: &Snapshot) -> Vec<(Text, String)> {
-    let files = snapshot.sources().filter(|file| file.extension().is_some_and(|extension| extension == "rs"));
+    let files = snapshot.sources().filter(|file| is_rust(file));
     files.filter_map(|file| Some((workspace.relative(file).into(), snapshot.text(file)?))).collect()
 }
 

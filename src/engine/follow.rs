@@ -21,6 +21,8 @@ const MAX_REPLACEMENTS: usize = 4;
 const BETWEEN_PARTIALS: Duration = Duration::from_millis(150);
 
 pub enum Update {
+    /// A run begins, or is replaced, because files have changed.
+    Started,
     Activity(String),
     /// What a run has found so far.
     Partial(Arc<Outcome>),
@@ -135,6 +137,7 @@ impl Following {
     async fn check(&mut self) -> Result<Arc<Outcome>> {
         let mut ticket: Ticket = self.engine.start(&self.job).await?;
         self.watcher.follow(&ticket.survey().snapshot);
+        self.tell(Update::Started);
         let (mut replacements, mut activity) = (0, None);
         let (mut found, mut told, mut next_partial) = (0, 0, Instant::now());
         loop {
@@ -145,6 +148,7 @@ impl Following {
                     let newest = self.engine.start(&self.job).await?;
                     if !newest.is_for_run_of(&ticket) {
                         (replacements, found, told) = (replacements + 1, 0, 0);
+                        self.tell(Update::Started);
                     }
                     ticket = newest;
                 }

@@ -34,7 +34,7 @@ pub use crate::explain::explain;
 use crate::options::{Job, View};
 use crate::report::{Context, Filter, Report, Selection, Status};
 use crate::workspace::Workspace;
-pub use crate::workspace::{Settings as CheckSettings, read_text};
+pub use crate::workspace::{Settings as CheckSettings, is_rust, read_text};
 
 #[derive(Default)]
 pub struct Engine {
@@ -117,4 +117,13 @@ pub async fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 /// What a mutex guards here stays consistent through a panic, so a poisoned one is still good.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn a_panic_becomes_the_requests_error() {
+        let error = super::guarded::<()>(async { panic!("out of bounds") }).await.unwrap_err();
+        assert!(error.to_string().ends_with("out of bounds"));
+    }
 }

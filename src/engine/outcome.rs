@@ -14,7 +14,7 @@ use crate::diagnostic::words::{bom_length, char_offset, tokens};
 use crate::diagnostic::{Diagnostic, Level, Span, Text, Tool, fold};
 use crate::options::{Checker, Job};
 use crate::report::{Findings, Status, Unchecked};
-use crate::workspace::{Snapshot, Stamp, Workspace, content_hash, dir_of, git};
+use crate::workspace::{Snapshot, Stamp, Workspace, content_hash, dir_of, git, is_rust};
 
 /// How often a check starts over because files changed under it.
 const MAX_RESTARTS: usize = 2;
@@ -168,9 +168,8 @@ impl Engine {
         let mut findings = findings(status, diagnostics, |file| workspace.owns(&workspace.absolute(file)));
         let is_blocked =
             |file: &Path| finished.coverage.is_behind_failure(file, workspace) && !finished.inputs.files.contains(file);
-        let is_rust = |file: &&Path| file.extension().is_some_and(|extension| extension == "rs");
         let blocked_files =
-            snapshot.sources().filter(is_rust).filter(|file| is_blocked(file)).map(Path::to_owned).collect();
+            snapshot.sources().filter(|file| is_rust(file) && is_blocked(file)).map(Path::to_owned).collect();
 
         let mut files: BTreeSet<&PathBuf> = changed.iter().collect();
         if finished.knows_inputs {

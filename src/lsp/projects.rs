@@ -12,7 +12,7 @@ use super::documents::Documents;
 use super::marks::{self, Mark};
 use super::settings::Settings;
 use super::transport::Editor;
-use crate::engine::{Engine, Follower, Outcome, Update, projects_at};
+use crate::engine::{Engine, Follower, Outcome, Update, is_rust, projects_at};
 use crate::options::Job;
 use crate::report::Status;
 
@@ -55,11 +55,7 @@ impl Projects {
             documents.folders.is_empty() || documents.folders.iter().any(|(folder, _)| path.starts_with(folder))
         };
         wanted.extend(self.by_dir.keys().filter(|dir| is_inside(dir) && dir.join("Cargo.toml").exists()).cloned());
-        for file in documents
-            .open
-            .keys()
-            .filter(|file| is_inside(file) && file.extension().is_some_and(|extension| extension == "rs"))
-        {
+        for file in documents.open.keys().filter(|file| is_inside(file) && is_rust(file)) {
             let Some(package) =
                 file.parent().and_then(|dir| projects_at(dir).into_iter().find(|package| file.starts_with(package)))
             else {
@@ -129,7 +125,7 @@ impl Projects {
         let Some(project) = self.by_dir.values_mut().find(|project| project.generation == generation) else { return };
         match update {
             Update::Activity(activity) if self.shows_progress => project.report_progress(&activity, &self.editor),
-            Update::Activity(_) => {}
+            Update::Activity(_) | Update::Started => {}
             Update::Partial(outcome) => {
                 // A file keeps its marks until the run has news of it, or ends.
                 let found = marks::of(&outcome, limit);

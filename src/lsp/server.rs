@@ -21,7 +21,7 @@ use super::settings::{SECTION, Settings, overlay};
 use super::transport::{Editor, Incoming, Reply};
 use crate::analyzer::findings;
 use crate::analyzer::positions::Encoding;
-use crate::engine::{Engine, Update};
+use crate::engine::{Engine, Update, is_rust};
 use crate::options::LspOptions;
 
 /// The notification that stands in for one that could not be read.
@@ -330,9 +330,7 @@ impl Server {
     }
 
     fn update(&mut self, generation: u64, update: Update) {
-        // A run that starts tells of a change on disk, which may have moved a closed file's marks.
-        let moves_marks =
-            !matches!(&update, Update::Activity(activity) if !activity.is_empty() && activity != "starting cargo");
+        let moves_marks = !matches!(update, Update::Activity(_));
         let is_done = matches!(update, Update::Done(_));
         self.projects.take(generation, update, self.settings.max_diagnostics);
         if is_done && self.phase == Phase::Serving {
@@ -376,9 +374,7 @@ impl Server {
     fn pull(&mut self) {
         self.pull_due = None;
         let Some(proxy) = self.proxy.as_mut().filter(|proxy| proxy.is_quiescent) else { return };
-        for (path, document) in
-            self.documents.open.iter().filter(|(path, _)| path.extension().is_some_and(|extension| extension == "rs"))
-        {
+        for (path, document) in self.documents.open.iter().filter(|(path, _)| is_rust(path)) {
             if !self.pulling.insert(path.clone()) {
                 self.pull_due = Some(Instant::now() + PULL_DELAY);
                 continue;

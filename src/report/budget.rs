@@ -7,6 +7,7 @@ use super::record::{Detail, Writer};
 use super::{Context, Entry, Fixed, Omitted, Report, Selection, Tests, Unchecked, format};
 use crate::diagnostic::words::{clip, counted};
 use crate::diagnostic::{Level, Tool};
+use crate::options::Spelling;
 
 const NAMES_A_LIST: usize = 10;
 /// So many places of a warning are worth more than a further warning.
@@ -173,6 +174,8 @@ impl Selection<'_> {
         };
         if self.filtered_all {
             hints.push("no diagnostic matches the filter".to_owned());
+        } else if context.fixed.is_some() && spelling == Spelling::Arguments && (is_shrunk || shown < self.matching) {
+            hints.push("shortened to fit: call check for the rest".to_owned());
         } else if is_shrunk {
             let raise = if can_filter { format!("raise {} or ", spelling.of("max_bytes")) } else { String::new() };
             hints.push(format!("shortened to {} bytes: {raise}{narrow}", budget.bytes));

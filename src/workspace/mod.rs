@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use cargo_metadata::{Metadata, TargetKind};
 pub use cargo_metadata::{Package, Target};
 pub use settings::Settings;
-pub use snapshot::{Inputs, Snapshot, Stamp, content_hash, is_ignored_dir, is_source, nanos};
+pub use snapshot::{Inputs, Snapshot, Stamp, content_hash, is_ignored_dir, is_rust, is_source, nanos};
 
 use crate::options::CargoArgs;
 use crate::process;

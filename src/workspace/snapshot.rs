@@ -89,10 +89,12 @@ pub struct Snapshot {
     taken: i64,
 }
 
-pub fn is_source(path: &Path) -> bool {
+pub fn is_rust(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "rs")
-        || path.ends_with("Cargo.lock")
-        || CONFIG_FILES.iter().any(|name| path.ends_with(name))
+}
+
+pub fn is_source(path: &Path) -> bool {
+    is_rust(path) || path.ends_with("Cargo.lock") || CONFIG_FILES.iter().any(|name| path.ends_with(name))
 }
 
 pub fn is_ignored_dir(dir: &Path) -> bool {
@@ -247,7 +249,7 @@ impl Snapshot {
         let mut hasher = DefaultHasher::new();
         for (path, source) in self.sources.iter().filter(|(path, _)| is_source(path) && !path.ends_with("Cargo.lock")) {
             hasher.write(path.as_os_str().as_encoded_bytes());
-            if path.extension().is_none_or(|extension| extension != "rs") {
+            if !is_rust(path) {
                 hasher.write_u64(source.hash);
             }
         }

@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# Finds the programs that the tests and benchmarks need, and installs those that are missing.
+# With micromamba they come from conda-forge, into a cache folder. Without it they come from
+# rustup and the system's package manager.
+
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/cargo-diag-tests
+
+from_conda() {
+    local name=$1 program=$2
+    shift 2
+    [ -x "$tools/$name/bin/$program" ] || micromamba create --yes --quiet --prefix "$tools/$name" --channel conda-forge "$@" >&2
+}
+
+from_system() {
+    if command -v apt-get >/dev/null; then
+        local as_root=()
+        [ "$(id -u)" = 0 ] || as_root=(sudo)
+        "${as_root[@]}" apt-get update -qq >&2 && "${as_root[@]}" apt-get install -y -qq "$@" >&2
+    else
+        echo "Please install: $*" >&2
+        return 1
+    fi
+}
+
+# need PROGRAM CONDA_PACKAGE DEBIAN_PACKAGE...
+need() {
+    local program=$1 package=$2
+    shift 2
+    command -v "$program" >/dev/null && return
+    if command -v micromamba >/dev/null; then
+        from_conda "$program" "$program" "$package"
+        export PATH=$PATH:$tools/$program/bin
+    else
+        from_system "$@"
+    fi
+}
+
+# The one on the PATH is often a rustup proxy without the component, so it has to run to count.
+need_rust_analyzer() {
+    [ -n "${CARGO_DIAG_ANALYZER:-}" ] && return
+    if ! rust-analyzer --version >/dev/null 2>&1 && command -v micromamba >/dev/null; then
+        local version
+        version=$(rustc --version | cut -d' ' -f2)
+        from_conda rust rust-analyzer "rust=$version" "rust-src=$version"
+        # That folder has a cargo of its own, so it stays off the PATH.
+        export CARGO_DIAG_ANALYZER=$tools/rust/bin/rust-analyzer RUST_SRC_PATH=$tools/rust/lib/rustlib/src/rust/library
+        return
+    fi
+    if ! rust-analyzer --version >/dev/null 2>&1 || [ ! -d "${RUST_SRC_PATH:-$(rustc --print sysroot)/lib/rustlib/src}" ]; then
+        rustup component add rust-analyzer rust-src
+    fi
+    CARGO_DIAG_ANALYZER=$(command -v rust-analyzer)
+    export CARGO_DIAG_ANALYZER
+}

@@ -1,0 +1,96 @@
+// Drives the server with the official TypeScript SDK: its first major version, and its second,
+// which also speaks the protocol version that has no handshake.
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, mkdtempSync, rmSync } from "node:fs";
+import { request } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, before, test } from "node:test";
+
+import * as second from "@modelcontextprotocol/client";
+import * as secondStdio from "@modelcontextprotocol/client/stdio";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+
+const command = process.env.CARGO_DIAG_BIN;
+assert.ok(command, "set CARGO_DIAG_BIN, or run scripts/test");
+const TOKEN = "a-token-for-this-test";
+const identity = { name: "test", version: "1" };
+const authorized = { Authorization: `Bearer ${TOKEN}` };
+const cwd = mkdtempSync(join(tmpdir(), "diag-sdk-"));
+const stdio = { command, args: ["mcp"], cwd, env: process.env };
+let server, url;
+
+before(async () => {
+  for (const part of ["Cargo.toml", "src"]) {
+    cpSync(new URL(`../../fixtures/demo/${part}`, import.meta.url), join(cwd, part), { recursive: true });
+  }
+  server = spawn(command, ["mcp", "--http", "127.0.0.1:0"], { cwd, env: { ...process.env, CARGO_DIAG_TOKEN: TOKEN } });
+  let said = "";
+  while (!said.endsWith("\n")) said += (await once(server.stderr, "data"))[0];
+  url = new URL(said.match(/http:\S+/)[0]);
+});
+
+after(() => {
+  server.kill();
+  rmSync(cwd, { recursive: true });
+});
+
+async function exercise(client, transport, call) {
+  await client.connect(transport);
+  try {
+    const { tools } = await client.listTools();
+    assert.deepEqual(tools.map((tool) => tool.name), ["check", "fix", "test", "explain", "workspace"]);
+    const progress = [];
+    const result = await call({ name: "check", arguments: {} }, { onprogress: ({ message }) => progress.push(message) });
+    assert.equal(result.isError, true);
+    const [record] = JSON.parse(result.content[0].text).diagnostics;
+    assert.deepEqual([record.code, record.count], ["E0061", 4]);
+    assert.ok(progress.includes("checking demo"), String(progress));
+    assert.match((await call({ name: "explain", arguments: { code: "E0061" } })).content[0].text, /number of arguments/);
+    return client.getNegotiatedProtocolVersion?.();
+  } finally {
+    await client.close();
+  }
+}
+
+for (const over of ["stdio", "HTTP"]) {
+  const options = { requestInit: { headers: authorized } };
+
+  test(`the initialize handshake over ${over}`, async () => {
+    const client = new Client(identity);
+    const transport = over === "stdio" ? new StdioClientTransport(stdio) : new StreamableHTTPClientTransport(url, options);
+    await exercise(client, transport, (params, how) => client.callTool(params, undefined, how));
+  });
+
+  test(`no handshake over ${over}`, async () => {
+    const client = new second.Client(identity, { versionNegotiation: { mode: { pin: "2026-07-28" } } });
+    const transport =
+      over === "stdio" ? new secondStdio.StdioClientTransport(stdio) : new second.StreamableHTTPClientTransport(url, options);
+    assert.equal(await exercise(client, transport, (params, how) => client.callTool(params, how)), "2026-07-28");
+  });
+}
+
+async function statusOf(headers, params = {}) {
+  const all = { "Content-Type": "application/json", Accept: "application/json, text/event-stream", ...headers };
+  const sent = request(url, { method: "POST", headers: all, agent: false });
+  sent.on("error", () => {});
+  sent.end(JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/list", params }));
+  const [response] = await once(sent, "response");
+  response.resume();
+  return response.statusCode;
+}
+
+test("HTTP refuses a missing or wrong token, and a foreign Host or Origin", async () => {
+  assert.equal(await statusOf(authorized), 200);
+  assert.equal(await statusOf({ ...authorized, Origin: "http://localhost:3000" }), 200);
+  assert.equal(await statusOf({}), 401);
+  assert.equal(await statusOf({ Authorization: `Bearer ${TOKEN}x` }), 401);
+  assert.equal(await statusOf({ ...authorized, Host: "other.invalid" }), 403);
+  for (const Origin of ["http://other.invalid", "http://localhost.other.invalid", "null"]) {
+    assert.equal(await statusOf({ ...authorized, Origin }), 403);
+  }
+});

@@ -1,0 +1,19 @@
+//! The real binary against the real cargo and rust-analyzer. `scripts/test` provides the latter.
+
+mod advice;
+mod bridge;
+mod cases;
+mod causes;
+mod cli;
+mod fix;
+mod formats;
+mod hook;
+mod limits;
+mod lsp;
+mod mcp;
+mod random_steps;
+mod runs;
+mod saved;
+mod support;
+mod test_runs;
+mod truth;

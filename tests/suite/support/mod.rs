@@ -1,0 +1,43 @@
+//! Scratch projects, and clients for the two servers.
+
+pub mod lsp;
+pub mod mcp;
+mod project;
+pub mod report;
+
+use std::time::{Duration, Instant};
+
+pub use project::{Project, manifest};
+
+/// Only a hang takes this long, however busy the machine.
+pub const PATIENCE: Duration = Duration::from_secs(180);
+pub const CLEAN: &str = "pub fn f() -> u32 {\n    1\n}\n";
+pub const BROKEN: &str = "pub fn f() -> u32 {\n    \"text\"\n}\n";
+pub const UNUSED_MUT: &str = "pub fn f() -> u32 {\n    let mut n = 1;\n    n\n}\n";
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn signal(process: u32, name: &str) {
+    assert!(
+        std::process::Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status().unwrap().success()
+    );
+}
+
+#[track_caller]
+pub fn assert_has(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "no {part:?} in {text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(!text.contains(part), "{part:?} in {text}");
+}

@@ -1,0 +1,243 @@
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+use super::{eventually, report};
+
+pub fn manifest(name: &str, rest: &str) -> String {
+    format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{rest}")
+}
+
+pub struct Answer {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+/// A project in `root`, which has a scratch folder around it.
+pub struct Project {
+    scratch: tempfile::TempDir,
+    pub root: PathBuf,
+    pub cwd: PathBuf,
+    pub env: Vec<(String, String)>,
+}
+
+impl Project {
+    pub fn empty() -> Project {
+        let scratch = tempfile::Builder::new().prefix("diag").tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap().join("p");
+        fs::create_dir(&root).unwrap();
+        Project { scratch, cwd: root.clone(), root, env: Vec::new() }
+    }
+
+    pub fn lib(source: &str) -> Project {
+        Project::empty().with("Cargo.toml", manifest("demo", "")).with("src/lib.rs", source)
+    }
+
+    /// Members `a` and `b`, where `b` depends on `a`.
+    pub fn pair(a: &str, b: &str) -> Project {
+        Project::empty()
+            .with("Cargo.toml", "[workspace]\nmembers = [\"a\", \"b\"]\nresolver = \"2\"\n")
+            .with("a/Cargo.toml", manifest("a", ""))
+            .with("a/src/lib.rs", a)
+            .with("b/Cargo.toml", manifest("b", "[dependencies]\na = { path = \"../a\" }\n"))
+            .with("b/src/lib.rs", b)
+    }
+
+    pub fn with(self, file: &str, content: impl AsRef<[u8]>) -> Project {
+        self.write(file, content);
+        self
+    }
+
+    pub fn with_env(mut self, name: &str, value: impl AsRef<Path>) -> Project {
+        self.env.push((name.to_owned(), value.as_ref().to_str().unwrap().to_owned()));
+        self
+    }
+
+    pub fn with_proc_macro(self, source: &str) -> Project {
+        self.with("Cargo.toml", manifest("demo", "[dependencies]\npm = { path = \"pm\" }\n[workspace]\n"))
+            .with("pm/Cargo.toml", manifest("pm", "[lib]\nproc-macro = true\n"))
+            .with("pm/src/lib.rs", format!("use proc_macro::TokenStream;\n{source}"))
+    }
+
+    /// Adds a build script that runs whenever a source changes, and holds the build while the gate is shut.
+    pub fn with_gate(self) -> Project {
+        let (gate, arrived) = (self.outside("shut"), self.outside("arrived"));
+        let script = format!(
+            "fn main() {{ println!(\"cargo::rerun-if-changed=src\"); let shut = || std::path::Path::new({gate:?}).exists();
+                if shut() {{ std::fs::write({arrived:?}, \"\").unwrap(); }}
+                while shut() {{ std::thread::sleep(std::time::Duration::from_millis(10)); }} }}"
+        );
+        self.shut_gate();
+        self.with("build.rs", script)
+    }
+
+    pub fn shut_gate(&self) {
+        fs::write(self.outside("shut"), "").unwrap();
+    }
+
+    pub fn wait_at_gate(&self) {
+        eventually("the build reaches the gate", || fs::remove_file(self.outside("arrived")).is_ok());
+    }
+
+    pub fn open_gate(&self) {
+        fs::remove_file(self.outside("shut")).unwrap();
+    }
+
+    /// Puts a script in front of the real cargo that logs each call.
+    pub fn counting_cargo(self) -> Project {
+        let path = std::env::var("PATH").unwrap();
+        self.script(
+            "../bin/cargo",
+            &format!("echo \"$1\" >> {:?}\nPATH={path:?} exec cargo \"$@\"", self.outside("calls")),
+        );
+        let bin = self.outside("bin");
+        self.with_env("PATH", format!("{}:{path}", bin.display()))
+    }
+
+    pub fn checks_run(&self) -> usize {
+        fs::read_to_string(self.outside("calls")).unwrap_or_default().lines().filter(|call| *call != "metadata").count()
+    }
+
+    pub fn script(&self, file: &str, body: &str) -> PathBuf {
+        self.write(file, format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(self.path(file), fs::Permissions::from_mode(0o755)).unwrap();
+        self.path(file).canonicalize().unwrap()
+    }
+
+    pub fn committed(self) -> Project {
+        self.write(".gitignore", "target\nCargo.lock\n");
+        self.sh(
+            "git init -q . && git add -A && git -c user.name=test -c user.email=test@example.invalid commit -qm start",
+        );
+        self
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.root.join(file)
+    }
+
+    pub fn outside(&self, name: &str) -> PathBuf {
+        self.root.with_file_name(name)
+    }
+
+    pub fn write(&self, file: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(file).parent().unwrap()).unwrap();
+        fs::write(self.path(file), content).unwrap();
+    }
+
+    /// Replaces a file with one that was written an hour ago.
+    pub fn move_in(&self, file: &str, content: &str) {
+        let mut old = fs::File::create(self.outside("old")).unwrap();
+        old.write_all(content.as_bytes()).unwrap();
+        old.set_modified(SystemTime::now() - Duration::from_secs(3_600)).unwrap();
+        fs::create_dir_all(self.path(file).parent().unwrap()).unwrap();
+        fs::rename(self.outside("old"), self.path(file)).unwrap();
+    }
+
+    #[track_caller]
+    pub fn replace(&self, file: &str, old: &str, new: &str) {
+        super::assert_has(self.read(file), old);
+        self.write(file, self.read(file).replacen(old, new, 1));
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.path(file)).unwrap()
+    }
+
+    pub fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(&self.cwd)
+            .env_remove("CARGO_TARGET_DIR")
+            .env_remove("RUSTFLAGS")
+            .envs(self.env.iter().cloned());
+        command.env("DIAG", env!("CARGO_BIN_EXE_cargo-diag")).env("SCRATCH", self.scratch.path());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_cargo-diag"));
+        command.args(args);
+        command
+    }
+
+    pub fn feed(mut command: Command, input: &str) -> Answer {
+        let mut child = command.spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Answer { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+    }
+
+    pub fn run(&self, args: &[&str]) -> Answer {
+        Project::feed(self.command(args), "")
+    }
+
+    /// `$DIAG` is the binary.
+    pub fn try_sh(&self, script: &str) -> Answer {
+        let mut command = self.program("bash");
+        command.args(["-c", script]);
+        Project::feed(command, "")
+    }
+
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> Answer {
+        let answer = self.try_sh(script);
+        assert_eq!(answer.code, 0, "{script}: {}{}", answer.out, answer.err);
+        answer
+    }
+
+    /// The report, held to the schema, to its sums and to the exit code.
+    #[track_caller]
+    pub fn report(&self, args: &[&str]) -> Value {
+        let answer = self.run(args);
+        assert_eq!(answer.err, "");
+        let report = report::verified(&answer.out);
+        let code = ["ok", "failed", "error"].iter().position(|status| report["status"] == *status);
+        assert_eq!(Some(answer.code as usize), code, "{report}");
+        report
+    }
+
+    /// The message of an `error` answer.
+    #[track_caller]
+    pub fn refusal(&self, args: &[&str]) -> String {
+        let report = self.report(args);
+        assert_eq!(report["status"], "error", "{report}");
+        report["message"].as_str().unwrap().to_owned()
+    }
+
+    /// The id and name of each live process that descends from one that this project started.
+    pub fn processes(&self) -> Vec<(u32, String)> {
+        let mark = format!("SCRATCH={}\0", self.scratch.path().display());
+        let processes = fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| {
+            let id = entry.file_name().to_str()?.parse().ok()?;
+            let is_ours = String::from_utf8_lossy(&fs::read(entry.path().join("environ")).ok()?).contains(&mark);
+            is_ours.then_some((id, fs::read_to_string(entry.path().join("comm")).ok()?.trim().to_owned()))
+        });
+        processes.collect()
+    }
+
+    #[track_caller]
+    pub fn process(&self, name: &str) -> u32 {
+        self.processes()
+            .iter()
+            .filter(|(_, other)| other == name)
+            .map(|(id, _)| *id)
+            .min()
+            .unwrap_or_else(|| panic!("no {name} runs"))
+    }
+
+    #[track_caller]
+    pub fn wait_until_only(&self, names: &[&str]) {
+        eventually("the other processes end", || {
+            self.processes().iter().all(|(_, name)| names.contains(&name.as_str()))
+        });
+    }
+}

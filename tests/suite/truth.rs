@@ -1,0 +1,190 @@
+//! Where cargo itself would call broken code clean.
+
+use serde_json::json;
+
+use crate::support::report::column;
+use crate::support::*;
+
+fn status(project: &Project, args: &[&str]) -> String {
+    project.report(args)["status"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_file_that_is_moved_in_is_checked_again() {
+    for checker in ["check", "clippy", "build", "test"] {
+        let project = Project::lib(CLEAN);
+        assert_eq!(status(&project, &[checker]), "ok");
+        project.move_in("src/lib.rs", BROKEN);
+        assert_eq!(status(&project, &[checker]), "failed", "{checker}");
+    }
+}
+
+#[test]
+fn so_is_one_of_a_built_binary_or_of_documentation() {
+    let project = Project::empty().with("Cargo.toml", manifest("demo", "")).with("src/main.rs", "fn main() {}\n");
+    assert_eq!([status(&project, &[]), status(&project, &["build", "--bins"]), status(&project, &["doc"])], ["ok"; 3]);
+    project.sh("cp -p src/main.rs ../stamp; echo 'fn main(_: Nope) {}' > src/main.rs; touch -r ../stamp src/main.rs");
+    assert_eq!([status(&project, &["build", "--bins"]), status(&project, &["doc"])], ["failed"; 2]);
+}
+
+#[test]
+fn the_same_size_and_time_hide_no_change_even_from_a_first_check() {
+    let project = Project::lib("pub fn f() -> u32 { 1234 }\n");
+    project.sh("cargo check --all-targets; cp -p src/lib.rs ../stamp; sed -i s/1234/true/ src/lib.rs; touch -r ../stamp src/lib.rs");
+    project.sh("cargo check --all-targets");
+    assert_eq!(status(&project, &[]), "failed");
+}
+
+#[test]
+fn old_warnings_are_not_replayed_against_new_text() {
+    let project = Project::lib(UNUSED_MUT);
+    assert_eq!(project.report(&[])["warnings"], 1);
+    project.move_in("src/lib.rs", CLEAN);
+    assert_eq!(project.report(&[])["warnings"], 0);
+}
+
+#[test]
+fn a_swapped_folder_is_checked_again() {
+    let project = Project::lib(CLEAN).with("other/lib.rs", BROKEN);
+    project.sh("cargo check --all-targets; rm -r src; mv other src");
+    assert_eq!(status(&project, &[]), "failed");
+}
+
+#[test]
+fn included_files_dependencies_and_build_inputs_count_too() {
+    let script = "fn main() { println!(\"cargo::rerun-if-changed=input\"); assert!(std::fs::read(\"input\").unwrap() == b\"good\"); }";
+    let project = Project::lib(
+        "const _: () = assert!(include_str!(\"../../data\").len() == 4);\npub fn g() -> u32 { dep::f() }\n",
+    )
+    .with("Cargo.toml", manifest("demo", "[dependencies]\ndep = { path = \"../dep\" }\n"))
+    .with("../dep/Cargo.toml", manifest("dep", ""))
+    .with("../dep/src/lib.rs", CLEAN)
+    .with("../data", "good")
+    .with("input", "good")
+    .with("build.rs", script);
+    for (file, bad, good) in
+        [("../data", "worse", "good"), ("../dep/src/lib.rs", "pub fn f() {}", CLEAN), ("input", "evil", "good")]
+    {
+        assert_eq!(status(&project, &[]), "ok");
+        project.move_in(file, bad);
+        assert_eq!(status(&project, &[]), "failed", "{file}");
+        project.move_in(file, good);
+    }
+}
+
+#[test]
+fn a_build_script_that_runs_again_takes_its_dependents_with_it() {
+    let script = "fn main() { std::fs::copy(\"input\", std::env::var(\"OUT_DIR\").unwrap() + \"/made.rs\").unwrap(); }";
+    let project =
+        Project::pair("include!(concat!(env!(\"OUT_DIR\"), \"/made.rs\"));\n", "pub fn g() -> u32 { a::f() }\n");
+    let project = project.with("a/build.rs", script).with("a/input", CLEAN);
+    assert_eq!(status(&project, &[]), "ok");
+    project.move_in("a/input", "pub fn f() {}\n");
+    assert_eq!(column(&project.report(&[]), "at"), ["b/src/lib.rs:1:21"]);
+}
+
+#[test]
+fn a_new_or_changed_clippy_toml_and_a_rival_module_are_noticed() {
+    let project = Project::lib("pub mod m;\npub fn f(_a: u8, _b: u8) {}\n").with("src/m.rs", "");
+    assert_eq!(project.report(&["clippy"])["warnings"], 0);
+    project.write("clippy.toml", "too-many-arguments-threshold = 1\n");
+    assert_eq!(project.report(&["clippy"])["warnings"], 1);
+    project.move_in("clippy.toml", "too-many-arguments-threshold = 5\n");
+    assert_eq!(project.report(&["clippy"])["warnings"], 0);
+    project.write("src/m/mod.rs", "");
+    assert_eq!(column(&project.report(&["clippy"]), "code"), ["E0761"]);
+}
+
+#[test]
+fn checkouts_that_share_a_directory_get_their_own_verdicts() {
+    for variable in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
+        let (broken, clean) = (Project::lib(BROKEN), Project::lib(CLEAN));
+        let shared = clean.outside("shared");
+        let (broken, clean) = (broken.with_env(variable, &shared), clean.with_env(variable, &shared));
+        clean.sh("cargo check --all-targets");
+        assert_eq!([status(&broken, &[]), status(&clean, &[]), status(&broken, &[])], ["failed", "ok", "failed"]);
+        std::thread::scope(|scope| {
+            scope.spawn(|| (0..3).for_each(|_| assert_eq!(status(&clean, &[]), "ok")));
+            (0..3).for_each(|_| assert_eq!(status(&broken, &[]), "failed"));
+        });
+    }
+}
+
+#[test]
+fn the_ordinary_case_costs_no_rebuild_and_touches_no_file() {
+    let project = Project::pair(UNUSED_MUT, "").with("a/build.rs", "fn main() {}\n");
+    let stamps = "find a b target/debug/deps target/debug/build -type f -printf '%p %T@ %C@\n' | sort";
+    project.sh("cargo check --all-targets");
+    let before = project.sh(stamps).out;
+    project.report(&[]);
+    project.report(&[]);
+    assert_eq!(project.sh(stamps).out, before);
+    project.write("a/src/lib.rs", CLEAN);
+    project.report(&[]);
+    assert_lacks(project.sh("cargo check -v").err, "Dirty");
+}
+
+#[test]
+fn an_edit_of_one_member_rebuilds_no_other() {
+    let project = Project::lib(CLEAN)
+        .with("Cargo.toml", manifest("demo", "[workspace]\nmembers = [\"inner\"]\n"))
+        .with("build.rs", "fn main() {}\n");
+    let project = project.with("inner/Cargo.toml", manifest("inner", "")).with("inner/src/lib.rs", CLEAN).committed();
+    let stamps = "stat -c %y target/debug/build/demo-*/output target/debug/deps/libdemo-*";
+    project.report(&[]);
+    let before = project.sh(stamps).out;
+    project.write("inner/src/lib.rs", UNUSED_MUT);
+    project.report(&[]);
+    assert_eq!(project.sh(stamps).out, before);
+}
+
+#[test]
+fn a_ledger_that_cannot_be_read_is_rebuilt() {
+    let project = Project::lib(CLEAN);
+    project.report(&[]);
+    assert!(project.path("target/CACHEDIR.TAG").exists());
+    project.write("target/cargo-diag/ledger.json", b"\xff{");
+    project.move_in("src/lib.rs", BROKEN);
+    assert_eq!(status(&project, &[]), "failed");
+}
+
+#[test]
+fn changed_files_that_nothing_compiled_are_named() {
+    let project = Project::lib("#[cfg(any())]\nmod off;\npub mod on;\n")
+        .with("src/off.rs", "")
+        .with("src/on.rs", "")
+        .with("src/old.rs", "")
+        .committed();
+    assert!(project.report(&[])["unchecked"].is_null());
+    for file in ["src/off.rs", "src/on.rs", "src/orphan.rs"] {
+        project.write(file, CLEAN);
+    }
+    let unchecked = json!({"files": ["src/off.rs", "src/orphan.rs"]});
+    for checker in ["check", "build", "test"] {
+        assert_eq!(project.report(&[checker])["unchecked"], unchecked, "{checker}");
+    }
+    project.write("src/on.rs", BROKEN);
+    assert_eq!(project.report(&[])["unchecked"], unchecked);
+    project.write("src/on.rs", "fn unclosed() {\n");
+    assert_lacks(&project.report(&[])["unchecked"], "src/on.rs");
+}
+
+/// A macro that, once rustc has read the file, overwrites it.
+fn self_editing(new_text: &str) -> Project {
+    let body = format!("std::fs::write(\"src/lib.rs\", {new_text}).unwrap(); TokenStream::new()");
+    Project::lib(&format!("pm::edit!();\n{CLEAN}"))
+        .with_proc_macro(&format!("#[proc_macro]\npub fn edit(_: TokenStream) -> TokenStream {{ {body} }}\n"))
+}
+
+#[test]
+fn an_edit_during_the_run_gives_an_answer_about_the_new_text() {
+    let report = self_editing(&format!("{BROKEN:?}")).report(&["--lib"]);
+    assert_eq!((column(&report, "at"), column(&report, "source")), (vec!["src/lib.rs:2:5"], vec!["«\"text\"»"]));
+}
+
+#[test]
+fn a_file_that_never_settles_does_not_pass_for_checked() {
+    let report = self_editing("format!(\"pm::edit!(); // {:?}\", std::time::SystemTime::now())").report(&["--lib"]);
+    assert_eq!(report["unchecked"]["files"], json!(["src/lib.rs"]));
+    assert_has(&report["hint"], "kept changing");
+}
