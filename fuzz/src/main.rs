@@ -8,12 +8,14 @@
 mod cargo {
     pub mod command;
     pub mod convert;
+    pub mod libtest;
     pub mod linker;
     pub mod panic;
     pub mod reader;
     pub mod stderr;
     pub mod test_failure;
     pub mod test_output;
+    pub mod test_tally;
     pub mod wire;
 }
 #[path = "../../src/diagnostic/mod.rs"]

@@ -5,6 +5,7 @@ mod connection;
 pub mod findings;
 pub mod frames;
 pub mod positions;
+mod session;
 
 pub use advisor::{Advisors, Question};
 pub use connection::{Connection, find};

@@ -4,6 +4,7 @@ mod command;
 mod convert;
 mod coverage;
 mod ledger;
+mod libtest;
 mod linker;
 mod panic;
 mod reader;
@@ -12,6 +13,7 @@ pub mod saved;
 mod stderr;
 mod test_failure;
 mod test_output;
+mod test_tally;
 mod units;
 mod wire;
 

@@ -1,16 +1,15 @@
-//! Looks up what the compiler does not say: enclosing items, causes, explanations, where a test is.
+//! Looks up what the compiler does not say: enclosing items, causes and explanations.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
-use super::survey::Survey;
 use super::{Call, Engine, Outcome, explain};
 use crate::diagnostic::words::is_word_char;
 use crate::diagnostic::{Diagnostic, NoteKind, Span, TEST_CODE, Text};
 use crate::report::{Context, Entry};
-use crate::syntax::{Definition, Kind, Outline, Reference};
+use crate::syntax::{Definition, Outline, Reference};
 use crate::workspace::{Snapshot, Workspace, is_rust};
 
 /// How many of a problem's places are examined for its cause.
@@ -132,47 +131,6 @@ impl Engine {
         let parsing: Vec<_> = files.into_iter().map(parse).collect();
         futures::future::join_all(parsing).await.into_iter().collect()
     }
-
-    /// A test that returns `Err` or crashes has no panic to give it a place, so it gets its function's.
-    pub(super) async fn place_tests(&self, diagnostics: &mut [Diagnostic], survey: &Survey) {
-        let is_unplaced = |diagnostic: &&mut Diagnostic| {
-            diagnostic.test.is_some() && diagnostic.span.as_ref().is_some_and(|span| span.start.line == 0)
-        };
-        let mut unplaced = diagnostics.iter_mut().filter(is_unplaced).peekable();
-        if unplaced.peek().is_none() {
-            return;
-        }
-        let sources = rust_sources(&survey.workspace, &survey.snapshot);
-        for diagnostic in unplaced {
-            let (Some(test), Some(root)) = (&diagnostic.test, &diagnostic.span) else { continue };
-            let (modules, name) = test.rsplit_once("::").unwrap_or(("", test));
-            let files = self.files_defining(&["fn"], name, &sources).await.unwrap_or_default();
-            let definitions = files
-                .iter()
-                .flat_map(|parsed| parsed.outline.definitions.iter().map(move |definition| (parsed, definition)));
-            let mut matches = definitions.filter(|(parsed, definition)| {
-                definition.kind == Kind::Function
-                    && definition.name == name
-                    && definition.owner.is_none()
-                    && is_module(modules, &root.file, &parsed.file, &definition.scope)
-            });
-            if let (Some((parsed, definition)), None) = (matches.next(), matches.next()) {
-                diagnostic.span = parsed.span_of(definition);
-            }
-        }
-        diagnostics.sort_unstable();
-    }
-}
-
-/// Whether inline modules `scope` of `file` are the module `path` of the crate whose root file is `root`.
-fn is_module(path: &str, root: &str, file: &str, scope: &str) -> bool {
-    let folder = root.rsplit_once('/').map_or(String::new(), |(folder, _)| format!("{folder}/"));
-    let Some(within) = (if file == root { Some("") } else { file.strip_prefix(&folder) }) else { return false };
-    let of_file = within.trim_end_matches(".rs").trim_end_matches("/mod").split('/');
-    of_file
-        .chain(scope.split("::"))
-        .filter(|name| !name.is_empty())
-        .eq(path.split("::").filter(|name| !name.is_empty()))
 }
 
 /// Every Rust file of the snapshot that still has its text.

@@ -2,7 +2,6 @@
 
 mod advice;
 mod causes;
-mod changes;
 mod enrich;
 mod filter;
 mod follow;
@@ -10,9 +9,10 @@ mod locate;
 mod outcome;
 mod outlines;
 mod overview;
+mod places;
+mod produce;
 mod repair;
 mod runs;
-mod subjects;
 mod survey;
 mod watcher;
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use super::record::{Detail, Writer};
+use super::wording::{Detail, Writer};
 use super::{Context, Entry, Fixed, Omitted, Report, Selection, Tests, Unchecked, format};
 use crate::diagnostic::words::{clip, counted};
 use crate::diagnostic::{Level, Tool};

@@ -5,6 +5,7 @@ mod excerpt;
 pub mod format;
 mod record;
 mod select;
+mod wording;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

@@ -121,16 +121,30 @@ impl Page {
             (_, true) => String::new(),
             _ => format!("  --apply {}", fix.id),
         };
-        self.field(GREEN, "fix", &fix.help, &how);
-        fix.edits.iter().for_each(|edit| self.edit(edit, record));
+        let is_elsewhere = |at: &&String| {
+            record.at.as_deref().map(|own| own.rsplit_once(':').map(|(line, _)| line))
+                != Some(at.rsplit_once(':').map(|(line, _)| line))
+        };
+        let place =
+            fix.preview.as_ref().map(|(at, _)| at).filter(is_elsewhere).map(|at| format!("  {at}")).unwrap_or_default();
+        self.field(GREEN, "fix", &fix.help, &format!("{place}{how}"));
+        match &fix.preview {
+            Some((at, line)) => {
+                let number = format!("{:>GUTTER$} ~ ", split_at(at).1);
+                self.line(&[
+                    (GREEN, &number),
+                    (PLAIN, &line.before),
+                    (GREEN, line.marked.as_deref().unwrap_or_default()),
+                    (PLAIN, &line.after),
+                ]);
+            }
+            None => fix.edits.iter().for_each(|edit| self.edit(edit, record)),
+        }
     }
 
     fn edit(&mut self, edit: &EditText, record: &Record) {
         let margin = format!("{:GUTTER$}  ", "");
         let source = record.source.as_ref().filter(|_| edit.at.is_none());
-        if let Some(source) = source.filter(|_| !edit.new.contains('\n')) {
-            return self.line(&[(PLAIN, &margin), (PLAIN, &source.before), (GREEN, &edit.new), (PLAIN, &source.after)]);
-        }
         let old = source.and_then(|source| source.marked.as_deref()).unwrap_or(&edit.old);
         let mut place = edit.at.as_ref().map(|at| format!("  {at}")).unwrap_or_default();
         for (style, sign, text) in [(REMOVED, "- ", old), (ADDED, "+ ", &edit.new)] {

@@ -1,117 +1,14 @@
-//! Notes that point at an error's cause: the item that it is about, and how that differs from HEAD.
-//!
-//! There is no type inference here, only names. A wrong guess is worse than none, so a note needs
-//! a name that fits one definition, and a change that is of the kind that the error complains about.
+//! Causes of errors that name an item: one that is missing, private, not handled or lacks a trait.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::OnceLock;
-
-use super::changes::{ChangedFile, Versions};
-use super::enrich::{Parsed, probed_places, probed_spans, rust_sources};
-use super::subjects::{self, Subject, base_name, wants_trait};
-use super::{Engine, Outcome};
-use crate::diagnostic::words::{is_word_char, tokens};
-use crate::diagnostic::{Diagnostic, Note, NoteKind, Span, Text};
-use crate::report::Entry;
-use crate::syntax::{Definition, Kind, Reference, Role};
-
-const NOTES_A_RECORD: usize = 2;
-/// Later problems of a flood go without: each can cost a few parses.
-const MAX_PROBLEMS: usize = 30;
-const TYPE_KEYWORDS: &[&str] = &["struct", "enum", "union", "type", "trait"];
-const BORROW_CODES: &[&str] =
-    &["E0382", "E0499", "E0502", "E0503", "E0505", "E0506", "E0507", "E0515", "E0521", "E0596", "E0597", "E0716"];
-const SIGNATURE_CODES: &[&str] = &["E0023", "E0049", "E0050", "E0053", "E0061", "E0107", "E0277", "E0308", "E0533"];
-
-struct Detective<'a> {
-    engine: &'a Engine,
-    outcome: &'a Outcome,
-    versions: Versions,
-    sources: OnceLock<Vec<(Text, String)>>,
-}
-
-impl Engine {
-    /// The notes for each problem's id.
-    pub(super) async fn causes(
-        &self,
-        outcome: &Outcome,
-        entries: &[Entry<'_>],
-        references: &BTreeMap<&Span, Vec<Reference>>,
-    ) -> HashMap<String, Vec<Note>> {
-        let mut causes = HashMap::new();
-        if entries.iter().all(|entry| probed_places(entry).next().is_none()) {
-            return causes;
-        }
-        let detective =
-            Detective { engine: self, outcome, versions: Versions::read(outcome).await, sources: OnceLock::new() };
-        for entry in entries.iter().take(MAX_PROBLEMS) {
-            let mut notes = Vec::new();
-            let places: Vec<&Diagnostic> = probed_places(entry).collect();
-            for subject in places.first().map(|lead| subjects::of(lead)).unwrap_or_default() {
-                notes.extend(detective.of_subject(&subject, places[0]).await);
-            }
-            for place in places {
-                if notes.is_empty() {
-                    notes.extend(detective.of_pointed_definition(place).await);
-                }
-                let spans: Vec<&Span> = probed_spans(place).collect();
-                for span in spans {
-                    for reference in references.get(span).map_or(&[][..], Vec::as_slice) {
-                        if notes.is_empty() {
-                            notes.extend(
-                                detective.of_reference(reference, place, place.span.as_ref() == Some(span)).await,
-                            );
-                        }
-                    }
-                }
-            }
-            notes.dedup();
-            notes.truncate(NOTES_A_RECORD);
-            causes.entry(entry.problem.id.clone()).or_insert(notes);
-        }
-        causes
-    }
-}
-
-fn note(text: String, parsed: &Parsed, definition: &Definition) -> Option<Note> {
-    Some(Note { kind: NoteKind::Note, text: text.into(), span: parsed.span_of(definition) })
-}
-
-fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
-    items.next().filter(|_| items.next().is_none())
-}
-
-fn definitions(files: &[Parsed]) -> impl Iterator<Item = (&Parsed, &Definition)> {
-    files.iter().flat_map(|parsed| parsed.outline.definitions.iter().map(move |definition| (parsed, definition)))
-}
-
-/// Whether the compiler already shows this line.
-fn is_shown(error: &Diagnostic, span: Option<&Span>) -> bool {
-    let mut shown = error.notes.iter().filter_map(|note| note.span.as_ref()).chain(&error.span);
-    span.is_some_and(|span| shown.any(|shown| shown.on_line_of(span)))
-}
-
-/// A note that a definition is here, unless the compiler says so itself.
-fn defined_here(text: String, parsed: &Parsed, definition: &Definition, error: &Diagnostic) -> Option<Note> {
-    note(text, parsed, definition).filter(|note| !is_shown(error, note.span.as_ref()))
-}
-
-fn changed_signature(file: &ChangedFile, now: &Definition) -> Option<Note> {
-    let earlier = file.earlier(now).filter(|earlier| earlier.signature != now.signature)?;
-    note(format!("changed since HEAD, was `{}`", earlier.signature), &file.now, now)
-}
+use super::changes::ChangedFile;
+use super::subjects::{Subject, wants_trait};
+use super::{Detective, TYPE_KEYWORDS, defined_here, definitions, is_shown, note, only};
+use crate::diagnostic::{Diagnostic, Note, NoteKind, Span};
+use crate::engine::enrich::Parsed;
+use crate::syntax::{Definition, Kind};
 
 impl Detective<'_> {
-    async fn defining(&self, keywords: &[&str], name: &str) -> Vec<Parsed> {
-        let sources = self.sources.get_or_init(|| rust_sources(&self.outcome.workspace, &self.outcome.snapshot));
-        self.engine.files_defining(keywords, name, sources).await.unwrap_or_default()
-    }
-
-    async fn changed(&self, word: &str) -> Vec<ChangedFile> {
-        self.engine.changed_files(&self.versions, word).await
-    }
-
-    async fn of_subject(&self, subject: &Subject<'_>, error: &Diagnostic) -> Option<Note> {
+    pub async fn of_subject(&self, subject: &Subject<'_>, error: &Diagnostic) -> Option<Note> {
         match *subject {
             Subject::Missing { owner, name } => self.of_missing(owner, name, error).await,
             Subject::Unknown { name, within } => self.of_unknown(name, within, error).await,
@@ -269,85 +166,6 @@ impl Detective<'_> {
             None => None,
         }
     }
-
-    /// The compiler points at a definition, and its signature has changed.
-    async fn of_pointed_definition(&self, error: &Diagnostic) -> Option<Note> {
-        let is_about_definition = |note: &&Note| {
-            ["defined here", "in trait", "trait requires", "required by a bound"]
-                .iter()
-                .any(|words| note.text.contains(words))
-        };
-        let notes: Vec<&Note> = error.notes.iter().filter(is_about_definition).collect();
-        for note in notes.into_iter().filter(|_| SIGNATURE_CODES.contains(&error.code())) {
-            let Some(span) = &note.span else { continue };
-            for file in self.changed(span.marked()).await.iter().filter(|file| file.now.file == span.file) {
-                let is_callable =
-                    |definition: &&Definition| matches!(definition.kind, Kind::Function | Kind::Variant | Kind::Type);
-                let now = file
-                    .now
-                    .outline
-                    .definitions
-                    .iter()
-                    .filter(is_callable)
-                    .rfind(|now| now.range.contains(&(span.start.byte as usize)))?;
-                // A new return type does not explain a wrong argument.
-                let parameters = |definition: &Definition| {
-                    definition.signature.replace(&format!(" -> {}", definition.ty.as_deref().unwrap_or_default()), "")
-                };
-                if error.code() == "E0053" || parameters(file.earlier(now)?) != parameters(now) {
-                    return changed_signature(file, now);
-                }
-            }
-        }
-        None
-    }
-
-    /// The value in error comes from a call or a field, or goes to one.
-    async fn of_reference(&self, reference: &Reference, error: &Diagnostic, is_primary: bool) -> Option<Note> {
-        let is_borrow = BORROW_CODES.contains(&error.code());
-        let is_stored = reference.role == Role::Destination && reference.kind == Kind::Field && error.code() == "E0308";
-        if !is_borrow && !(is_primary && (reference.role == Role::Origin || is_stored)) {
-            return None;
-        }
-        let files = match (reference.kind, &reference.owner) {
-            (Kind::Field, Some(owner)) => self.defining(TYPE_KEYWORDS, owner).await,
-            (Kind::Field, None) => self.defining(&["pub", ")", ",", "{"], &format!("{}:", reference.name)).await,
-            _ => self.defining(&["fn"], &reference.name).await,
-        };
-        let said = format!("{} {}", error.message, error.label.as_deref().unwrap_or_default());
-        let said = match said.split_once("found ").filter(|_| error.code() == "E0308") {
-            Some((expected, found)) => {
-                if is_stored {
-                    expected
-                } else {
-                    found
-                }
-            }
-            None => &said,
-        };
-        let fits = |definition: &Definition| {
-            let has_owner = match &reference.owner {
-                Some(owner) => definition.owner.as_ref() == Some(owner),
-                None => definition.owner.is_some() == reference.is_member,
-            };
-            definition.kind == reference.kind
-                && definition.name == reference.name
-                && has_owner
-                && (is_borrow || has_type(definition, said))
-        };
-        let (parsed, now) = only(definitions(&files).filter(|(_, definition)| fits(definition)))?;
-        // Without the receiver's type, the method may as well be one of the standard library's.
-        let is_certain = reference.owner.is_some() || !reference.is_member;
-        if let Some(file) = self.changed(&reference.name).await.iter().find(|file| file.now.file == parsed.file)
-            && let Some(earlier) = file.earlier(now)
-            && if is_borrow { is_certain && borrowing(earlier) != borrowing(now) } else { earlier.ty != now.ty }
-        {
-            return changed_signature(file, now);
-        }
-        let is_about_type = error.code() == "E0308" || !said.contains(&format!("`{}`", reference.name));
-        let text = format!("the type comes from `{}`", now.title());
-        defined_here(text, parsed, now, error).filter(|_| is_certain && !is_borrow && is_about_type)
-    }
 }
 
 fn type_named<'a>(files: &'a [Parsed], name: &str) -> Option<(&'a Parsed, &'a Definition)> {
@@ -355,21 +173,6 @@ fn type_named<'a>(files: &'a [Parsed], name: &str) -> Option<(&'a Parsed, &'a De
         definitions(files)
             .filter(|(_, ty)| matches!(ty.kind, Kind::Type | Kind::Trait) && ty.name == name && ty.owner.is_none()),
     )
-}
-
-/// Whether the outermost name of the definition's type is among the words that the compiler `said`.
-fn has_type(definition: &Definition, said: &str) -> bool {
-    let name = match definition.ty.as_deref().map(base_name) {
-        None => return said.contains("`()`"),
-        Some("Self") => definition.owner.as_deref().unwrap_or_default(),
-        Some(name) => name,
-    };
-    !name.is_empty() && said.split(|c| !is_word_char(c)).any(|word| word == name)
-}
-
-/// The parts of a signature that the borrow checker cares about.
-fn borrowing(definition: &Definition) -> Vec<&str> {
-    tokens(&definition.signature).filter(|token| matches!(*token, "&" | "'" | "mut" | "self" | "static")).collect()
 }
 
 fn loss(file: &ChangedFile, lost: &Definition, owner: Option<(&Parsed, &Definition)>) -> Option<Note> {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::enrich::Parsed;
-use super::{Engine, Outcome};
+use crate::engine::enrich::Parsed;
+use crate::engine::{Engine, Outcome};
 use crate::syntax::{Definition, Kind, Outline};
 use crate::workspace::git;
 
