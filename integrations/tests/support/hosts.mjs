@@ -1,0 +1,126 @@
+// Stands in for a host: starts a configured command on a broken crate, and asserts that it reports the error.
+
+import assert from "node:assert/strict";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import readline from "node:readline";
+import { pathToFileURL } from "node:url";
+
+import { brokenProject, FIXED, writeFile } from "./project.mjs";
+
+const TIMEOUT_MS = 120_000;
+
+/** @typedef {{ command: string, args: string[] }} Launch */
+
+/** @param {object} object @param {string[]} required @param {string[]} optional */
+export function assertKeys(object, required, optional = []) {
+  const keys = Object.keys(object).filter((key) => !optional.includes(key));
+  assert.deepEqual(keys.sort(), required.toSorted());
+}
+
+/** @param {Launch} launch @param {import("./project.mjs").Project} project */
+async function withServer({ command, args }, project, talk) {
+  const expanded = args.map((arg) => arg.replace("${workspaceFolder}", project.dir));
+  // A host that is told the folder need not start the server in it.
+  const cwd = args.includes("${workspaceFolder}") ? project.scratch : project.dir;
+  const options = { cwd, env: project.env, stdio: ["pipe", "pipe", "inherit"], timeout: TIMEOUT_MS };
+  const server = spawn(command, expanded, options);
+  const exited = once(server, "exit");
+  try {
+    await talk(server);
+  } finally {
+    server.stdin.end();
+    await exited;
+  }
+}
+
+async function firstOf(messages, isWanted) {
+  for (;;) {
+    const { value, done } = await messages.next();
+    assert.ok(!done, "the server ended before it answered");
+    if (isWanted(value)) return value;
+  }
+}
+
+async function* mcpMessages(stream) {
+  for await (const line of readline.createInterface(stream)) yield JSON.parse(line);
+}
+
+async function* lspMessages(stream) {
+  let unread = Buffer.alloc(0);
+  for await (const chunk of stream) {
+    unread = Buffer.concat([unread, chunk]);
+    for (let header; (header = /^Content-Length: (\d+)\r\n\r\n/.exec(unread.toString("latin1"))); ) {
+      const end = header[0].length + Number(header[1]);
+      if (unread.length < end) break;
+      yield JSON.parse(unread.subarray(header[0].length, end).toString());
+      unread = unread.subarray(end);
+    }
+  }
+}
+
+/** @param {Launch} launch */
+export async function assertServesMcp(launch) {
+  await withServer(launch, brokenProject(), async (server) => {
+    const messages = mcpMessages(server.stdout);
+    const send = (message) => server.stdin.write(JSON.stringify({ jsonrpc: "2.0", ...message }) + "\n");
+    const clientInfo = { name: "test", version: "0" };
+    send({ id: 1, method: "initialize", params: { protocolVersion: "2025-06-18", capabilities: {}, clientInfo } });
+    assert.equal((await firstOf(messages, ({ id }) => id === 1)).result.serverInfo.name, "cargo-diag");
+    send({ method: "notifications/initialized" });
+    send({ id: 2, method: "tools/call", params: { name: "check", arguments: {} } });
+    const { result } = await firstOf(messages, ({ id }) => id === 2);
+    assert.equal(JSON.parse(result.content[0].text).diagnostics[0].code, "E0384");
+  });
+}
+
+/** @param {Launch} launch */
+export async function assertServesLsp(launch) {
+  const project = brokenProject();
+  await withServer(launch, project, async (server) => {
+    const messages = lspMessages(server.stdout);
+    const send = (message) => {
+      const body = JSON.stringify({ jsonrpc: "2.0", ...message });
+      server.stdin.write(`Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`);
+    };
+    send({ id: 1, method: "initialize", params: { rootUri: pathToFileURL(project.dir).href, capabilities: {} } });
+    const { result } = await firstOf(messages, ({ id, method }) => id === 1 && !method);
+    assert.equal(result.serverInfo.name, "cargo-diag");
+    send({ method: "initialized", params: {} });
+    const { params } = await firstOf(messages, ({ method }) => method === "textDocument/publishDiagnostics");
+    assert.deepEqual([params.uri, params.diagnostics[0].code], [pathToFileURL(project.main).href, "E0384"]);
+  });
+}
+
+/** @param {{ hooks: object }} settings In Claude Code's format. */
+export function assertHooksWork(settings) {
+  assertKeys(settings, ["hooks"]);
+  assertKeys(settings.hooks, ["PostToolUse", "Stop"]);
+  const project = brokenProject();
+  const fire = (name, details) => {
+    const [group] = settings.hooks[name];
+    assertKeys(group, ["hooks"], ["matcher"]);
+    assert.match(details.tool_name ?? "", new RegExp(`^(${group.matcher ?? ""})$`));
+    const [hook] = group.hooks;
+    assertKeys(hook, ["type", "command", "timeout"]);
+    assert.equal(hook.type, "command");
+    const input = JSON.stringify({ session_id: "test", cwd: project.dir, hook_event_name: name, ...details });
+    const options = { shell: true, input, env: project.env, encoding: "utf8", timeout: hook.timeout * 1000 };
+    const { status, stdout, stderr } = spawnSync(hook.command, options);
+    assert.deepEqual({ status, stderr }, { status: 0, stderr: "" });
+    return stdout;
+  };
+  const edit = (tool) => fire("PostToolUse", { tool_name: tool, tool_input: { file_path: project.main } });
+
+  const { hookSpecificOutput } = JSON.parse(edit("Edit"));
+  assert.equal(hookSpecificOutput.hookEventName, "PostToolUse");
+  assert.match(hookSpecificOutput.additionalContext, /E0384/);
+  const { decision, reason } = JSON.parse(fire("Stop", { stop_hook_active: false }));
+  assert.equal(decision, "block");
+  assert.match(reason, /E0384/);
+  assert.equal(fire("Stop", { stop_hook_active: true }), "");
+
+  writeFile(project.main, FIXED);
+  assert.equal(edit("Write"), "");
+  assert.equal(fire("Stop", { stop_hook_active: false }), "");
+}
