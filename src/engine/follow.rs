@@ -69,7 +69,9 @@ impl Engine {
             is_asked: is_asked.clone(),
             listener,
         };
-        Follower { bell, is_asked, task: tokio::spawn(async move { following.run().await }).abort_handle() }
+        // Taken now: by the time that the task runs, the caller may have edited a file again.
+        let seen = self.surveys.latest(&following.job);
+        Follower { bell, is_asked, task: tokio::spawn(async move { following.run(seen).await }).abort_handle() }
     }
 }
 
@@ -88,10 +90,9 @@ impl Following {
         }
     }
 
-    async fn run(&mut self) {
+    async fn run(&mut self, seen: Option<Arc<Snapshot>>) {
         if self.listener.is_none() {
-            let now = self.look().await;
-            self.wait_for_change(now).await;
+            self.wait_for_change(seen).await;
         }
         let mut may_retry = true;
         loop {

@@ -53,6 +53,11 @@ impl Surveys {
         Ok(self.remember(job, Known { survey, shape: is_sure.then_some(shape) }))
     }
 
+    /// The files as the last call from this folder found them.
+    pub fn latest(&self, job: &Job) -> Option<Arc<Snapshot>> {
+        lock(&self.by_folder).get(&job.dir).map(|known| known.survey.snapshot.clone())
+    }
+
     /// A new snapshot of the same workspace.
     pub async fn again(&self, job: &Job, survey: &Survey) -> Result<Survey> {
         self.snapshot(job, survey.workspace.clone(), survey.snapshot.clone()).await

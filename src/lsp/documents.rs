@@ -1,7 +1,9 @@
 //! The editor's open buffers, and how it spells the paths of other files.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use lsp_types::{DidChangeTextDocumentParams, DidOpenTextDocumentParams, Url};
@@ -19,6 +21,8 @@ pub struct Document {
 #[derive(Default)]
 pub struct Documents {
     pub encoding: Encoding,
+    /// Counts the edits of all buffers, so that an answer that was held up can tell if it is stale.
+    pub edits: Rc<Cell<u64>>,
     /// By path with symlinks resolved.
     pub open: HashMap<PathBuf, Document>,
     /// The workspace folders: where each really is, and how the editor spells it.
@@ -57,6 +61,7 @@ impl Documents {
     pub fn did_change(&mut self, params: DidChangeTextDocumentParams) -> Option<PathBuf> {
         let path = self.path_of(&params.text_document.uri)?;
         let document = self.open.get_mut(&path)?;
+        self.edits.set(self.edits.get() + 1);
         let mut text = document.text.to_string();
         for change in params.content_changes {
             let bytes = change

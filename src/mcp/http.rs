@@ -1,7 +1,7 @@
 //! Serves several clients over streamable HTTP. A call runs the project's code, so the server
 //! listens on loopback only and lets no request in without the token.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +13,7 @@ use axum::response::{IntoResponse, Response};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
+use super::cancellation::{Calls, relay};
 use super::server::Server;
 
 const TOKEN_VARIABLE: &str = "CARGO_DIAG_TOKEN";
@@ -26,7 +27,10 @@ pub async fn serve(server: Server, address: &str) -> Result<()> {
     let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_allowed_hosts(hosts);
     let service =
         StreamableHttpService::new(move || Ok(server.clone()), Arc::new(NeverSessionManager::default()), config);
-    let router = Router::new().nest_service("/mcp", service).layer(from_fn_with_state(token, guard));
+    let router = Router::new()
+        .nest_service("/mcp", service)
+        .layer(from_fn_with_state(Calls::default(), relay))
+        .layer(from_fn_with_state(token, guard));
     let listener =
         tokio::net::TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
     let _ = std::io::Write::write_fmt(
@@ -39,7 +43,7 @@ pub async fn serve(server: Server, address: &str) -> Result<()> {
 /// Takes `127.0.0.1:8000`, `[::1]:8000` or `localhost:8000`, and looks up no other name.
 fn loopback(address: &str) -> Result<SocketAddr> {
     let parsed = match address.strip_prefix("localhost:") {
-        Some(port) => port.parse().ok().and_then(|port: u16| ("127.0.0.1", port).to_socket_addrs().ok()?.next()),
+        Some(port) => port.parse().ok().map(|port| SocketAddr::from(([127, 0, 0, 1], port))),
         None => address.parse().ok(),
     };
     let parsed: SocketAddr = parsed.with_context(|| {

@@ -1,6 +1,7 @@
 //! The Model Context Protocol server.
 
 mod arguments;
+mod cancellation;
 mod folders;
 mod http;
 mod server;
@@ -10,6 +11,8 @@ mod tools;
 use anyhow::Result;
 
 use crate::options::McpOptions;
+
+const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
 pub async fn serve(options: McpOptions) -> Result<()> {
     let server = server::Server::new(&options)?;

@@ -3,11 +3,12 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 
 import * as second from "@modelcontextprotocol/client";
 import * as secondStdio from "@modelcontextprotocol/client/stdio";
@@ -74,11 +75,39 @@ for (const over of ["stdio", "HTTP"]) {
   });
 }
 
-async function statusOf(headers, params = {}) {
+for (const hasProgress of [true, false]) {
+  test(`a cancel over HTTP ends a hanging test, ${hasProgress ? "with" : "without"} progress`, async () => {
+    const [path, started] = [join(cwd, `hangs-${hasProgress}`), join(cwd, `started-${hasProgress}`)];
+    mkdirSync(join(path, "src"), { recursive: true });
+    writeFileSync(join(path, "Cargo.toml"), '[package]\nname = "hangs"\nedition = "2021"\n[workspace]\n');
+    const body = `std::fs::write(${JSON.stringify(started)}, std::process::id().to_string()).unwrap(); loop { std::thread::park() }`;
+    writeFileSync(join(path, "src/lib.rs"), `#[test] fn hangs() { ${body} }`);
+    const client = new Client(identity);
+    await client.connect(new StreamableHTTPClientTransport(url, { requestInit: { headers: authorized } }));
+    const cancel = new AbortController();
+    const how = { signal: cancel.signal, onprogress: hasProgress ? () => {} : undefined };
+    const call = client.callTool({ name: "test", arguments: { path } }, undefined, how);
+    const read = (file) => (existsSync(file) ? readFileSync(file, "utf8") : "");
+    await eventually(() => read(started));
+    cancel.abort();
+    await assert.rejects(call);
+    await eventually(() => !existsSync(`/proc/${read(started)}/exe`));
+    await client.close();
+  });
+}
+
+async function eventually(holds) {
+  for (let tries = 0; !holds(); tries++) {
+    assert.ok(tries < 1200, `never held: ${holds}`);
+    await setTimeout(50);
+  }
+}
+
+async function statusOf(headers) {
   const all = { "Content-Type": "application/json", Accept: "application/json, text/event-stream", ...headers };
   const sent = request(url, { method: "POST", headers: all, agent: false });
   sent.on("error", () => {});
-  sent.end(JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/list", params }));
+  sent.end(JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/list" }));
   const [response] = await once(sent, "response");
   response.resume();
   return response.statusCode;

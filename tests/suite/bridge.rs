@@ -150,3 +150,18 @@ fn nothing_that_rust_analyzer_started_outlives_the_editor() {
     signal(lsp.child.id(), "KILL");
     project.wait_until_only(&[]);
 }
+
+#[test]
+fn quick_fixes_do_not_wait_for_rust_analyzer_to_load() {
+    let project = Project::lib(UNUSED_MUT).with_gate();
+    project.open_gate();
+    project.report(&[]);
+    project.shut_gate();
+    // With a target directory of its own, rust-analyzer runs the build script again, and waits at the gate.
+    let mut lsp =
+        Lsp::start_with(&project, &["--analyzer"], json!({"initializationOptions": {"cargo": {"targetDir": true}}}));
+    lsp.open(LIB, UNUSED_MUT);
+    let range = lsp.wait_for_marks(LIB, 1)[0]["range"].clone();
+    signal(project.process("rust-analyzer"), "STOP");
+    assert_eq!(lsp.actions(LIB, &range)[0]["title"], "remove this `mut`");
+}

@@ -164,12 +164,8 @@ fn watch_checks_ahead_and_keeps_failures_too() {
     let mut mcp = Mcp::start(&project, &["--watch"]);
     assert_eq!(mcp.check()["status"], "ok");
     let checks = project.checks_run();
-    // The watch begins a moment after the first answer.
-    eventually("a background check starts", || {
-        project.write("src/lib.rs", BROKEN);
-        std::thread::sleep(std::time::Duration::from_millis(300));
-        project.checks_run() > checks
-    });
+    project.write("src/lib.rs", BROKEN);
+    eventually("a background check starts", || project.checks_run() > checks);
     assert_eq!(mcp.check()["status"], "failed");
     let checks = project.checks_run();
     std::thread::sleep(std::time::Duration::from_millis(500));

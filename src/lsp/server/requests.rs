@@ -1,7 +1,6 @@
 //! Answers the editor's requests.
 
 use super::{Phase, Server, folders_of, parsed};
-use crate::analyzer::findings;
 use crate::analyzer::positions::Encoding;
 use crate::lsp::proxy::Proxy;
 use crate::lsp::replies::{self};
@@ -13,6 +12,7 @@ use std::path::Path;
 use std::time::Duration;
 use tokio::time::timeout;
 
+const CANCELLED: i64 = -32800;
 const INVALID_REQUEST: i64 = -32600;
 const METHOD_NOT_FOUND: i64 = -32601;
 const INVALID_PARAMS: i64 = -32602;
@@ -90,6 +90,14 @@ impl Server {
         }
     }
 
+    /// Like [`Server::forward`], but an answer of our own does not wait while rust-analyzer loads.
+    fn add_to(&mut self, has_own: bool, id: &Value, method: &str, params: Value, then: impl FnOnce(Value) + 'static) {
+        match has_own && self.proxy.as_ref().is_some_and(|proxy| !proxy.is_quiescent) {
+            true => then(json!({"result": null})),
+            false => self.forward(id, method, params, then),
+        }
+    }
+
     fn code_actions(&mut self, id: &Value, params: Value, reply: Reply) {
         let Some(asked) = parsed(&params) else {
             return reply.error(INVALID_PARAMS, "these are not the parameters of a code action request");
@@ -101,8 +109,11 @@ impl Server {
             &self.documents,
             is_versioned,
         );
-        self.forward(id, "textDocument/codeAction", params, move |response| {
-            if response.get("error").is_some() && (actions.is_empty() || findings::is_worth_retrying(&response)) {
+        let (edits, edits_before) = (self.documents.edits.clone(), self.documents.edits.get());
+        self.add_to(!actions.is_empty(), id, "textDocument/codeAction", params, move |response| {
+            // rust-analyzer also fails a request when its own state moves on, which leaves ours good.
+            let is_void = response["error"]["code"] == CANCELLED || edits.get() != edits_before;
+            if response.get("error").is_some() && (actions.is_empty() || is_void) {
                 return reply.relay(response);
             }
             actions.extend(response["result"].as_array().into_iter().flatten().cloned());
@@ -124,8 +135,8 @@ impl Server {
         let formats = self.capabilities["textDocument"]["hover"]["contentFormat"].as_array();
         let is_markdown = formats.is_none_or(|formats| formats.contains(&json!("markdown")));
         let explanations = self.explanations.clone();
-        self.forward(id, "textDocument/hover", params, move |response| match hovered {
-            Some((hovered, dir)) if response["error"]["code"] != -32800 => {
+        self.add_to(hovered.is_some(), id, "textDocument/hover", params, move |response| match hovered {
+            Some((hovered, dir)) if response["error"]["code"] != CANCELLED => {
                 tokio::spawn(async move {
                     reply.result(explanations.hover(hovered, &dir, &response["result"], is_markdown).await)
                 });
