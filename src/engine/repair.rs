@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use super::{Call, Engine, Outcome, filter};
 use crate::diagnostic::words::{clip, unqualified};
-use crate::diagnostic::{Diagnostic, Level, Safety, Text};
+use crate::diagnostic::{Diagnostic, Level, Problem, Safety, Text};
 use crate::fix::{self, Candidate, Files};
 use crate::options::Repair;
 use crate::report::{Context, Filter, Fixed, Report, Skipped, Status};
@@ -32,6 +32,8 @@ struct Session<'a> {
     settled: HashSet<Signature>,
     /// Of the ids asked for, those with places still to do.
     open_ids: Vec<String>,
+    /// Of the record ids that filter, those that have had their turn.
+    spent_ids: Vec<String>,
     checks: usize,
     hints: Vec<String>,
 }
@@ -56,6 +58,7 @@ impl Engine {
             changed_files: BTreeSet::new(),
             settled: HashSet::new(),
             open_ids: repair.ids.clone(),
+            spent_ids: Vec::new(),
             checks: 0,
             hints: Vec::new(),
         };
@@ -102,7 +105,7 @@ impl Session<'_> {
     fn candidates(&self) -> Vec<Candidate> {
         let findings = &self.outcome.findings;
         let mut candidates = Vec::new();
-        for problem in &findings.problems {
+        for problem in findings.problems.iter().filter(|problem| !self.spent_ids.contains(&problem.id)) {
             for place in self.filter.places(problem) {
                 let offered: Vec<_> = problem.fix_ids(place).into_iter().zip(&place.suggestions).collect();
                 let asked = offered.iter().find(|(id, suggestion)| {
@@ -167,6 +170,12 @@ impl Session<'_> {
             if !self.apply(batch, &mut files).await? {
                 return Ok(());
             }
+            // Once a record is gone, its id passes to the next one that collided with it.
+            let is_repaired = |id: &String| {
+                let waits = |problem: &Problem| deferred.iter().any(|later| problem.places.contains(&later.target));
+                outcome.findings.problems.iter().any(|problem| problem.id == *id && !waits(problem))
+            };
+            self.spent_ids.extend(self.call.view.only.iter().filter(|id| is_repaired(id)).cloned());
             if self.call.view.since.is_some() {
                 self.filter = filter::resolve(self.call, &self.outcome.workspace, filter::Missing::Accept).await?;
             }

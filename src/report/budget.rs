@@ -49,7 +49,7 @@ impl Selection<'_> {
         let is_error = |entry: &&Entry| entry.lead().level == Level::Error && entry.lead().tool != Tool::Analyzer;
         let errors = self.entries.iter().filter(is_error).count();
         // A failed test's name outlasts its record, so test records go before their names do.
-        let keep = if self.findings.tests.is_some() { 1 } else { errors.max(1) };
+        let keep = if self.findings.tests.is_some_and(|tests| tests.failed > 0) { 1 } else { errors.max(1) };
         let steps: [(Knob, usize); 16] = [
             (|shape| &mut shape.explanation_chars, 0),
             (|shape| &mut shape.diff_lines, 0),
@@ -166,7 +166,7 @@ impl Selection<'_> {
         let (spelling, budget) = (self.view.spelling, self.view.budget);
         let mut hints: Vec<String> = self.findings.hints.iter().chain(&context.hints).cloned().collect();
         // The `test` tool has no filters and no byte limit to offer.
-        let can_filter = self.findings.tests.is_none();
+        let can_filter = self.findings.tests.is_none() || spelling == Spelling::Flags;
         let narrow = if can_filter {
             format!("pick an id or code with {}", spelling.of("only"))
         } else {

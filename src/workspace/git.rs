@@ -8,6 +8,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
 
 use super::{MAX_SOURCE_BYTES, paths, read_text};
 use crate::process;
@@ -27,10 +28,16 @@ pub fn state_files(top: &Path) -> [PathBuf; 4] {
     ["HEAD", "index", "logs/HEAD", "info/exclude"].map(|name| git_dir.join(name))
 }
 
-async fn git(dir: &Path, args: &[&str]) -> Result<String> {
+fn command(dir: &Path, args: &[&str]) -> Command {
     let mut command = process::command("git", dir);
     command.args(["--no-optional-locks", "-c", "core.quotePath=false", "-c", "core.fsmonitor=false"]).args(args);
-    let output = command.output().await.context("cannot start git")?;
+    // Inside a git hook these are set for another folder than the one that we run in.
+    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+    command
+}
+
+async fn git(dir: &Path, args: &[&str]) -> Result<String> {
+    let output = command(dir, args).output().await.context("cannot start git")?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
@@ -51,8 +58,7 @@ pub async fn committed_texts(top: &Path, files: &[&PathBuf]) -> Vec<String> {
     let names: String =
         files.iter().map(|file| format!("HEAD:{}\n", paths::relative(file, top).replace('\n', " "))).collect();
     let ask = async {
-        let mut child =
-            process::command("git", top).args(["cat-file", "--batch"]).stdin(Stdio::piped()).spawn().ok()?;
+        let mut child = command(top, &["cat-file", "--batch"]).stdin(Stdio::piped()).spawn().ok()?;
         let mut stdin = child.stdin.take()?;
         let (_, output) =
             tokio::join!(async move { stdin.write_all(names.as_bytes()).await }, child.wait_with_output());

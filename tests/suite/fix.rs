@@ -161,3 +161,12 @@ fn a_manifest_behind_a_link_is_fixed_like_any_other() {
         json!(["src/lib.rs"])
     );
 }
+
+#[test]
+fn a_filter_on_an_id_spares_the_record_that_inherits_it() {
+    let twice = "() -> u8 {\n    let n = 1;\n    n = 2;\n    n\n}\n";
+    let project = Project::lib(&format!("pub fn f{twice}pub fn g{twice}"));
+    let id = column(&project.report(&[]), "id")[0].to_owned();
+    assert_eq!(project.report(&["--fix", "--only", &id])["fixed"]["applied"], 1);
+    assert_eq!(project.read("src/lib.rs"), format!("pub fn f{}pub fn g{twice}", twice.replace("let", "let mut")));
+}

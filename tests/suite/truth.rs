@@ -169,6 +169,19 @@ fn changed_files_that_nothing_compiled_are_named() {
     assert_lacks(&project.report(&[])["unchecked"], "src/on.rs");
 }
 
+#[test]
+fn the_variables_of_a_git_hook_do_not_misplace_changes() {
+    let mut project = Project::empty()
+        .with("rust/Cargo.toml", manifest("demo", ""))
+        .with("rust/src/lib.rs", "")
+        .with("rust/src/old.rs", "")
+        .committed();
+    project.write("rust/src/new.rs", "");
+    project.cwd = project.path("rust");
+    let git_dir = project.path(".git");
+    assert_eq!(project.with_env("GIT_DIR", git_dir).report(&[])["unchecked"], json!({"files": ["src/new.rs"]}));
+}
+
 /// A macro that, once rustc has read the file, overwrites it.
 fn self_editing(new_text: &str) -> Project {
     let body = format!("std::fs::write(\"src/lib.rs\", {new_text}).unwrap(); TokenStream::new()");

@@ -70,12 +70,18 @@ fn messages(text: &str) {
 fn stderr(text: &str) {
     let lines: Vec<String> = text.lines().map(str::to_owned).collect();
     let (workspace, has_errors) = (&*WORKSPACE, text.len().is_multiple_of(2));
-    let context = cargo::stderr::Context { workspace, dir: &workspace.root, has_compiler_errors: has_errors, has_stray_errors: has_errors };
+    let context = cargo::stderr::Context {
+        workspace,
+        dir: &workspace.root,
+        has_compiler_errors: has_errors,
+        has_stray_errors: has_errors,
+    };
     render(cargo::stderr::diagnostics(&lines, &context));
 }
 
 fn tests(text: &str) {
-    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap());
+    static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+        LazyLock::new(|| tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap());
     let binaries = ["one", "two"].map(|name| (format!("/fuzz/{name}").into(), "/fuzz/demo/src/lib.rs".into()));
     let mut output = cargo::test_output::TestOutput::expecting(binaries.into(), ["demo".to_owned()].into());
     text.lines().for_each(|line| _ = output.read(line));
@@ -86,7 +92,8 @@ fn tests(text: &str) {
 fn positions(text: &str) {
     let (old, new) = text.split_once('\0').unwrap_or((text, ""));
     let drift = drift::Drift::between(old, new);
-    let indexes = [Encoding::Utf8, Encoding::Utf16, Encoding::Utf32].map(|encoding| LineIndex::new(old.into(), encoding));
+    let indexes =
+        [Encoding::Utf8, Encoding::Utf16, Encoding::Utf32].map(|encoding| LineIndex::new(old.into(), encoding));
     for (offset, c) in old.char_indices() {
         let range = offset..offset + c.len_utf8();
         assert!(drift.follow(&range).is_none_or(|moved| new[moved] == old[range.clone()]));
@@ -107,7 +114,8 @@ fn render(diagnostics: Vec<Diagnostic>) {
     let findings = Findings { problems: fold(diagnostics), ..Findings::default() };
     let small = View::new(Budget { records: 20, bytes: Budget::MIN_BYTES }, Spelling::Flags);
     let full = View { full: true, ..View::new(Budget::UNLIMITED, Spelling::Flags) };
-    let [small, full] = [small, full].map(|view| Selection::new(&findings, &[], &Filter::default(), &view).report(&Context::default()));
+    let [small, full] =
+        [small, full].map(|view| Selection::new(&findings, &[], &Filter::default(), &view).report(&Context::default()));
     assert!(json::render(&small).len() <= Budget::MIN_BYTES);
     for text in [json::render(&small), github::render(&full, "."), sarif::render(&full, ".")] {
         assert!(!text.contains(diagnostic::words::acts_on_terminal));

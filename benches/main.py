@@ -1,0 +1,23 @@
+"""Runs the chosen parts of the benchmark. Start it through `benches/run`."""
+
+import sys
+from collections.abc import Callable
+
+import editor
+import scale
+import size
+import speed
+
+PARTS: dict[str, Callable[[], None]] = {
+    "speed": speed.run,
+    "edit": speed.run_edit,
+    "editor": editor.run,
+    "size": size.run,
+    "tests": size.run_tests,
+    "scale": scale.run,
+}
+
+if unknown := set(sys.argv[1:]) - set(PARTS):
+    sys.exit(f"unknown part {min(unknown)}; the parts are {', '.join(PARTS)}")
+for name in sys.argv[1:] or PARTS:
+    PARTS[name]()

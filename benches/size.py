@@ -1,0 +1,138 @@
+"""How much there is to read, and how much of what a repair needs is in it."""
+
+import json
+import os
+import re
+import statistics
+import subprocess
+from pathlib import Path
+
+import subjects
+from clients import Json, Mcp
+from figures import table
+from subjects import DIAG, MCP_PEER, TERSE, WORK, shell
+
+COUNT_TOKENS = "console.log(require('gpt-tokenizer').encode(require('fs').readFileSync(0, 'utf8')).length)"
+TEST_BUGS = [
+    (
+        "semver",
+        "1.0.26",
+        "src/eval.rs",
+        "    if ver.major != cmp.major {\n        return ver.major > cmp.major;",
+        ">",
+        "<",
+    ),
+    ("regex-syntax", "0.8.5", "src/ast/parse.rs", "'t' => special(ast::SpecialLiteralKind::Tab, '\\t')", "\\t", "\\n"),
+    (
+        "indexmap",
+        "2.7.1",
+        "src/map.rs",
+        "    pub fn is_empty(&self) -> bool {\n        self.len() == 0",
+        "== 0",
+        "== 1",
+    ),
+    (
+        "smallvec",
+        "1.13.2",
+        "src/lib.rs",
+        "    pub fn is_empty(&self) -> bool {\n        self.len() == 0",
+        "== 0",
+        "== 1",
+    ),
+]
+
+
+def tokens(text: str) -> int:
+    return int(subprocess.check_output(["node", "-e", COUNT_TOKENS], cwd=WORK, input=text.encode()))
+
+
+def replace(file: Path, old: str, new: str) -> None:
+    text = file.read_bytes()
+    assert text.count(old.encode()) == 1, f"{file} does not have {old!r} once"
+    file.write_bytes(text.replace(old.encode(), new.encode()))
+
+
+def error_places(cargo_json: str) -> set[str]:
+    """As `file:line`, since not every tool gives columns."""
+    messages = [json.loads(line).get("message", {}) for line in cargo_json.split("\n") if line.startswith("{")]
+    errors = [message for message in messages if message.get("level") == "error"]
+    spans = [span for error in errors for span in [s for s in error["spans"] if s["is_primary"]][:1]]
+    return {f"{os.path.normpath(s['file_name'])}:{s['line_start']}" for s in spans if s["file_name"][0] != "/"}
+
+
+def places_named(text: str) -> set[str]:
+    named = set(re.findall(r"[\w/.-]+\.rs:\d+", text))
+    for file, others in re.findall(r'"([^"]+\.rs)":\[([^]]*)', text):
+        named |= {f"{file}:{line}" for line in re.findall(r'"(\d+)', others)}
+    return named
+
+
+def outputs(scenario: Json, root: Path) -> dict[str, str]:
+    checker, flags = scenario["checker"], scenario["cargo_args"]
+    cargo = ["cargo", checker, "--quiet", "--workspace", "--keep-going"]
+    terse = shell([TERSE, "terse", checker, "--no-cache", "--workspace", "--keep-going", *flags], root)
+    texts = {
+        "cargo-diag": shell([DIAG, checker, *flags], root).stdout,
+        "cargo": shell([*cargo, *flags], root).stderr,
+        "cargo-terse": terse.stdout + terse.stderr,
+    }
+    # rust-mcp-server takes no lint flags, so its cargo gets them from the environment.
+    targets = {flag[2:]: True for flag in flags if flag in subjects.TARGETS}
+    lints = " ".join(flags[flags.index("--") + 1 :]) if "--" in flags else ""
+    with Mcp(["env", *([f"RUSTFLAGS={lints}"] if lints else []), MCP_PEER], root) as peer:
+        going = {"keep_going": True} if checker == "check" else {}
+        texts["rust-mcp-server"] = peer.call(f"cargo-{checker}", workspace=True, **going, **targets)
+    # Cargo replays warnings in the format of the run that compiled them.
+    for source in root.glob("src/lib.rs"):
+        source.touch()
+    texts["cargo, short format"] = shell([*cargo, "--message-format=short", *flags], root).stderr
+    return texts
+
+
+def run() -> None:
+    tallies: dict[str, list[list[float]]] = {}
+    for scenario in json.loads(Path(__file__).with_name("scenarios.json").read_text()):
+        root = subjects.published(scenario["crate"], scenario["version"])
+        for edit in scenario["edits"]:
+            replace(root / edit["file"], edit["old"], edit["new"])
+        cargo = ["cargo", scenario["checker"], "--workspace", "--keep-going", "--message-format=json"]
+        places, words = error_places(shell([*cargo, *scenario["cargo_args"]], root).stdout), scenario["must_mention"]
+        texts = outputs(scenario, root)
+        for tool, text in texts.items():
+            size, plain = len(text.encode()), re.sub("[«»]", "", text)
+            kept = [len(places & places_named(text)), len(places), sum(word in plain for word in words), len(words)]
+            tallies.setdefault(tool, []).append([size, tokens(text), *kept, size / len(texts["cargo"].encode())])
+
+    def row(tool: str) -> list[object]:
+        size, token_count, places_kept, places, words_kept, words, _ = map(sum, zip(*tallies[tool], strict=True))
+        share = statistics.median(tally[-1] for tally in tallies[tool])
+        return [
+            tool,
+            f"{size:,}",
+            f"{token_count:,}",
+            f"{share:.2f}",
+            f"{places_kept}/{places}",
+            f"{words_kept}/{words}",
+        ]
+
+    table(["", "bytes", "tokens", "median × cargo", "error lines kept", "needed words kept"], map(row, tallies))
+
+
+def run_tests() -> None:
+    rows: list[list[object]] = []
+    for crate, version, file, context, old, new in TEST_BUGS:
+        root = subjects.published(crate, version)
+        replace(root / file, context, new.join(context.rsplit(old, 1)))
+        shell(["cargo", "test", "--no-run"], root)
+        plain = shell(["cargo", "test", "--no-fail-fast"], root)
+        text = shell([DIAG, "test"], root).stdout
+        failed = re.findall(r"^test (.+?)(?: - should panic)? \.\.\. FAILED$", plain.stdout, re.MULTILINE)
+        summaries = re.findall(r"(\d+) passed; (\d+) failed; (\d+) ignored", plain.stdout)
+        totals = [sum(map(int, counts)) for counts in zip(*summaries, strict=True)]
+        ours = [json.loads(text)["tests"][count] for count in ("passed", "failed", "ignored")]
+        size, theirs = len(text.encode()), len((plain.stdout + plain.stderr).encode())
+        named = f"{sum(name in text for name in failed)}/{len(failed)}"
+        rows.append(
+            [crate, named, "same" if ours == totals else f"{ours}, not {totals}", size, theirs, f"{size / theirs:.2f}"]
+        )
+    table(["with one bug", "failed tests named", "totals", "bytes", "cargo test's", "share"], rows)

@@ -1,0 +1,98 @@
+"""The projects that are measured: published crates at pinned versions, and a generated workspace."""
+
+import itertools
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+WORK = Path(os.environ["BENCH_DIR"])
+DIAG = os.environ["CARGO_DIAG_BIN"]
+MCP_PEER = str(WORK / "peers/bin/rust-mcp-server")
+TERSE = str(WORK / "peers/bin/cargo-terse")
+TARGETS = ["--lib", "--bins", "--tests", "--examples"]
+CARGO_CHECK = ["cargo", "check", "--workspace", "--keep-going", "--locked", *TARGETS]
+MEMBERS = 50
+
+_edits = itertools.count()
+
+
+def shell(command: list[str], cwd: Path) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+
+
+@dataclass
+class Subject:
+    name: str
+    root: Path
+    file: Path
+
+    def edit(self, *, broken: bool = False) -> str:
+        """Ends the file with a function that no earlier edit had, and returns the new text."""
+        original = self.file.read_text().split("\nfn _edited")[0]
+        text = f"{original}\nfn _edited() -> u32 {{ {next(_edits)}{'.5' if broken else ''} }}\n"
+        self.file.write_text(text)
+        return text
+
+
+def _commit(root: Path) -> None:
+    (root / ".gitignore").write_text("target\n")
+    identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
+    for step in (["cargo", "fetch"], ["git", "init"], ["git", "add", "."], ["git", *identity, "commit", "-m", "start"]):
+        shell(step, root).check_returncode()
+
+
+def _emptied(name: str) -> Path:
+    root = WORK / "trees" / name
+    shutil.rmtree(root, ignore_errors=True)
+    root.mkdir(parents=True)
+    return root
+
+
+def published(crate: str, version: str) -> Path:
+    """A fresh git repository with the crate's source."""
+    shell(["cargo", "info", f"{crate}@{version}"], WORK).check_returncode()
+    cargo_home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
+    root = _emptied(crate)
+    source = next(cargo_home.glob(f"registry/src/*/{crate}-{version}"))
+    shutil.copytree(source, root, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    with (root / "Cargo.toml").open("a") as manifest:
+        manifest.write("\n[workspace]\n")
+    _commit(root)
+    return root
+
+
+def package(name: str, source: str) -> Path:
+    root = _emptied(name)
+    _write_package(root, name, source, "")
+    _commit(root)
+    return root
+
+
+def _write_package(root: Path, name: str, source: str, dependencies: str) -> None:
+    (root / "src").mkdir(parents=True)
+    (root / "src/lib.rs").write_text(source)
+    (root / "Cargo.toml").write_text(f'[package]\nname = "{name}"\nedition = "2021"\n[dependencies]\n{dependencies}')
+
+
+def workspace() -> Subject:
+    """Members in a binary tree of dependencies. The edited one has six that depend on it."""
+    root = _emptied("workspace")
+    (root / "Cargo.toml").write_text('[workspace]\nmembers = ["m*"]\nresolver = "2"\n')
+    source = "".join(f"pub fn f{n}(v: &[u32]) -> u32 {{ v.iter().map(|x| x + {n}).sum() }}\n" for n in range(40))
+    for member in range(MEMBERS):
+        parent = f"m{(member - 1) // 2}"
+        _write_package(root / f"m{member}", f"m{member}", source, f'{parent}.path = "../{parent}"\n' if member else "")
+    _commit(root)
+    return Subject(f"{MEMBERS} members", root, root / "m7/src/lib.rs")
+
+
+def small() -> Subject:
+    root = published("semver", "1.0.26")
+    return Subject("semver", root, root / "src/parse.rs")
+
+
+def regex_syntax() -> Subject:
+    root = published("regex-syntax", "0.8.5")
+    return Subject("regex-syntax", root, root / "src/hir/mod.rs")
