@@ -4,7 +4,7 @@ use super::Question;
 use super::connection::{Connection, find};
 use super::findings::{self, Finding};
 use super::positions::Encoding;
-use crate::diagnostic::words::bom_length;
+use crate::diagnostic::words::without_bom;
 use crate::workspace::Snapshot;
 use anyhow::{Context, Result};
 use lsp_types::Url;
@@ -78,7 +78,7 @@ impl Session {
 
     pub fn open(&mut self, file: &Path, snapshot: &Snapshot) {
         let Some((text, uri)) = snapshot.text(file).zip(Url::from_file_path(file).ok()) else { return };
-        let text = &text[bom_length(&text)..];
+        let text = without_bom(&text);
         let version = self.opened.get(file).map_or(1, |(version, _)| version + 1);
         let (method, params) = match self.opened.get(file) {
             Some((_, known)) if known == text => return,

@@ -24,6 +24,10 @@ pub fn bom_length(text: &str) -> usize {
     if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 }
 }
 
+pub fn without_bom(text: &str) -> &str {
+    &text[bom_length(text)..]
+}
+
 /// The byte offset after `chars` characters, or the end.
 pub fn char_offset(text: &str, chars: usize) -> usize {
     match text.get(..chars) {

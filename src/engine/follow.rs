@@ -163,11 +163,10 @@ impl Following {
                         }
                     }
                 },
-                () = std::future::ready(()), if self.listener.is_some() && found > told && next_partial <= Instant::now() => {
+                () = sleep_until(next_partial), if self.listener.is_some() && found > told => {
                     self.tell(Update::Partial(ticket.so_far("")));
                     (told, next_partial) = (found, Instant::now() + BETWEEN_PARTIALS);
                 }
-                () = sleep_until(next_partial), if self.listener.is_some() && found > told => {}
             }
         }
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Engine;
 use super::enrich::rust_sources;
 use super::survey::Survey;
-use crate::diagnostic::words::{bom_length, char_offset, tokens};
+use crate::diagnostic::words::{bom_length, char_offset, tokens, without_bom};
 use crate::diagnostic::{Diagnostic, Span, Text};
 use crate::syntax::Kind;
 
@@ -28,7 +28,7 @@ pub fn complete_spans(diagnostics: &mut [Diagnostic], survey: &Survey) {
 }
 
 fn completed(span: &Span, text: &str) -> Option<Span> {
-    let body = &text[bom_length(text)..];
+    let body = without_bom(text);
     let lines_before = body.split_inclusive('\n').take(span.start.line as usize - 1);
     let line_start = bom_length(text) + lines_before.map(str::len).sum::<usize>();
     let line = text[line_start..].lines().next()?;

@@ -16,7 +16,7 @@ use super::projects::Projects;
 use super::transport::Editor;
 use crate::analyzer::findings::{Finding, is_same_mistake};
 use crate::analyzer::positions::LineIndex;
-use crate::diagnostic::words::bom_length;
+use crate::diagnostic::words::without_bom;
 use crate::engine::read_text;
 
 /// The only hints worth a mark: they dim code, or say that nothing checks it.
@@ -123,7 +123,7 @@ impl<'a> Present<'a> {
 
     pub fn lines(&mut self, path: &Path) -> Option<Rc<LineIndex>> {
         if !self.files.contains_key(path) {
-            let on_disk = || read_text(path).map(|text| text[bom_length(&text)..].into());
+            let on_disk = || read_text(path).map(|text| without_bom(&text).into());
             let text = self.documents.open.get(path).map(|document| document.text.clone()).or_else(on_disk);
             // A file that is there but is not text can still carry a mark at its start.
             let text = text.or_else(|| path.exists().then(|| "".into()));

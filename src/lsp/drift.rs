@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
+use crate::diagnostic::words::is_word_char;
+
 /// Past this the diff turns coarse, and more marks count as edited.
 const DIFF_TIME: Duration = Duration::from_millis(100);
 
@@ -64,7 +66,7 @@ impl Drift {
 fn words(text: &str) -> Vec<&str> {
     let (mut words, mut rest) = (Vec::new(), text);
     while let Some(first) = rest.chars().next() {
-        let name = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
+        let name = rest.find(|c| !is_word_char(c)).unwrap_or(rest.len());
         let (word, tail) = rest.split_at(name.max(first.len_utf8()));
         words.push(word);
         rest = tail;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use lsp_types::{CodeDescription, DiagnosticSeverity, DiagnosticTag, NumberOrString, Url};
 
 use super::documents::real_path;
-use crate::diagnostic::words::{bom_length, clip, documentation_url};
+use crate::diagnostic::words::{bom_length, clip, documentation_url, without_bom};
 use crate::diagnostic::{Diagnostic, Level, Safety, Span, Text, Tool};
 use crate::engine::Outcome;
 
@@ -90,7 +90,7 @@ impl Marker<'_> {
         let source = self.sources.entry(span.file.clone()).or_insert_with(|| {
             let on_disk = self.outcome.text_of(&span.file).filter(|_| !span.foreign)?;
             let path = Arc::new(real_path(&self.outcome.workspace.absolute(&span.file)));
-            Some(Source { path, text: on_disk[bom_length(&on_disk)..].into(), on_disk })
+            Some(Source { path, text: without_bom(&on_disk).into(), on_disk })
         });
         let Source { path, on_disk, text } = source.as_ref()?;
         let bytes = if span.exact {

@@ -87,7 +87,7 @@ pub struct Outline {
     pub definitions: Vec<Definition>,
     /// For each probe.
     pub references: Vec<Vec<Reference>>,
-    /// The start of each innermost statement or item around a probe, with its end.
+    /// For each probe, the innermost statement or item around it.
     pub statements: Vec<Option<Range<usize>>>,
     pub has_errors: bool,
 }
