@@ -16,7 +16,6 @@ fn pairs(object: &Value) -> impl Iterator<Item = (&String, &str)> {
 }
 
 fn lay_out(case: &Value) -> (Project, Vec<&str>) {
-    println!("case {}", case["name"]);
     let mut project = Project::empty();
     pairs(&case["files"]).for_each(|(file, text)| project.write(file, text));
     pairs(&case["files_base64"])
@@ -34,45 +33,107 @@ fn is_match(record: &Value, must: &Value) -> bool {
         && record.to_string().replace(['«', '»'], "").contains(must["says"].as_str().unwrap())
 }
 
-#[test]
-fn each_case_has_its_verdict_places_and_counts() {
-    for case in cases() {
-        let (project, args) = lay_out(&case);
-        let report = project.report(&args);
-        assert_eq!(report["status"] == "ok", case["compiles"], "{report}");
-        assert_eq!(
-            report["errors"].as_u64().unwrap() + report["warnings"].as_u64().unwrap(),
-            case["distinct"],
-            "{report}"
-        );
-        for must in case["must"].as_array().unwrap() {
-            assert!(records(&report).iter().any(|record| is_match(record, must)), "no {must} in {report}");
-        }
-        for (reason, name) in pairs(&case["unchecked"]) {
-            assert!(
-                report["unchecked"][reason].to_string().split(|c: char| !c.is_alphanumeric()).any(|word| word == name),
-                "{report}"
-            );
-        }
+fn assert_verdict_places_and_counts(case: &Value, report: &Value) {
+    assert_eq!(report["status"] == "ok", case["compiles"], "{report}");
+    assert_eq!(report["errors"].as_u64().unwrap() + report["warnings"].as_u64().unwrap(), case["distinct"], "{report}");
+    for must in case["must"].as_array().unwrap() {
+        assert!(records(report).iter().any(|record| is_match(record, must)), "no {must} in {report}");
+    }
+    for (reason, name) in pairs(&case["unchecked"]) {
+        let listed = report["unchecked"][reason].to_string();
+        assert!(listed.split(|c: char| !c.is_alphanumeric()).any(|word| word == name), "{report}");
     }
 }
 
-#[test]
-fn each_case_ends_up_as_it_should_after_a_fix() {
-    for case in cases().iter().filter(|case| case["fixed"].is_object()) {
-        let (project, args) = lay_out(case);
+fn assert_utf16_position(case: &Value, project: &Project) {
+    let (wanted, mut lsp) = (&case["utf16"], Lsp::start(project, &[]));
+    let file = project.cwd.join(wanted["file"].as_str().unwrap());
+    let marks = lsp.wait_for_marks(file.to_str().unwrap(), case["distinct"].as_u64().unwrap() as usize);
+    assert_eq!(marks[0]["range"]["start"], json!({"line": wanted["line"], "character": wanted["character"]}));
+}
+
+fn try_case(test: &str) {
+    let case = cases().into_iter().find(|case| case["name"] == test.replace('_', "-")).unwrap();
+    let (project, args) = lay_out(&case);
+    assert_verdict_places_and_counts(&case, &project.report(&args));
+    if case["utf16"].is_object() {
+        assert_utf16_position(&case, &project);
+    }
+    if case["fixed"].is_object() {
         project.report(&[&args[..], &["--fix"]].concat());
-        pairs(&case["fixed"]).for_each(|(file, text)| assert_eq!(project.read(file), text));
+        for (file, text) in pairs(&case["fixed"]) {
+            assert_eq!(project.read(file), text);
+        }
     }
 }
 
-#[test]
-fn each_case_lands_on_its_utf16_position() {
-    for case in cases().iter().filter(|case| case["utf16"].is_object()) {
-        let (project, _) = lay_out(case);
-        let (wanted, mut lsp) = (&case["utf16"], Lsp::start(&project, &[]));
-        let file = project.cwd.join(wanted["file"].as_str().unwrap());
-        let marks = lsp.wait_for_marks(file.to_str().unwrap(), case["distinct"].as_u64().unwrap() as usize);
-        assert_eq!(marks[0]["range"]["start"], json!({"line": wanted["line"], "character": wanted["character"]}));
-    }
+macro_rules! cases {
+    ($($name:ident)*) => {
+        $(#[test] fn $name() { try_case(stringify!($name)) })*
+
+        #[test]
+        fn every_case_has_a_test() {
+            let names: Vec<String> = cases().iter().map(|case| case["name"].as_str().unwrap().replace('-', "_")).collect();
+            assert_eq!(names, [$(stringify!($name)),*]);
+        }
+    };
+}
+
+cases! {
+    clean_no_lockfile
+    same_warning_lib_and_test
+    module_shared_by_packages_and_bins
+    cfg_test_only_error
+    cfg_not_test_only_error
+    error_in_example_and_integration_test
+    bin_only_missing_main
+    empty_main_line_zero
+    required_features_skipped
+    required_features_enabled
+    deny_warnings
+    warning_in_lib_error_in_test
+    workspace_failed_dependency_hides_member
+    run_from_member_subfolder
+    virtual_default_members
+    excluded_nested_workspace
+    path_dependency_outside_root
+    path_with_spaces_and_non_ascii
+    crlf_multi_line_fix
+    crlf_replacement_has_bare_lf
+    bom_fix_on_line_one
+    tabs_cjk_emoji_no_final_newline
+    form_feed_and_unicode_separators
+    lone_carriage_return
+    non_utf8_source
+    missing_mod_file
+    hundred_kb_line
+    very_long_type_name
+    local_macro_two_call_sites
+    std_macros
+    builtin_derive
+    proc_macro_bad_output
+    proc_macro_panics
+    stdout_noise
+    proc_macro_stderr_swallows_error
+    proc_macro_kills_rustc
+    out_dir_generated_error
+    build_script_panics
+    build_script_warning
+    build_script_error
+    invalid_toml_in_member
+    manifest_unused_key
+    unknown_feature
+    missing_path_dependency
+    stale_lockfile_locked
+    overlapping_suggestions
+    multi_part_suggestion
+    alternative_suggestions
+    fix_breaks_test_build
+    rustdoc_broken_link
+    clippy_lint_with_fix
+    config_color_verbose_target_dir
+    config_quiet
+    config_rustflags_in_member
+    config_remap_path_prefix
+    spanless_warning
 }

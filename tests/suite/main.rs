@@ -5,6 +5,7 @@ mod bridge;
 mod cases;
 mod causes;
 mod cli;
+mod compatibility;
 mod fix;
 mod formats;
 mod hook;
