@@ -4,94 +4,27 @@
 #![doc(hidden)]
 
 mod analyzer;
-mod cargo;
+mod checkers;
 mod cli;
 mod diagnostic;
 mod engine;
+mod enrich;
 mod explain;
 mod fix;
+pub mod harness;
+mod log;
 mod lsp;
 mod mcp;
 mod options;
 mod process;
-#[cfg(test)]
-mod replay;
+mod program;
 mod report;
+mod runs;
 mod syntax;
+mod tasks;
+#[cfg(test)]
+mod testing;
+mod text;
 mod workspace;
 
-use std::ffi::OsString;
-use std::process::ExitCode;
-use std::time::Duration;
-
-use cli::Command;
-
-/// How long tasks get to kill their children and undo half-made fixes. A thread that is blocked on
-/// stdin never ends, so this is also the longest that an exit waits.
-const SHUTDOWN: Duration = Duration::from_millis(300);
-
-pub fn main() -> ExitCode {
-    let mut words: Vec<OsString> = std::env::args_os().skip(1).collect();
-    // Cargo passes a subcommand its own name first.
-    if words.first().is_some_and(|word| word == "diag") {
-        words.remove(0);
-    }
-    if words.first().is_some_and(|word| word == engine::OUTLINE_COMMAND) {
-        return ExitCode::from(u8::from(engine::serve_outline().is_err()));
-    }
-    let command = match cli::parse(&words) {
-        Ok(command) => command,
-        Err(exit) => return exit.into(),
-    };
-    let runtime = match tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build() {
-        Ok(runtime) => runtime,
-        Err(error) => return cli::server_exit(Err(error.into())).into(),
-    };
-    let exit = runtime.block_on(async {
-        tokio::select! {
-            biased;
-            signal = interruption() => 128 + signal,
-            exit = run(command) => exit,
-        }
-    });
-    runtime.shutdown_timeout(SHUTDOWN);
-    exit.into()
-}
-
-async fn run(command: Command) -> u8 {
-    match command {
-        Command::Mcp(options) => cli::server_exit(mcp::serve(options).await),
-        Command::Lsp(options) => lsp::serve(options).await,
-        command => cli::run(command).await,
-    }
-}
-
-/// The number of the signal that asks us to stop.
-#[cfg(unix)]
-async fn interruption() -> u8 {
-    use tokio::signal::unix::signal;
-    let received = |number: i32| {
-        Box::pin(async move {
-            match signal(number.into()) {
-                Ok(mut signals) => signals.recv().await.map_or(0, |()| number as u8),
-                Err(_) => std::future::pending().await,
-            }
-        })
-    };
-    futures::future::select_all([libc::SIGINT, libc::SIGTERM, libc::SIGHUP].map(received)).await.0
-}
-
-#[cfg(not(unix))]
-async fn interruption() -> u8 {
-    match tokio::signal::ctrl_c().await {
-        Ok(()) => 2,
-        Err(_) => std::future::pending().await,
-    }
-}
-
-/// Property tests try the same cases on every run.
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(0xd1a6);
-    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
-}
+pub use program::main;

@@ -1,93 +1,119 @@
-//! A running rust-analyzer.
+//! A running rust-analyzer, as the messages that go to it and come from it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
-use tokio::io::BufReader;
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
-use super::frames::{self, Frame};
-use crate::process::{self, Tree};
+use super::frames;
+use crate::log::OrLog;
+use crate::process::{self, Lines, Tree};
+use crate::tasks::lock;
+use crate::text::{Tail, clip, printable};
 
-const VARIABLE: &str = "CARGO_DIAG_ANALYZER";
-const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// The program to run. One on the PATH is often a rustup proxy with nothing behind it, so each is tried.
-pub async fn find(dir: &Path) -> Result<PathBuf> {
-    if let Some(chosen) = std::env::var_os(VARIABLE).filter(|chosen| !chosen.is_empty()).map(PathBuf::from) {
-        let program = if chosen.components().count() > 1 { std::path::absolute(&chosen)? } else { chosen };
-        let version = version_of(&program, dir).await;
-        return version
-            .map(|_| program.clone())
-            .with_context(|| format!("rust-analyzer does not run from {VARIABLE}={}", program.display()));
-    }
-    let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-    for folder in folders.into_iter().filter(|folder| folder.is_absolute()) {
-        let program = folder.join("rust-analyzer").with_extension(std::env::consts::EXE_EXTENSION);
-        if program.is_file()
-            && version_of(&program, dir).await.is_some_and(|version| version.starts_with("rust-analyzer"))
-        {
-            return Ok(program);
-        }
-    }
-    bail!("rust-analyzer is not installed (`rustup component add rust-analyzer rust-src`)")
-}
-
-async fn version_of(program: &Path, dir: &Path) -> Option<String> {
-    let output =
-        tokio::time::timeout(VERSION_TIMEOUT, process::output(program, &["--version"], dir)).await.ok()?.ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
-}
+const KEPT_STDERR_BYTES: usize = 64 << 10;
+const LAST_LINES: usize = 4;
+/// How long its pipes may stay open once it has gone: its own children can hold them.
+const DRAIN: Duration = Duration::from_millis(200);
 
 /// Dropping this ends rust-analyzer and all that it started.
 pub struct Connection {
     outgoing: UnboundedSender<Value>,
     incoming: UnboundedReceiver<Value>,
     tree: Tree,
+    stderr: Arc<Mutex<Tail>>,
+    stderr_reader: JoinHandle<()>,
 }
 
 impl Connection {
     pub fn start(program: &Path, dir: &Path) -> Result<Connection> {
         let mut command = process::command(program, dir);
-        command.stdin(Stdio::piped()).stderr(Stdio::null());
+        command.stdin(Stdio::piped());
         let mut tree = Tree::spawn(command).context("cannot start rust-analyzer")?;
-        let (mut stdin, stdout) =
-            tree.child.stdin.take().zip(tree.child.stdout.take()).context("rust-analyzer has no pipes")?;
-        let ((outgoing, mut to_send), (received, incoming)) = (unbounded_channel::<Value>(), unbounded_channel());
-        tokio::spawn(async move {
-            while let Some(message) = to_send.recv().await
-                && frames::write(&mut stdin, message.to_string().as_bytes()).await.is_ok()
-            {}
-        });
-        tokio::spawn(async move {
-            let mut stdout = BufReader::new(stdout);
-            while let Ok(Some(frame)) = frames::read(&mut stdout).await {
-                let message = match &frame {
-                    Frame::Message(bytes) => serde_json::from_slice(bytes).ok(),
-                    Frame::TooLarge(_) => None,
-                };
-                // Whoever asked must still get an answer.
-                let _ = message.or_else(|| frame.refusal()).map(|message| received.send(message));
-            }
-        });
-        Ok(Connection { outgoing, incoming, tree })
+        let pipes = tree.child.stdin.take().zip(tree.child.stdout.take()).zip(tree.child.stderr.take());
+        let ((input, output), errors) = pipes.context("rust-analyzer has no pipes")?;
+        let ((outgoing, to_send), (received, incoming)) = (unbounded_channel(), unbounded_channel());
+        let stderr = Arc::new(Mutex::new(Tail::new(KEPT_STDERR_BYTES)));
+        tokio::spawn(write_messages(input, to_send));
+        tokio::spawn(read_messages(output, received));
+        let stderr_reader = tokio::spawn(read_stderr(errors, stderr.clone()));
+        Ok(Connection { outgoing, incoming, tree, stderr, stderr_reader })
     }
 
     pub fn send(&self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        let _ = self.outgoing.send(message);
+        self.outgoing.send(message).or_log("send to rust-analyzer");
     }
 
-    /// `None` once rust-analyzer has gone. Safe to cancel.
-    pub async fn receive(&mut self) -> Option<Value> {
-        tokio::select! {
+    /// Once rust-analyzer has gone, the error has its last words. Safe to cancel.
+    pub async fn receive(&mut self) -> Result<Value> {
+        let message = tokio::select! {
             biased;
             message = self.incoming.recv() => message,
-            // Its own children may keep the pipe open.
             _ = self.tree.child.wait() => None,
+        };
+        match message {
+            Some(message) => Ok(message),
+            None => Err(self.ending().await),
         }
+    }
+
+    async fn ending(&mut self) -> anyhow::Error {
+        if !self.stderr_reader.is_finished() {
+            timeout(DRAIN, &mut self.stderr_reader).await.or_log("read all of rust-analyzer's stderr");
+        }
+        let status = match timeout(DRAIN, self.tree.child.wait()).await {
+            Ok(Ok(status)) => format!(" with {status}"),
+            _ => String::new(),
+        };
+        match last_words(&lock(&self.stderr)).as_str() {
+            "" => anyhow!("rust-analyzer stopped{status}"),
+            words => anyhow!("rust-analyzer stopped{status}, after it said: {words}"),
+        }
+    }
+}
+
+/// The last lines of its stderr, without the frames of a backtrace.
+fn last_words(stderr: &Tail) -> String {
+    let is_said =
+        |line: &&str| !line.is_empty() && !line.starts_with([' ', '\t']) && !line.to_lowercase().contains("backtrace");
+    let mut lines: Vec<_> = stderr.lines().rev().filter(is_said).take(LAST_LINES).map(|line| clip(line, 200)).collect();
+    lines.reverse();
+    printable(&lines.join(" ")).into_owned()
+}
+
+async fn write_messages(mut input: ChildStdin, mut messages: UnboundedReceiver<Value>) {
+    while let Some(message) = messages.recv().await {
+        if input.write_all(&frames::framed(&message)).await.or_log("write to rust-analyzer").is_none() {
+            return;
+        }
+    }
+}
+
+async fn read_messages(output: ChildStdout, messages: UnboundedSender<Value>) {
+    let mut output = BufReader::new(output);
+    while let Some(frame) = frames::read(&mut output).await.or_log("read from rust-analyzer").flatten() {
+        let parsed = frame.body().and_then(|body| serde_json::from_slice(body).or_log("parse rust-analyzer's message"));
+        // Whoever asked must still get an answer.
+        if let Some(message) = parsed.or_else(|| frame.head().refusal()) {
+            messages.send(message).or_log("pass on rust-analyzer's message");
+        }
+    }
+}
+
+async fn read_stderr(errors: ChildStderr, kept: Arc<Mutex<Tail>>) {
+    let mut lines = Lines::new(BufReader::new(errors));
+    while let Some(line) = lines.next().await.or_log("read rust-analyzer's stderr").flatten() {
+        let line = String::from_utf8_lossy(line);
+        tracing::info!("rust-analyzer: {line}");
+        lock(&kept).push(&line);
     }
 }

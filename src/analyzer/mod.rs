@@ -1,11 +1,18 @@
-//! Finding and talking to rust-analyzer, and its findings as diagnostics.
+//! The one client of rust-analyzer, and its diagnostics as a second source.
 
-mod advisor;
+mod client;
 mod connection;
-pub mod findings;
+mod diagnostics;
+mod disk;
 pub mod frames;
+mod locate;
+mod overlay;
+mod pool;
 pub mod positions;
-mod session;
+mod second_source;
 
-pub use advisor::{Advisors, Question};
-pub use connection::{Connection, find};
+pub use client::{AnalyzerEvent, Client};
+pub use diagnostics::AnalyzedText;
+pub use overlay::overlay;
+pub use pool::Analyzers;
+pub use second_source::{AnalyzerState, SecondSource, second_source};

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use lsp_types::Position;
 
+use crate::text::LineStarts;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Encoding {
     Utf8,
@@ -35,44 +37,31 @@ impl Encoding {
     }
 }
 
-pub struct LineIndex {
+/// One text, for converting in it.
+pub struct PositionMap {
     text: Arc<str>,
-    starts: Vec<usize>,
+    lines: LineStarts,
     encoding: Encoding,
 }
 
-impl LineIndex {
-    /// As editors count: a lone carriage return ends a line too.
-    pub fn new(text: Arc<str>, encoding: Encoding) -> LineIndex {
-        let bytes = text.as_bytes();
-        let ends = memchr::memchr2_iter(b'\n', b'\r', bytes).filter(|end| !bytes[*end..].starts_with(b"\r\n"));
-        LineIndex::with_ends(text.clone(), ends, encoding)
+impl PositionMap {
+    pub fn of_editor(text: Arc<str>, encoding: Encoding) -> PositionMap {
+        PositionMap { lines: LineStarts::of_editor(&text), text, encoding }
     }
 
-    /// As rust-analyzer counts: only a line feed does.
-    pub fn of_analyzer(text: Arc<str>, encoding: Encoding) -> LineIndex {
-        LineIndex::with_ends(text.clone(), memchr::memchr_iter(b'\n', text.as_bytes()), encoding)
-    }
-
-    fn with_ends(text: Arc<str>, ends: impl Iterator<Item = usize>, encoding: Encoding) -> LineIndex {
-        LineIndex { text, starts: std::iter::once(0).chain(ends.map(|end| end + 1)).collect(), encoding }
+    pub fn of_analyzer(text: Arc<str>, encoding: Encoding) -> PositionMap {
+        PositionMap { lines: LineStarts::new(&text), text, encoding }
     }
 
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    fn line(&self, index: usize) -> &str {
-        let line = &self.text[self.starts[index]..self.starts.get(index + 1).copied().unwrap_or(self.text.len())];
-        let line = line.strip_suffix('\n').unwrap_or(line);
-        line.strip_suffix('\r').unwrap_or(line)
-    }
-
     /// An offset inside a character or a line ending counts as its start.
     pub fn position(&self, offset: usize) -> Position {
-        let index = self.starts.partition_point(|start| *start <= offset) - 1;
-        let line = self.line(index);
-        let before = &line[..line.floor_char_boundary(offset - self.starts[index])];
+        let index = self.lines.line_at(offset);
+        let bytes = self.lines.bytes_of(index, &self.text).unwrap_or_default();
+        let before = &self.text[bytes.start..self.text.floor_char_boundary(offset.min(bytes.end))];
         let character =
             if before.is_ascii() { before.len() } else { before.chars().map(|c| self.encoding.width(c)).sum() };
         Position::new(index as u32, character as u32)
@@ -80,11 +69,15 @@ impl LineIndex {
 
     /// A position past the end of its line, or of the text, counts as that end.
     pub fn offset(&self, position: Position) -> usize {
-        let index = position.line as usize;
-        let Some(start) = self.starts.get(index) else { return self.text.len() };
-        let (line, mut left) = (self.line(index), position.character as usize);
-        let is_past = |c: char| left.checked_sub(self.encoding.width(c)).map(|rest| left = rest).is_none();
-        start + line.find(is_past).unwrap_or(line.len())
+        let Some(bytes) = self.lines.bytes_of(position.line as usize, &self.text) else { return self.text.len() };
+        let mut characters = 0;
+        for (offset, c) in self.text[bytes.clone()].char_indices() {
+            characters += self.encoding.width(c);
+            if characters > position.character as usize {
+                return bytes.start + offset;
+            }
+        }
+        bytes.end
     }
 
     pub fn range(&self, bytes: &Range<usize>) -> lsp_types::Range {

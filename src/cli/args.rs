@@ -1,10 +1,14 @@
 //! The subcommands and their flags.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
+use anyhow::anyhow;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::options::{BudgetFlags, CargoArgs, LspOptions, McpOptions};
+use super::output::{exit_of_hook, exit_of_server, exit_with};
+use crate::log::OrLog;
+use crate::options::{BudgetFlags, CargoArgs, Format, LspOptions, McpOptions, ReportFlags};
 
 /// Cargo's diagnostics as compact, deduplicated records.
 ///
@@ -17,7 +21,7 @@ use crate::options::{BudgetFlags, CargoArgs, LspOptions, McpOptions};
     args_conflicts_with_subcommands = true,
     args_override_self = true
 )]
-pub struct Cli {
+struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
     #[command(flatten)]
@@ -71,50 +75,20 @@ pub enum Command {
     Hook,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Human,
-    Json,
-    Github,
-    Sarif,
-}
-
 #[derive(Args)]
 #[command(about = None, long_about = None)]
 pub struct CheckOptions {
     /// [default: human on a terminal, else json]
     #[arg(long)]
     pub format: Option<Format>,
-    /// Keep the records with this id, code, lint or level; an id also unfolds its record
-    #[arg(long, value_name = "X")]
-    pub only: Vec<String>,
-    /// Keep the places in this file or folder
-    #[arg(long = "file", value_name = "PATH")]
-    pub files: Vec<PathBuf>,
-    /// Keep all errors, and the warnings on lines changed since this git revision
-    #[arg(long, value_name = "REV")]
-    pub since: Option<String>,
-    /// One record a place, with exact spans and no text clipped
-    #[arg(long)]
-    pub full: bool,
-    /// Add the explanation of each listed code
-    #[arg(long)]
-    pub explain: bool,
-    /// Ask rust-analyzer about changed files, and about packages behind a failed one
-    #[arg(long)]
-    pub analyzer: bool,
+    #[command(flatten)]
+    pub report: ReportFlags,
     /// Exit with 1 if a warning passes the filters
     #[arg(long)]
     pub deny_warnings: bool,
     /// Apply the `auto` fixes that pass the filters, and check again
     #[arg(long)]
     pub fix: bool,
-    /// Apply this fix at all its places, and check again
-    #[arg(long, value_name = "ID")]
-    pub apply: Vec<String>,
-    /// With --fix or --apply: show the diff and write nothing
-    #[arg(long)]
-    pub dry_run: bool,
     /// Read saved cargo or rustc JSON instead of running cargo; `-` is standard input
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["fix", "apply", "dry_run", "analyzer"])]
     pub from: Vec<PathBuf>,
@@ -122,4 +96,29 @@ pub struct CheckOptions {
     pub budget: BudgetFlags,
     #[command(flatten)]
     pub cargo: CargoArgs,
+}
+
+/// `Err` holds the exit code, after help or an error has been printed.
+pub fn parse(words: &[OsString]) -> Result<Command, u8> {
+    let error = match Cli::try_parse_from(std::iter::once("cargo-diag".into()).chain(words.iter().cloned())) {
+        Ok(cli) => return Ok(cli.command.unwrap_or(Command::Default(cli.check))),
+        Err(error) => error,
+    };
+    if !error.use_stderr() {
+        error.print().or_log("print the help");
+        return Err(0);
+    }
+    Err(match words.first().and_then(|word| word.to_str()) {
+        Some("hook") => exit_of_hook(Err(CargoArgs::refusal(&error))),
+        Some("mcp" | "lsp") => {
+            exit_of_server(Err(anyhow!("{}", error.to_string().trim_start_matches("error: ").trim_end())))
+        }
+        _ => exit_with(Err(CargoArgs::refusal(&error)), format_among(words)),
+    })
+}
+
+/// The format that a command line asks for, even if the rest of it cannot be parsed.
+fn format_among(words: &[OsString]) -> Option<Format> {
+    let words: Vec<_> = words.iter().flat_map(|word| word.to_str().unwrap_or_default().splitn(2, '=')).collect();
+    words.windows(2).rfind(|pair| pair[0] == "--format").and_then(|pair| Format::from_str(pair[1], false).ok())
 }

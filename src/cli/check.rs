@@ -7,41 +7,26 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish};
 
-use super::args::{CheckOptions, Format};
-use super::{format_or_default, here};
-use crate::diagnostic::words::printable;
-use crate::engine::{Call, Engine, path_in_repository};
-use crate::options::{Budget, CargoArgs, Checker, Job, Repair, Spelling, View};
-use crate::report::Status;
-use crate::report::format::{github, human, json, sarif};
+use super::args::CheckOptions;
+use super::output::{Answer, format_or_default, here};
+use crate::diagnostic::Status;
+use crate::engine::Engine;
+use crate::options::{Budget, Call, CargoArgs, CheckerName, Format, Job, Spelling, View, catalog};
+use crate::report::format;
+use crate::text::printable;
+use crate::workspace::git;
 
-/// The text to print, and the exit code.
-pub async fn run(checker: Option<Checker>, options: CheckOptions) -> Result<(String, u8)> {
+pub async fn run(checker: Option<CheckerName>, options: CheckOptions) -> Result<Answer> {
     let format = format_or_default(options.format);
-    let repair = Repair { auto: options.fix, ids: options.apply, dry_run: options.dry_run };
+    let repair = options.report.choices.repair(options.fix);
     let is_repair = repair.auto || !repair.ids.is_empty();
     ensure!(is_repair || !repair.dry_run, "`--dry-run` needs `--fix` or `--apply`");
-    ensure!(!is_repair || checker != Some(Checker::Test), "test does not fix; use `cargo diag --fix`");
     ensure!(
         options.from.is_empty() || options.cargo == CargoArgs::default(),
         "`--from` runs no cargo, so it takes no cargo flags"
     );
 
-    let budget = match format {
-        Format::Sarif => Budget::UNLIMITED,
-        // Annotations are not JSON, and each is one place.
-        Format::Github => Budget { records: 50, ..Budget::UNLIMITED },
-        Format::Human | Format::Json => Budget::DEFAULT,
-    };
-    let view = View {
-        only: options.only,
-        files: options.files,
-        since: options.since,
-        analyzer: options.analyzer,
-        full: options.full || matches!(format, Format::Github | Format::Sarif),
-        explain: options.explain || format == Format::Sarif,
-        ..View::new(options.budget.resolve(budget)?, Spelling::Flags)
-    };
+    let view = view(&options, format)?;
     let mut job = Job { dir: here()?, checker, args: options.cargo };
     job.args.manifest_path = job.args.manifest_path.map(|manifest| without_links(manifest, &job.dir));
     let spinner = spinner();
@@ -54,15 +39,20 @@ pub async fn run(checker: Option<Checker>, options: CheckOptions) -> Result<(Str
         (false, streams) => engine.merge(streams, &call).await?,
     };
 
-    let prefix = || path_in_repository(report.root.as_deref().map_or(&job.dir, Path::new));
-    let text = match format {
-        Format::Human => human::render(&report),
-        Format::Json => json::render(&report),
-        Format::Github => github::render(&report, &prefix()),
-        Format::Sarif => sarif::render(&report, &prefix()),
-    };
+    let prefix = git::path_in_repository(report.root.as_deref().map_or(&job.dir, Path::new));
     let has_failed = report.status != Status::Ok || (options.deny_warnings && report.matching_warnings > 0);
-    Ok((text, u8::from(has_failed)))
+    Ok(Answer { text: format::render(format, &report, &prefix), has_failed })
+}
+
+fn view(options: &CheckOptions, format: Format) -> Result<View> {
+    let limits = &options.budget.choices;
+    // Whoever asks for so many records wants them all.
+    let default =
+        if limits.count(&catalog::MAX_DIAGNOSTICS).is_some() { Budget::UNLIMITED } else { format.default_budget() };
+    let mut view = options.report.choices.view(limits.budget(default)?, Spelling::Flags);
+    view.full |= format.has_a_record_for_each_place();
+    view.explain |= format.has_explanations();
+    Ok(view)
 }
 
 /// Cargo keeps a link in this path, and would then spell every file differently from the disk.

@@ -7,11 +7,13 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 
-use super::here;
-use crate::engine::{Call, Engine, is_in_repository, is_rust, projects_at};
-use crate::options::{Budget, CargoArgs, Job, Spelling, View};
+use super::output::here;
+use crate::engine::Engine;
+use crate::log::OrLog;
+use crate::options::{Budget, Call, CargoArgs, Job, Spelling, View};
 use crate::report::Report;
 use crate::report::format::json;
+use crate::workspace::{git, is_rust, projects_at};
 
 /// An event holds the whole text of a file that was written.
 const MAX_EVENT_BYTES: u64 = 64 << 20;
@@ -46,10 +48,14 @@ pub async fn reply() -> Result<Option<String>> {
             Ok(mut report) if !report.diagnostics.is_empty() => {
                 let root = report.root.take().map_or(dir, PathBuf::from);
                 report.root = (root != cwd).then(|| root.to_string_lossy().into_owned());
-                reports.extend(roots.insert(root).then(|| json::render(&report)));
+                let is_new = roots.insert(root);
+                if is_new {
+                    reports.push(json::render(&report));
+                }
             }
             Err(error) if !is_stop => reports.push(json::error(&format!("{error:#}"))),
-            _ => {}
+            Err(error) => tracing::warn!("the stop is not checked: {error:#}"),
+            Ok(_) => {}
         }
     }
     let text = reports.join("\n");
@@ -65,14 +71,18 @@ pub async fn reply() -> Result<Option<String>> {
 fn edited_project(call: &Value, cwd: &Path) -> Option<PathBuf> {
     let file = cwd.join(call["tool_input"]["file_path"].as_str()?);
     let is_code = is_rust(&file) || file.ends_with("Cargo.toml");
-    let dir = file.parent().filter(|_| is_code && call["tool_name"] != "Read")?.canonicalize().ok()?;
+    let dir = file
+        .parent()
+        .filter(|_| is_code && call["tool_name"] != "Read")?
+        .canonicalize()
+        .or_log("find the edited folder")?;
     projects_at(&dir).into_iter().find(|project| dir.starts_with(project))
 }
 
-async fn check(engine: &std::sync::Arc<Engine>, dir: &Path, is_stop: bool, budget: Budget) -> Result<Report> {
+async fn check(engine: &Engine, dir: &Path, is_stop: bool, budget: Budget) -> Result<Report> {
     let mut view = View::new(budget, Spelling::Flags);
     // Without git there is no telling which lines are new.
-    match !is_stop && is_in_repository(dir) {
+    match !is_stop && git::top_of(dir).is_some() {
         true => view.since = Some("HEAD".to_owned()),
         false => view.only = vec!["error".to_owned()],
     }

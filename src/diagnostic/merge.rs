@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use super::words::unqualified;
-use super::{Diagnostic, Text};
+use super::model::Diagnostic;
+use super::span::Text;
+use crate::text::unqualified;
 
 /// A set of diagnostics whose content does not depend on the order of insertion.
 #[derive(Clone, Default)]
@@ -36,7 +37,7 @@ impl Identity {
             } else {
                 diagnostic.message.clone()
             },
-            label: diagnostic.label.as_ref().map(plain),
+            label: diagnostic.useful_label().map(plain),
             test: diagnostic.test.clone(),
         }
     }
@@ -45,15 +46,24 @@ impl Identity {
 impl Merged {
     pub fn add(&mut self, mut diagnostic: Diagnostic) {
         match self.by_identity.entry(Identity::of(&diagnostic)) {
-            Entry::Vacant(slot) => _ = slot.insert(Box::new(diagnostic)),
+            Entry::Vacant(slot) => {
+                slot.insert(Box::new(diagnostic));
+            }
             Entry::Occupied(mut slot) => {
                 let kept = slot.get_mut();
                 let mut calls = std::mem::take(&mut kept.calls);
                 calls.extend(std::mem::take(&mut diagnostic.calls));
+                let mut origins = std::mem::take(&mut kept.origins);
+                for origin in std::mem::take(&mut diagnostic.origins) {
+                    if let Err(index) = origins.binary_search(&origin) {
+                        origins.insert(index, origin);
+                    }
+                }
                 if preference(&diagnostic) < preference(kept) {
                     **kept = diagnostic;
                 }
                 kept.calls = calls;
+                kept.origins = origins;
             }
         }
     }
@@ -77,7 +87,13 @@ impl Merged {
 /// The least is kept: an error, then the copy with the most help, then the shortest spelling,
 /// whose paths are the likeliest to be in scope.
 fn preference(diagnostic: &Diagnostic) -> impl Ord {
-    let edits = diagnostic.suggestions.iter().flat_map(|suggestion| &suggestion.edits);
+    let edits = diagnostic.fixes().flat_map(|fix| &fix.edits);
     let length = diagnostic.message.len() + edits.map(|edit| edit.new.len()).sum::<usize>();
-    (diagnostic.level, Reverse(diagnostic.suggestions.len()), length, Reverse(diagnostic.notes.len()), diagnostic)
+    (
+        diagnostic.level,
+        Reverse(diagnostic.fixes().count()),
+        length,
+        Reverse(diagnostic.useful_notes().count()),
+        diagnostic,
+    )
 }

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::candidate::{Candidate, edits_by_file};
 use super::splice::{fits, splice};
-use super::{Candidate, edits_by_file};
 use crate::diagnostic::Text;
-use crate::workspace::{Snapshot, Workspace, paths, read_text};
+use crate::log::OrLog;
+use crate::options::View;
+use crate::workspace::{WorkspaceState, paths, read_text};
 
 struct File {
     /// With symlinks resolved, so that a link stays a link.
@@ -27,13 +29,8 @@ pub struct Files {
 
 impl Files {
     /// Reads the candidate's files, or says why it cannot be applied.
-    pub fn admit(
-        &mut self,
-        candidate: &Candidate,
-        workspace: &Workspace,
-        snapshot: &Snapshot,
-        is_allowed: impl Fn(&Path) -> bool,
-    ) -> Result<()> {
+    pub fn admit(&mut self, candidate: &Candidate, state: &WorkspaceState, view: &View) -> Result<()> {
+        let WorkspaceState { workspace, snapshot } = state;
         ensure!(!candidate.is_tangled(), "its own edits overlap");
         for edit in &candidate.edits {
             let name = &edit.span.file;
@@ -41,7 +38,7 @@ impl Files {
                 let spelled = workspace.absolute(name);
                 let path = spelled.canonicalize().with_context(|| format!("cannot find {name}"))?;
                 ensure!(workspace.owns(&path), "{name} is not a file of the workspace's members");
-                ensure!(is_allowed(&path), "{name} is outside the folders that this server may write");
+                ensure!(view.allows(&path), "{name} is outside the folders that this server may write");
                 ensure!(!path.metadata()?.permissions().readonly(), "{name} is read-only");
                 ensure!(
                     self.by_name.values().all(|file| file.path != path),
@@ -71,23 +68,27 @@ impl Files {
     }
 
     /// Makes the files hold exactly these admitted candidates. If one write fails, the rest are undone.
-    pub fn write<'a>(&mut self, candidates: impl IntoIterator<Item = &'a Candidate>) -> Result<()> {
-        let texts = self.texts_with(candidates);
-        let written =
-            self.by_name.iter_mut().zip(texts).try_for_each(|((name, file), text)| {
-                file.replace(text).with_context(|| format!("cannot write {name}"))
-            });
-        written.inspect_err(|_| self.undo())
+    pub fn write(&mut self, candidates: &[&Candidate]) -> Result<()> {
+        let texts = self.texts_with(candidates.iter().copied());
+        for ((name, file), text) in self.by_name.iter_mut().zip(texts) {
+            if let Err(error) = file.replace(text).with_context(|| format!("cannot write {name}")) {
+                self.undo();
+                return Err(error);
+            }
+        }
+        Ok(())
     }
 
     pub fn commit(&mut self) {
-        self.by_name.values_mut().for_each(|file| file.committed = file.written.clone());
+        for file in self.by_name.values_mut() {
+            file.committed = file.written.clone();
+        }
     }
 
     pub fn undo(&mut self) {
         for file in self.by_name.values_mut() {
             // If someone else has written the file meanwhile, their text stays.
-            let _ = file.replace(file.committed.clone());
+            file.replace(file.committed.clone()).or_log(format_args!("undo the fix in {}", file.path.display()));
         }
     }
 
@@ -122,7 +123,7 @@ impl File {
         {
             use std::os::unix::fs::{MetadataExt, fchown};
             // Only root may give a file away, and only root would otherwise take one over unasked.
-            let _ = fchown(replacement.as_file(), Some(metadata.uid()), Some(metadata.gid()));
+            fchown(replacement.as_file(), Some(metadata.uid()), Some(metadata.gid())).or_log("keep a file's owner");
         }
         replacement.as_file().set_permissions(metadata.permissions())?;
         replacement.as_file().sync_data()?;

@@ -1,80 +1,12 @@
-//! Choosing edits and writing them safely.
+//! Choosing edits, writing them safely, and keeping those that a check confirms.
 
+mod candidate;
+mod choose;
 mod files;
+mod repair;
 mod splice;
+mod summary;
+mod verify;
 
-use std::collections::BTreeMap;
-
-pub use files::Files;
-pub use splice::moved;
-
-use crate::diagnostic::{Diagnostic, Edit, Level, Text};
-
-/// One suggestion at one place, to be applied whole or not at all.
-#[derive(Clone, Debug)]
-pub struct Candidate {
-    pub id: String,
-    pub target: Diagnostic,
-    pub edits: Vec<Edit>,
-}
-
-impl Candidate {
-    pub fn repairs_error(&self) -> bool {
-        self.target.level == Level::Error
-    }
-
-    /// Recognizes this candidate in a later round, when its lines have moved.
-    pub fn signature(&self) -> (String, Vec<(Text, Option<Text>)>) {
-        (self.id.clone(), self.edits.iter().map(|edit| (edit.span.file.clone(), edit.span.line.clone())).collect())
-    }
-
-    /// Whether its own edits get in each other's way.
-    pub fn is_tangled(&self) -> bool {
-        self.edits
-            .windows(2)
-            .any(|pair| pair[0].span.file == pair[1].span.file && pair[0].span.end.byte > pair[1].span.start.byte)
-    }
-}
-
-/// Splits candidates into those that can be applied together and those that overlap an earlier one.
-/// A candidate with the very edits of an earlier one is the same fix, and is dropped.
-pub fn compatible(candidates: Vec<Candidate>) -> (Vec<Candidate>, Vec<Candidate>) {
-    let (mut chosen, mut deferred) = (Vec::<Candidate>::new(), Vec::new());
-    // By file and start, each edit's end and the candidate that it belongs to.
-    let mut taken: BTreeMap<(Text, u32), (u32, usize)> = BTreeMap::new();
-    for candidate in candidates {
-        let rival = candidate.edits.iter().find_map(|edit| {
-            let (file, start, end) = (&edit.span.file, edit.span.start.byte, edit.span.end.byte);
-            let mut nearby = taken.range((file.clone(), 0)..=(file.clone(), end)).rev().take(2);
-            // Two edits that start at one spot have no order, so they conflict too.
-            nearby
-                .find(|((_, other_start), (other_end, _))| {
-                    *other_start == start || (*other_start < end && start < *other_end)
-                })
-                .map(|(_, (_, index))| *index)
-        });
-        match rival {
-            Some(index) if chosen[index].edits == candidate.edits => {}
-            Some(_) => deferred.push(candidate),
-            None => {
-                taken.extend(
-                    candidate.edits.iter().map(|edit| {
-                        ((edit.span.file.clone(), edit.span.start.byte), (edit.span.end.byte, chosen.len()))
-                    }),
-                );
-                chosen.push(candidate);
-            }
-        }
-    }
-    (chosen, deferred)
-}
-
-/// The edits of `candidates` by file, in source order.
-pub fn edits_by_file<'a>(candidates: impl IntoIterator<Item = &'a Candidate>) -> BTreeMap<&'a Text, Vec<&'a Edit>> {
-    let mut by_file: BTreeMap<&Text, Vec<&Edit>> = BTreeMap::new();
-    for edit in candidates.into_iter().flat_map(|candidate| &candidate.edits) {
-        by_file.entry(&edit.span.file).or_default().push(edit);
-    }
-    by_file.values_mut().for_each(|edits| edits.sort_by_key(|edit| (edit.span.start.byte, edit.span.end.byte)));
-    by_file
-}
+pub use repair::Fixer;
+pub use summary::FixSummary;

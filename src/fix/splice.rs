@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::diagnostic::Edit;
+use crate::text::with_line_endings_at;
 
 /// Whether the edit was made for this very text.
 pub fn fits(edit: &Edit, text: &str) -> bool {
@@ -32,14 +33,8 @@ pub fn moved(byte: usize, text: &str, edits: &[&Edit]) -> usize {
     byte + added - removed
 }
 
-/// The compiler always writes bare line feeds. These take the ending of the line that they go into.
 fn replacement<'a>(edit: &'a Edit, text: &str) -> Cow<'a, str> {
-    let start = edit.span.start.byte as usize;
-    let line_end = || text[start..].find('\n').map(|offset| start + offset).or_else(|| text[..start].rfind('\n'));
-    match edit.new.contains('\n') && line_end().is_some_and(|end| text[..end].ends_with('\r')) {
-        true => edit.new.replace("\r\n", "\n").replace('\n', "\r\n").into(),
-        false => Cow::Borrowed(&edit.new),
-    }
+    with_line_endings_at(&edit.new, text, edit.span.start.byte as usize)
 }
 
 #[cfg(test)]
@@ -48,10 +43,10 @@ mod tests {
     use proptest::sample::Index;
 
     use super::*;
-    use crate::diagnostic::Span;
+    use crate::diagnostic::SourceFile;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn bytes_outside_the_edits_are_unchanged(
@@ -65,7 +60,7 @@ mod tests {
             let mut edits: Vec<Edit> = cuts.iter().map(|(first, length, new)| {
                 let bytes = offset(first.index(pieces.len()))..offset(first.index(pieces.len()) + length);
                 let old = text[bytes.clone()].replace("\r\n", "\n").into();
-                Edit { span: Span::of_bytes("a.rs".into(), &text, bytes).unwrap(), old, new: new.as_str().into() }
+                Edit { span: SourceFile::new("a.rs", text.clone()).span(bytes).unwrap(), old, new: new.as_str().into() }
             }).collect();
             edits.sort();
             edits.dedup_by(|later, earlier| later.span.start.byte <= earlier.span.end.byte);

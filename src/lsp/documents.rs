@@ -7,8 +7,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use lsp_types::{DidChangeTextDocumentParams, DidOpenTextDocumentParams, Url};
+use serde::Deserialize;
+use serde_json::Value;
 
-use crate::analyzer::positions::{Encoding, LineIndex};
+use crate::analyzer::positions::{Encoding, PositionMap};
 
 pub struct Document {
     /// The editor's own spelling, which is the only one that it is sure to recognize.
@@ -25,8 +27,29 @@ pub struct Documents {
     pub edits: Rc<Cell<u64>>,
     /// By path with symlinks resolved.
     pub open: HashMap<PathBuf, Document>,
-    /// The workspace folders: where each really is, and how the editor spells it.
-    pub folders: Vec<(PathBuf, PathBuf)>,
+    pub folders: Vec<Folder>,
+}
+
+/// One of the editor's workspace folders.
+#[derive(PartialEq)]
+pub struct Folder {
+    pub real: PathBuf,
+    spelled: PathBuf,
+}
+
+impl Folder {
+    pub fn new(spelled: PathBuf) -> Folder {
+        Folder { real: real_path(&spelled), spelled }
+    }
+
+    pub fn of_uri(uri: &Value) -> Option<Folder> {
+        Some(Folder::new(Url::deserialize(uri).ok()?.to_file_path().ok()?))
+    }
+
+    /// From a list of `WorkspaceFolder`s, whose names need not be there.
+    pub fn of_list(list: &Value) -> Vec<Folder> {
+        list.as_array().into_iter().flatten().filter_map(|folder| Folder::of_uri(&folder["uri"])).collect()
+    }
 }
 
 pub fn real_path(path: &Path) -> PathBuf {
@@ -44,7 +67,8 @@ impl Documents {
         if let Some(document) = self.open.get(path) {
             return Some(document.uri.clone());
         }
-        let spelled = self.folders.iter().find_map(|(real, spelled)| Some(spelled.join(path.strip_prefix(real).ok()?)));
+        let spelled =
+            self.folders.iter().find_map(|Folder { real, spelled }| Some(spelled.join(path.strip_prefix(real).ok()?)));
         Url::from_file_path(spelled.as_deref().unwrap_or(path)).ok()
     }
 
@@ -64,9 +88,9 @@ impl Documents {
         self.edits.set(self.edits.get() + 1);
         let mut text = document.text.to_string();
         for change in params.content_changes {
-            let bytes = change
-                .range
-                .map_or(0..text.len(), |range| LineIndex::new(text.as_str().into(), self.encoding).bytes(range));
+            let bytes = change.range.map_or(0..text.len(), |range| {
+                PositionMap::of_editor(text.as_str().into(), self.encoding).bytes(range)
+            });
             text.replace_range(bytes, &change.text);
         }
         (document.text, document.version, document.was_edited) = (text.into(), params.text_document.version, true);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-use crate::diagnostic::words::is_word_char;
+use crate::text::is_word_char;
 
 /// Past this the diff turns coarse, and more marks count as edited.
 const DIFF_TIME: Duration = Duration::from_millis(100);
@@ -102,12 +102,12 @@ mod tests {
     use proptest::sample::Index;
 
     use super::*;
-    use crate::analyzer::positions::{Encoding, LineIndex};
+    use crate::analyzer::positions::{Encoding, PositionMap};
 
     const TEXT: &str = "([ab é🦀;]{0,5}(\n|\r\n|\r| )){0,12}";
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn a_range_that_survives_covers_the_same_text(old in TEXT, new in TEXT, start in any::<Index>(), length in 0..6usize) {
@@ -123,7 +123,7 @@ mod tests {
             let offset = text.floor_char_boundary(offset.index(text.len() + 1));
             let is_inside_line_ending = text[..offset].ends_with('\r') && text[offset..].starts_with('\n');
             for encoding in [Encoding::Utf8, Encoding::Utf16, Encoding::Utf32] {
-                let lines = LineIndex::new(text.as_str().into(), encoding);
+                let lines = PositionMap::of_editor(text.as_str().into(), encoding);
                 prop_assert_eq!(lines.offset(lines.position(offset)), offset - usize::from(is_inside_line_ending));
             }
         }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use lsp_types::{CodeDescription, DiagnosticSeverity, DiagnosticTag, NumberOrString, Url};
 
 use super::documents::real_path;
-use crate::diagnostic::words::{bom_length, clip, documentation_url, without_bom};
-use crate::diagnostic::{Diagnostic, Level, Safety, Span, Text, Tool};
-use crate::engine::Outcome;
+use crate::diagnostic::{Diagnostic, Level, Note, Reporter, Safety, SourceFile, Span, Text, documentation_url};
+use crate::runs::Outcome;
+use crate::text::{bom_length, clip, without_bom};
 
 const MESSAGE_CHARS: usize = 4_000;
 const MAX_RELATED: usize = 20;
@@ -66,48 +66,54 @@ impl Mark {
     }
 }
 
-struct Source {
+struct CheckedFile {
     path: Arc<PathBuf>,
-    on_disk: String,
+    on_disk: SourceFile,
     text: Arc<str>,
 }
 
 struct Marker<'a> {
     outcome: &'a Outcome,
-    sources: HashMap<Text, Option<Source>>,
+    sources: HashMap<Text, Option<CheckedFile>>,
 }
 
 /// At most `limit` marks, errors first.
 pub fn of(outcome: &Outcome, limit: usize) -> Vec<Mark> {
-    let mut diagnostics: Vec<&Diagnostic> = outcome.findings.diagnostics().collect();
-    diagnostics.sort_by_key(|diagnostic| (diagnostic.level, *diagnostic));
+    let problems = outcome.findings.problems.iter();
+    let mut places: Vec<_> =
+        problems.flat_map(|problem| problem.places.iter().map(move |place| (place, problem))).collect();
+    places.sort_by_key(|(place, _)| (place.level, *place));
     let mut marker = Marker { outcome, sources: HashMap::new() };
-    diagnostics.into_iter().filter_map(|diagnostic| marker.mark(diagnostic)).take(limit).collect()
+    let mut marks = Vec::new();
+    for (place, problem) in places {
+        if marks.len() == limit {
+            break;
+        }
+        marks.extend(marker.mark(place, &problem.causes));
+    }
+    marks
 }
 
 impl Marker<'_> {
     fn anchor(&mut self, span: &Span) -> Option<Anchor> {
         let source = self.sources.entry(span.file.clone()).or_insert_with(|| {
-            let on_disk = self.outcome.text_of(&span.file).filter(|_| !span.foreign)?;
-            let path = Arc::new(real_path(&self.outcome.workspace.absolute(&span.file)));
-            Some(Source { path, text: without_bom(&on_disk).into(), on_disk })
+            let on_disk = self.outcome.state.source(&span.file).filter(|_| !span.foreign)?;
+            let path = Arc::new(real_path(&self.outcome.state.workspace.absolute(&span.file)));
+            Some(CheckedFile { path, text: without_bom(&on_disk.text).into(), on_disk })
         });
-        let Source { path, on_disk, text } = source.as_ref()?;
-        let bytes = if span.exact {
-            let bom = bom_length(on_disk);
-            span.holds_in(on_disk)
-                .then(|| span.bytes().start.saturating_sub(bom)..span.bytes().end.saturating_sub(bom))?
-        } else {
-            let start: usize =
-                text.split_inclusive('\n').take(span.start.line.saturating_sub(1) as usize).map(str::len).sum();
-            start..start + text[start..].lines().next().filter(|_| span.start.line > 0).map_or(0, str::len)
+        let CheckedFile { path, on_disk, text } = source.as_ref()?;
+        let bytes = match span.exact {
+            true => span.holds_in(&on_disk.text).then(|| span.bytes())?,
+            false => on_disk.line_bytes(span.start.line).unwrap_or_default(),
         };
+        let bom = bom_length(&on_disk.text);
+        let bytes = bytes.start.saturating_sub(bom)..bytes.end.saturating_sub(bom);
         Some(Anchor { path: path.clone(), text: text.clone(), bytes })
     }
 
-    fn mark(&mut self, diagnostic: &Diagnostic) -> Option<Mark> {
+    fn mark(&mut self, diagnostic: &Diagnostic, causes: &[Note]) -> Option<Mark> {
         let mut lines = vec![diagnostic.message.to_string()];
-        lines.extend(diagnostic.label.as_deref().map(str::to_owned));
+        lines.extend(diagnostic.useful_label().map(|label| label.to_string()));
         let anchor = match diagnostic.span.as_ref().map(|span| (span, self.anchor(span))) {
             Some((_, Some(anchor))) => anchor,
             // The file has moved on since, and the check of its new text is coming.
@@ -115,7 +121,7 @@ impl Marker<'_> {
             // A failure without a file to show it in must still be seen.
             unplaced => {
                 lines.extend(unplaced.map(|(span, _)| format!("at {span}")));
-                let manifest = Arc::new(real_path(&self.outcome.workspace.absolute("Cargo.toml")));
+                let manifest = Arc::new(real_path(&self.outcome.state.workspace.absolute("Cargo.toml")));
                 self.anchor(&Span::point("Cargo.toml", 0, 0)).unwrap_or(Anchor {
                     path: manifest,
                     text: "".into(),
@@ -124,8 +130,8 @@ impl Marker<'_> {
             }
         };
         let mut related = Vec::new();
-        for note in &diagnostic.notes {
-            match note.span.as_ref().and_then(|span| self.anchor(span)) {
+        for note in causes.iter().chain(diagnostic.useful_notes()) {
+            match note.own_span().and_then(|span| self.anchor(span)) {
                 Some(anchor) => related
                     .push((anchor, if note.text.is_empty() { "and here".to_owned() } else { note.text.to_string() })),
                 None => lines.push(note.text.to_string()),
@@ -145,8 +151,8 @@ impl Marker<'_> {
             "deprecated" | "deprecated_in_future" => Some(DiagnosticTag::DEPRECATED),
             _ => UNNECESSARY.contains(&code).then_some(DiagnosticTag::UNNECESSARY),
         };
-        let source = match diagnostic.tool {
-            Tool::Cargo => "cargo",
+        let source = match diagnostic.reporter {
+            Reporter::Cargo => "cargo",
             _ if code.starts_with("clippy::") => "clippy",
             _ => "rustc",
         };
@@ -174,10 +180,7 @@ impl Marker<'_> {
 
     fn fixes(&mut self, diagnostic: &Diagnostic) -> Vec<QuickFix> {
         let findings = &self.outcome.findings;
-        let own = diagnostic
-            .suggestions
-            .iter()
-            .filter(|suggestion| suggestion.edits.iter().all(|edit| findings.own_files.contains(&edit.span.file)));
+        let own = diagnostic.fixes().filter(|suggestion| findings.may_apply(suggestion));
         let fixes = own.filter_map(|suggestion| {
             let edits = suggestion
                 .edits
@@ -189,7 +192,7 @@ impl Marker<'_> {
             let shown = if new.is_empty() { String::new() } else { format!(": `{}`", clip(&new.join(" "), 60)) };
             let caveat = if suggestion.safety == Safety::HasPlaceholders { " (with placeholders)" } else { "" };
             Some(QuickFix {
-                title: format!("{}{shown}{caveat}", suggestion.help),
+                title: format!("{}{shown}{caveat}", suggestion.title()),
                 is_preferred: findings.is_auto(diagnostic, suggestion),
                 edits,
             })

@@ -4,28 +4,33 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use lsp_types::MessageType;
-use serde_json::{Value, json};
+use lsp_types::request::WorkDoneProgressCreate;
+use lsp_types::{
+    MessageType, ProgressToken, WorkDoneProgress, WorkDoneProgressBegin, WorkDoneProgressCreateParams,
+    WorkDoneProgressReport,
+};
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::documents::Documents;
+use super::documents::{Documents, Folder};
+use super::editor::Editor;
 use super::marks::{self, Mark};
-use super::settings::Settings;
-use super::transport::Editor;
-use crate::engine::{Engine, Follower, Outcome, Update, is_rust, projects_at};
+use super::settings::EditorSettings;
+use crate::engine::Engine;
+use crate::log::OrLog;
 use crate::options::Job;
-use crate::report::Status;
+use crate::runs::{Outcome, Update, Watch};
+use crate::workspace::{is_rust, projects_at};
 
 struct Project {
-    /// Tells this follower's updates from those of one that it replaced.
+    /// Tells this watch's updates from those of one that it replaced.
     generation: u64,
     job: Job,
-    follower: Follower,
+    watch: Watch,
     outcome: Option<Arc<Outcome>>,
     marks: Vec<Mark>,
     /// How many places the limit left without a mark.
     unmarked: usize,
-    progress: Option<Value>,
+    progress: Option<ProgressToken>,
 }
 
 pub struct Projects {
@@ -42,17 +47,17 @@ impl Projects {
         Projects { engine, editor, updates, by_dir: BTreeMap::new(), generations: 0, shows_progress: false }
     }
 
-    /// Follows the projects of the workspace folders and of the open files, and no others.
-    pub fn arrange(&mut self, documents: &Documents, settings: &Settings) {
+    /// Watches the projects of the workspace folders and of the open files, and no others.
+    pub fn arrange(&mut self, documents: &Documents, settings: &EditorSettings) {
         let of_folder = |folder: &PathBuf| {
             let projects = projects_at(folder);
             // Cargo runs in the folder that was opened, whose configuration may differ from its package's.
             if projects.iter().any(|project| folder.starts_with(project)) { vec![folder.clone()] } else { projects }
         };
         let mut wanted: BTreeSet<PathBuf> =
-            documents.folders.iter().flat_map(|(folder, _)| of_folder(folder)).collect();
+            documents.folders.iter().flat_map(|folder| of_folder(&folder.real)).collect();
         let is_inside = |path: &Path| {
-            documents.folders.is_empty() || documents.folders.iter().any(|(folder, _)| path.starts_with(folder))
+            documents.folders.is_empty() || documents.folders.iter().any(|folder| path.starts_with(&folder.real))
         };
         wanted.extend(self.by_dir.keys().filter(|dir| is_inside(dir) && dir.join("Cargo.toml").exists()).cloned());
         for file in documents.open.keys().filter(|file| is_inside(file) && is_rust(file)) {
@@ -81,43 +86,48 @@ impl Projects {
             };
             self.by_dir.insert(dir, project);
         }
-        earlier.values_mut().for_each(|project| project.end_progress(&self.editor));
+        for project in earlier.values_mut() {
+            project.end_progress(&self.editor);
+        }
     }
 
     fn start(&mut self, job: Job) -> Project {
         self.generations += 1;
         let (generation, updates) = (self.generations, self.updates.clone());
-        let follower =
-            self.engine.follow(job.clone(), Some(Box::new(move |update| _ = updates.send((generation, update)))));
-        Project { generation, job, follower, outcome: None, marks: Vec::new(), unmarked: 0, progress: None }
+        let listener = move |update| {
+            updates.send((generation, update)).or_log("pass on a check's update");
+        };
+        let watch = self.engine.watch(job.clone(), listener);
+        Project { generation, job, watch, outcome: None, marks: Vec::new(), unmarked: 0, progress: None }
     }
 
     pub fn stop(&mut self) {
         self.by_dir.clear();
     }
 
-    /// Stops following what lies in these folders.
-    pub fn forget(&mut self, folders: &[(PathBuf, PathBuf)]) {
-        let gone = self.by_dir.extract_if(.., |dir, _| folders.iter().any(|(folder, _)| dir.starts_with(folder)));
-        gone.for_each(|(_, mut project)| project.end_progress(&self.editor));
+    /// Stops watching what lies in these folders.
+    pub fn forget(&mut self, folders: &[Folder]) {
+        let gone = self.by_dir.extract_if(.., |dir, _| folders.iter().any(|folder| dir.starts_with(&folder.real)));
+        for (_, mut project) in gone {
+            project.end_progress(&self.editor);
+        }
     }
 
     /// Comes after the marks, so that an editor that sees the end has them all.
     pub fn end_progress(&mut self, generation: u64) {
-        self.by_dir
-            .values_mut()
-            .filter(|project| project.generation == generation)
-            .for_each(|project| project.end_progress(&self.editor));
+        for project in self.by_dir.values_mut().filter(|project| project.generation == generation) {
+            project.end_progress(&self.editor);
+        }
     }
 
-    pub fn followers(&self) -> impl Iterator<Item = &Follower> {
-        self.by_dir.values().map(|project| &project.follower)
+    pub fn watches(&self) -> impl Iterator<Item = &Watch> {
+        self.by_dir.values().map(|project| &project.watch)
     }
 
     /// Marks each project's last outcome again, under a new limit.
-    pub fn remark(&mut self, limit: usize) {
+    pub fn mark_again(&mut self, limit: usize) {
         for project in self.by_dir.values_mut() {
-            project.outcome.clone().inspect(|outcome| project.mark(outcome, limit));
+            project.mark(limit);
         }
     }
 
@@ -135,9 +145,11 @@ impl Projects {
             }
             Update::Done(result) => {
                 (project.marks, project.unmarked) = (Vec::new(), 0);
-                project.outcome =
-                    result.inspect_err(|error| self.editor.show(MessageType::ERROR, &format!("{error:#}"))).ok();
-                project.outcome.clone().inspect(|outcome| project.mark(outcome, limit));
+                if let Err(error) = &result {
+                    self.editor.show(MessageType::ERROR, &format!("{error:#}"));
+                }
+                project.outcome = result.ok();
+                project.mark(limit);
             }
         }
     }
@@ -155,10 +167,7 @@ impl Projects {
     pub fn has_passed(&self, file: &Path, text: &str) -> Option<bool> {
         let mut outcomes = self.by_dir.values().filter_map(|project| project.outcome.as_ref()).peekable();
         outcomes.peek()?;
-        Some(outcomes.any(|outcome| {
-            (outcome.passed_files.contains(file) || outcome.findings.status == Status::Ok)
-                && outcome.has_checked(file, text)
-        }))
+        Some(outcomes.any(|outcome| outcome.has_passed(file) && outcome.has_checked(file, text)))
     }
 
     /// Where to ask for an explanation, so that it comes from the right toolchain.
@@ -168,27 +177,28 @@ impl Projects {
 }
 
 impl Project {
-    fn mark(&mut self, outcome: &Outcome, limit: usize) {
+    fn mark(&mut self, limit: usize) {
+        let Some(outcome) = &self.outcome else { return };
         self.marks = marks::of(outcome, limit);
         self.unmarked = outcome.findings.diagnostics().count().saturating_sub(limit);
     }
 
     fn report_progress(&mut self, activity: &str, editor: &Editor) {
-        let value = match self.progress {
-            Some(_) => json!({"kind": "report", "message": activity}),
-            None => {
-                let token = json!(format!("cargo-diag/check/{}", editor.next_number()));
-                editor.request("window/workDoneProgress/create", json!({"token": token}));
-                self.progress = Some(token);
-                json!({"kind": "begin", "title": "cargo diag", "message": activity})
-            }
-        };
-        editor.notify("$/progress", json!({"token": self.progress, "value": value}));
+        let message = Some(activity.to_owned());
+        if let Some(token) = self.progress.clone() {
+            return editor
+                .progress(token, WorkDoneProgress::Report(WorkDoneProgressReport { message, ..Default::default() }));
+        }
+        let token = ProgressToken::String(format!("cargo-diag/check/{}", editor.next_number()));
+        editor.request::<WorkDoneProgressCreate>(WorkDoneProgressCreateParams { token: token.clone() });
+        let begin = WorkDoneProgressBegin { title: "cargo diag".to_owned(), message, ..Default::default() };
+        editor.progress(token.clone(), WorkDoneProgress::Begin(begin));
+        self.progress = Some(token);
     }
 
     fn end_progress(&mut self, editor: &Editor) {
         if let Some(token) = self.progress.take() {
-            editor.notify("$/progress", json!({"token": token, "value": {"kind": "end"}}));
+            editor.end_progress(token);
         }
     }
 }

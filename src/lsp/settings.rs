@@ -3,32 +3,34 @@
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use crate::engine::CheckSettings;
-use crate::options::{CargoArgs, Checker};
+use crate::analyzer::overlay;
+use crate::options::{CargoArgs, CheckerName, ProjectSettings};
 
 pub const SECTION: &str = "cargo-diag";
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Settings {
-    pub checker: Option<Checker>,
+pub struct EditorSettings {
+    pub checker: Option<CheckerName>,
     pub args: CargoArgs,
     pub max_diagnostics: usize,
     /// Every key that is not ours.
     pub analyzer: Value,
 }
 
-impl Settings {
-    pub fn new(max_diagnostics: usize) -> Settings {
-        Settings { checker: None, args: CargoArgs::default(), max_diagnostics, analyzer: json!({}) }
+impl EditorSettings {
+    pub fn new(max_diagnostics: usize) -> EditorSettings {
+        EditorSettings { checker: None, args: CargoArgs::default(), max_diagnostics, analyzer: json!({}) }
     }
 
     /// These settings with those that `given` sets, directly or under our section's name.
-    pub fn with(&self, given: &Value) -> Result<Settings> {
+    pub fn with(&self, given: &Value) -> Result<EditorSettings> {
         let (mut settings, mut of_check) = (self.clone(), Map::new());
         let pairs = [given, &given[SECTION]].into_iter().filter_map(Value::as_object).flatten();
         for (key, value) in pairs.filter(|(key, value)| *key != SECTION && !value.is_null() && *value != "") {
             match key.as_str() {
-                "checker" | "args" => _ = of_check.insert(key.clone(), value.clone()),
+                "checker" | "args" => {
+                    of_check.insert(key.clone(), value.clone());
+                }
                 "maxDiagnostics" => {
                     let limit = value.as_u64().context("`maxDiagnostics` must be a whole number, 0 or more")?;
                     settings.max_diagnostics = limit.try_into().unwrap_or(usize::MAX);
@@ -40,7 +42,7 @@ impl Settings {
         // Lua has one kind of table, and an empty one may arrive as either.
         let has_args = of_check.get("args").is_some_and(|args| *args != json!({}));
         of_check.retain(|key, _| key != "args" || has_args);
-        let parsed = CheckSettings::parse(&Value::Object(of_check))?;
+        let parsed = ProjectSettings::parse(&Value::Object(of_check))?;
         settings.checker = parsed.checker.or(settings.checker);
         if has_args {
             settings.args = parsed.args;
@@ -49,21 +51,9 @@ impl Settings {
     }
 
     /// What rust-analyzer gets, where the editor's own section for it holds `of_editor`.
-    /// Its own check must stay off in every answer, or it starts again and doubles every mark.
     pub fn for_analyzer(&self, of_editor: &Value) -> Value {
         let mut settings = self.analyzer.clone();
         overlay(&mut settings, of_editor);
-        settings["checkOnSave"] = false.into();
         settings
-    }
-}
-
-/// Writes the keys of `top` into the object `base`, at every depth.
-pub fn overlay(base: &mut Value, top: &Value) {
-    for (key, value) in top.as_object().into_iter().flatten() {
-        match &mut base[key] {
-            inner @ Value::Object(_) if value.is_object() => overlay(inner, value),
-            slot => *slot = value.clone(),
-        }
     }
 }

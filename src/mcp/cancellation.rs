@@ -17,8 +17,8 @@ use futures::StreamExt;
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use super::MAX_MESSAGE_BYTES;
-use crate::engine::lock;
+use super::server::MAX_MESSAGE_BYTES;
+use crate::tasks::lock;
 
 const SESSION: &str = "mcp-session-id";
 
@@ -42,7 +42,9 @@ pub async fn relay(State(calls): State<Calls>, request: Request, next: Next) -> 
         }
         (Some("notifications/cancelled"), Some(session)) => {
             let call = lock(&calls).remove(&(session, message["params"]["requestId"].to_string()));
-            call.and_then(|call| call.upgrade()).inspect(|cancel| cancel.notify_one());
+            if let Some(cancel) = call.and_then(|call| call.upgrade()) {
+                cancel.notify_one();
+            }
             answering.await
         }
         (Some("tools/call"), Some(session)) => {

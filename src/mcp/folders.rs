@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::engine::repository_folders;
+use crate::workspace::git::repository_folders;
 
 pub struct Folders {
     /// What a call without `path` asks about, and what a relative one starts from.

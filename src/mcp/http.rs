@@ -1,6 +1,7 @@
 //! Serves several clients over streamable HTTP. A call runs the project's code, so the server
 //! listens on loopback only and lets no request in without the token.
 
+use std::io::Write;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
 use super::cancellation::{Calls, relay};
 use super::server::Server;
+use crate::log::OrLog;
 
 const TOKEN_VARIABLE: &str = "CARGO_DIAG_TOKEN";
 
@@ -33,10 +35,7 @@ pub async fn serve(server: Server, address: &str) -> Result<()> {
         .layer(from_fn_with_state(token, guard));
     let listener =
         tokio::net::TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-    let _ = std::io::Write::write_fmt(
-        &mut std::io::stderr(),
-        format_args!("listening on http://{}/mcp\n", listener.local_addr()?),
-    );
+    writeln!(std::io::stderr(), "listening on http://{}/mcp", listener.local_addr()?).or_log("print the address");
     Ok(axum::serve(listener, router).await?)
 }
 

@@ -14,13 +14,17 @@ use serde_json::{Map, Value};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::arguments::Arguments;
 use super::folders::Folders;
-use super::tools::{CHECKERS, TOOLS, Tool};
-use crate::engine::{self, Call, Engine, Follower, guarded, lock};
-use crate::options::{Budget, CargoArgs, Checker, Job, McpOptions, Repair, Spelling, View};
-use crate::report::Status;
+use super::tools::{self, Tool};
+use crate::diagnostic::Status;
+use crate::engine::Engine;
+use crate::log::OrLog;
+use crate::options::{Budget, Call, CargoArgs, CheckerName, Choices, Job, McpOptions, Spelling, catalog};
 use crate::report::format::json;
+use crate::runs::Watch;
+use crate::tasks::{guarded, lock};
+
+pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
 /// Hosts give up on a call that has shown no progress for a while.
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -33,31 +37,30 @@ pub struct Server(Arc<Shared>);
 
 struct Shared {
     engine: Arc<Engine>,
-    tools: Vec<&'static Tool>,
+    tools: Vec<Tool>,
     folders: Folders,
     budget: Budget,
     wait: Duration,
     no_locked: bool,
     analyzer: bool,
     /// With `--watch`, the checks that are kept up to date, the most recently asked for last.
-    watched: Option<Mutex<Vec<(Job, Follower)>>>,
+    watched: Option<Mutex<Vec<(Job, Watch)>>>,
 }
 
 impl Server {
     pub fn new(options: &McpOptions) -> Result<Server> {
-        let names: Vec<&str> = TOOLS.iter().map(|tool| tool.name).collect();
         for name in &options.disabled_tools {
-            ensure!(
-                names.contains(&name.as_str()),
-                "--disable-tool `{name}` is not a tool; the tools are {}",
-                names.join(", ")
-            );
+            let is_tool = Tool::ALL.iter().any(|tool| tool.name() == name);
+            ensure!(is_tool, "--disable-tool `{name}` is not a tool; the tools are {}", tools::names(&Tool::ALL));
         }
         Ok(Server(Arc::new(Shared {
             engine: Engine::new(options.watch),
-            tools: TOOLS.iter().filter(|tool| !options.disabled_tools.iter().any(|name| name == tool.name)).collect(),
+            tools: Tool::ALL
+                .into_iter()
+                .filter(|tool| !options.disabled_tools.iter().any(|name| name == tool.name()))
+                .collect(),
             folders: Folders::new(&options.workspaces)?,
-            budget: options.budget.resolve_for_server()?,
+            budget: options.budget.choices.budget(Budget::DEFAULT)?,
             wait: Duration::try_from_secs_f64(options.wait).context("--wait takes a number of seconds, 0 or more")?,
             no_locked: options.no_locked,
             analyzer: options.analyzer,
@@ -68,67 +71,51 @@ impl Server {
     /// The result's text, and whether it tells of a failure.
     async fn answer(
         &self,
-        tool: &Tool,
+        tool: Tool,
         given: Map<String, Value>,
         on_progress: &(dyn Fn(&str) + Sync),
     ) -> Result<(String, bool)> {
         let Shared { engine, folders, budget, wait, no_locked, analyzer, .. } = &*self.0;
         let deadline = Instant::now().checked_add(*wait);
-        let arguments = Arguments::verify(tool, given)?;
-        let (dir, confined_to) = folders.resolve(arguments.text("path")).await?;
-        let mut args = CargoArgs::parse_confined(&arguments.list("args")).context("in `args`")?;
+        let choices = Choices::from_arguments(tool.name(), tool.arguments(), &given)?;
+        let (dir, confined_to) = folders.resolve(choices.text(&catalog::PATH)).await?;
+        let mut args = CargoArgs::parse_confined(choices.texts(&catalog::ARGS)).context("in `args`")?;
         args.no_locked |= *no_locked && !args.locked && !args.frozen;
-        let checker = match tool.name {
-            "explain" => {
-                let code = arguments
-                    .text("code")
+        let checker = match tool {
+            Tool::Explain => {
+                let code = choices
+                    .text(&catalog::CODE)
                     .context("`explain` needs `code`: an error code or lint, such as E0308 or clippy::ptr_arg")?;
-                return Ok((engine::explain(code, &dir).await?, false));
+                return Ok((engine.explain(code, &dir).await?, false));
             }
-            "workspace" => return Ok((engine::overview(&dir, &args, budget.bytes).await?, false)),
-            "test" => Some(Checker::Test),
-            _ => arguments.text("checker").map(|name| Checker::parse(name, CHECKERS)).transpose()?,
+            Tool::Workspace => return Ok((engine.members(&dir, &args, budget.bytes).await?, false)),
+            Tool::Test => Some(CheckerName::Test),
+            Tool::Check | Tool::Fix => choices
+                .text(&catalog::CHECKER)
+                .map(|name| CheckerName::parse(name, CheckerName::CALLABLE))
+                .transpose()?,
         };
-        let view = View {
-            only: arguments.list("only"),
-            files: arguments.list("files").into_iter().map(Into::into).collect(),
-            since: arguments.text("since").map(str::to_owned),
-            full: arguments.flag("full").unwrap_or(false),
-            explain: arguments.flag("explain").unwrap_or(false),
-            analyzer: tool.name == "check" && arguments.flag("analyzer").unwrap_or(*analyzer),
-            confined_to,
-            ..View::new(
-                budget
-                    .with(arguments.count("max_diagnostics"), arguments.count("max_bytes"))
-                    .context("in `max_bytes`")?,
-                Spelling::Arguments,
-            )
-        };
+        let mut view = choices.view(choices.budget(*budget).context("in `max_bytes`")?, Spelling::Arguments);
+        view.analyzer = tool == Tool::Check && choices.switch(&catalog::ANALYZER).unwrap_or(*analyzer);
+        view.confined_to = confined_to;
         let job = Job { dir, checker, args };
         let call = Call { job: &job, view: &view, deadline, on_progress };
-        let report = match tool.name {
-            "fix" => {
-                let ids = arguments.list("apply");
-                engine
-                    .fix(
-                        &call,
-                        &Repair { auto: ids.is_empty(), ids, dry_run: arguments.flag("dry_run").unwrap_or(false) },
-                    )
-                    .await?
-            }
+        let report = match tool {
+            Tool::Fix => engine.fix(&call, &choices.repair(choices.texts(&catalog::APPLY).is_empty())).await?,
             _ => engine.check(&call).await?,
         };
-        if tool.name != "test" {
-            self.watch(job);
-        }
+        self.keep_up(job);
         Ok((json::render(&report), report.status == Status::Failed))
     }
 
-    fn watch(&self, job: Job) {
+    fn keep_up(&self, job: Job) {
         let Some(watched) = &self.0.watched else { return };
         let mut watched = lock(watched);
-        let known = watched.iter().position(|(known, _)| *known == job).map(|index| watched.remove(index));
-        watched.push(known.unwrap_or_else(|| (job.clone(), self.0.engine.follow(job, None))));
+        let watch = match watched.iter().position(|(known, _)| *known == job) {
+            Some(index) => Some(watched.remove(index).1),
+            None => self.0.engine.keep_up(job.clone()),
+        };
+        watched.extend(watch.map(|watch| (job, watch)));
         if watched.len() > MAX_WATCHED {
             watched.remove(0);
         }
@@ -155,10 +142,9 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Some(tool) = self.0.tools.iter().find(|tool| tool.name == request.name) else {
-            let names: Vec<_> = self.0.tools.iter().map(|tool| tool.name).collect();
+        let Some(&tool) = self.0.tools.iter().find(|tool| tool.name() == request.name) else {
             return Err(ErrorData::invalid_params(
-                format!("there is no tool `{}`; the tools are {}", request.name, names.join(", ")),
+                format!("there is no tool `{}`; the tools are {}", request.name, tools::names(&self.0.tools)),
                 None,
             ));
         };
@@ -188,10 +174,11 @@ async fn report_progress(
         for step in 1_u32.. {
             let _ = tokio::time::timeout(HEARTBEAT, activities.changed()).await;
             let activity = activities.borrow_and_update().clone();
-            let _ = context
+            context
                 .peer
                 .notify_progress(ProgressNotificationParam::new(token.clone(), step.into()).with_message(activity))
-                .await;
+                .await
+                .or_log("report progress");
         }
     }
     std::future::pending().await

@@ -10,8 +10,7 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::io::{AsyncRead, ReadBuf, Stdin};
 use tokio::sync::oneshot;
 
-use super::MAX_MESSAGE_BYTES;
-use super::server::Server;
+use super::server::{MAX_MESSAGE_BYTES, Server};
 
 /// How long calls under way get to answer once stdin has closed.
 const LAST_ANSWERS: std::time::Duration = std::time::Duration::from_millis(1_000);

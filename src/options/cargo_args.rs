@@ -6,8 +6,6 @@ use anyhow::{Result, anyhow, bail, ensure};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, Command, FromArgMatches};
 
-use super::Checker;
-
 #[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[command(about = None, long_about = None, next_help_heading = "Cargo flags")]
 pub struct CargoArgs {
@@ -156,36 +154,40 @@ impl CargoArgs {
         anyhow!("{}", words.join(" "))
     }
 
-    /// Refuses what `checker` has no use for.
-    pub fn validate(&self, checker: Checker) -> Result<()> {
-        ensure!(!self.targets.doc || checker == Checker::Test, "`--doc` is accepted by test only");
+    /// Refuses all that only tests have a use for, and any word after `--`.
+    pub fn validate_for(&self, checker: &str) -> Result<()> {
+        self.refuse_doctests()?;
+        match self.trailing.first() {
+            Some(word) => bail!("`{word}` is refused; {checker} takes nothing after `--` (lint flags need clippy)"),
+            None => Ok(()),
+        }
+    }
+
+    /// Like [`CargoArgs::validate_for`], but lint flags may follow `--`.
+    pub fn validate_for_lints(&self) -> Result<()> {
+        self.refuse_doctests()?;
         let mut words = self.trailing.iter().map(String::as_str);
         while let Some(word) = words.next() {
-            match (checker, word) {
-                (Checker::Clippy, _) => {
-                    let Some(joined) = ["-A", "-W", "-D", "-F"].iter().find_map(|flag| word.strip_prefix(flag)) else {
-                        bail!("`{word}` is refused; after `--`, clippy takes -A, -W, -D and -F with a lint");
-                    };
-                    let lint = if joined.is_empty() { words.next().unwrap_or_default() } else { joined };
-                    ensure!(is_lint(lint), "`{word}` needs a lint's name, not `{lint}`");
-                }
-                (Checker::Test, "--exact" | "--ignored" | "--include-ignored") => {}
-                (Checker::Test, "--skip") => {
-                    let name = words.next().filter(|name| !name.starts_with('-'));
-                    ensure!(name.is_some(), "`--skip` needs a test's name");
-                }
-                (Checker::Test, _) => ensure!(
-                    !word.starts_with('-') || word.starts_with("--skip="),
-                    "`{word}` is refused; after `--`, test takes names, --exact, --skip, --ignored and --include-ignored"
-                ),
-                _ => bail!("`{word}` is refused; {} takes nothing after `--` (lint flags need clippy)", checker.name()),
-            }
+            let Some(joined) = ["-A", "-W", "-D", "-F"].iter().find_map(|flag| word.strip_prefix(flag)) else {
+                bail!("`{word}` is refused; after `--`, clippy takes -A, -W, -D and -F with a lint");
+            };
+            let lint = if joined.is_empty() { words.next().unwrap_or_default() } else { joined };
+            ensure!(is_lint(lint), "`{word}` needs a lint's name, not `{lint}`");
         }
         Ok(())
     }
 
-    /// Fills each kind of choice that the caller left open from `defaults`.
-    pub fn or(mut self, defaults: &CargoArgs, checker: Checker) -> CargoArgs {
+    fn refuse_doctests(&self) -> Result<()> {
+        ensure!(!self.targets.doc, "`--doc` is accepted by test only");
+        Ok(())
+    }
+
+    pub fn may_write_lock_file(&self) -> bool {
+        !self.locked && !self.frozen
+    }
+
+    /// Fills each kind of choice that the caller left open from `defaults`, but for the words after `--`.
+    pub fn or(mut self, defaults: &CargoArgs) -> CargoArgs {
         let defaults = defaults.clone();
         if self.packages.is_empty() && self.exclude.is_empty() && !self.workspace {
             (self.packages, self.exclude, self.workspace) = (defaults.packages, defaults.exclude, defaults.workspace);
@@ -208,10 +210,6 @@ impl CargoArgs {
         }
         self.jobs = self.jobs.or(defaults.jobs);
         self.offline |= defaults.offline;
-        if checker == Checker::Clippy {
-            // The last flag for a lint decides, so the caller's come last.
-            self.trailing.splice(0..0, defaults.trailing);
-        }
         self
     }
 }

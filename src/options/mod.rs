@@ -1,132 +1,20 @@
-//! What a caller can ask for, declared once for every interface.
+//! What a caller can ask for, declared once for flags, tool arguments and settings.
 
 mod cargo_args;
+pub mod catalog;
+mod checker;
+mod choices;
+mod flags;
+mod format;
+mod request;
 mod servers;
+mod settings;
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Result, bail};
 pub use cargo_args::{CargoArgs, Targets};
-pub use servers::{BudgetFlags, LspOptions, McpOptions};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Checker {
-    Check,
-    Clippy,
-    Doc,
-    Build,
-    Test,
-}
-
-impl Checker {
-    /// What settings may choose: the checkers that are cheap enough to run on every save.
-    pub const CONFIGURABLE: &[Checker] = &[Checker::Check, Checker::Clippy];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Checker::Check => "check",
-            Checker::Clippy => "clippy",
-            Checker::Doc => "doc",
-            Checker::Build => "build",
-            Checker::Test => "test",
-        }
-    }
-
-    pub fn parse(name: &str, accepted: &[Checker]) -> Result<Checker> {
-        if let Some(checker) = accepted.iter().find(|checker| checker.name() == name) {
-            return Ok(*checker);
-        }
-        let names: Vec<_> = accepted.iter().map(|checker| checker.name()).collect();
-        bail!("`checker` cannot be `{name}`; accepted: {}", names.join(", "))
-    }
-}
-
-/// What to run, and where.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Job {
-    /// The folder asked about, with symlinks resolved. Cargo runs here.
-    pub dir: PathBuf,
-    /// `None` leaves the choice to the workspace's settings.
-    pub checker: Option<Checker>,
-    pub args: CargoArgs,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Budget {
-    pub records: usize,
-    pub bytes: usize,
-}
-
-impl Budget {
-    pub const DEFAULT: Budget = Budget { records: 20, bytes: 10_000 };
-    pub const UNLIMITED: Budget = Budget { records: usize::MAX, bytes: usize::MAX };
-    pub const MIN_BYTES: usize = 1_000;
-
-    pub fn with(self, records: Option<usize>, bytes: Option<usize>) -> Result<Budget> {
-        if let Some(bytes) = bytes.filter(|bytes| *bytes < Self::MIN_BYTES) {
-            bail!("a byte limit of {bytes} is too small for a report; the least is {}", Self::MIN_BYTES);
-        }
-        Ok(Budget { records: records.unwrap_or(self.records), bytes: bytes.unwrap_or(self.bytes) })
-    }
-}
-
-/// How the reader spells options, so that a hint can be followed as written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Spelling {
-    Flags,
-    Arguments,
-}
-
-impl Spelling {
-    pub fn of(self, argument: &str) -> String {
-        match self {
-            Spelling::Flags => format!("--{}", argument.replace('_', "-")),
-            Spelling::Arguments => argument.to_owned(),
-        }
-    }
-}
-
-/// Which part of a run's result to show, and how much of it.
-#[derive(Clone, Debug)]
-pub struct View {
-    pub only: Vec<String>,
-    /// From the folder asked about, or else from the workspace root.
-    pub files: Vec<PathBuf>,
-    pub since: Option<String>,
-    pub full: bool,
-    pub explain: bool,
-    pub analyzer: bool,
-    pub budget: Budget,
-    pub spelling: Spelling,
-    /// When not empty, no path outside these folders is filtered on or written.
-    pub confined_to: Vec<PathBuf>,
-}
-
-impl View {
-    pub fn new(budget: Budget, spelling: Spelling) -> View {
-        View {
-            only: Vec::new(),
-            files: Vec::new(),
-            since: None,
-            full: false,
-            explain: false,
-            analyzer: false,
-            budget,
-            spelling,
-            confined_to: Vec::new(),
-        }
-    }
-
-    /// `path` has its symlinks resolved.
-    pub fn allows(&self, path: &Path) -> bool {
-        self.confined_to.is_empty() || self.confined_to.iter().any(|dir| path.starts_with(dir))
-    }
-}
-
-/// Which fixes to write.
-#[derive(Clone, Debug, Default)]
-pub struct Repair {
-    pub auto: bool,
-    pub ids: Vec<String>,
-    pub dry_run: bool,
-}
+pub use checker::CheckerName;
+pub use choices::Choices;
+pub use flags::{BudgetFlags, ReportFlags};
+pub use format::Format;
+pub use request::{Budget, Call, Job, Repair, Spelling, View};
+pub use servers::{LspOptions, McpOptions};
+pub use settings::ProjectSettings;

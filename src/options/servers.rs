@@ -1,39 +1,10 @@
-//! The flags that set a budget, and those of the two servers.
+//! The flags of the two servers.
 
 use std::path::PathBuf;
 
-use anyhow::Result;
 use clap::Args;
 
-use super::Budget;
-
-#[derive(Args, Debug)]
-#[command(about = None, long_about = None, next_help_heading = "Budget")]
-pub struct BudgetFlags {
-    /// At most N records; 0 gives the verdict and the counts alone [default: 20]
-    #[arg(long, value_name = "N")]
-    max_diagnostics: Option<usize>,
-    /// At most N bytes of JSON, 1000 or more [default: 10000, unless --max-diagnostics is given]
-    #[arg(long, value_name = "N")]
-    max_bytes: Option<usize>,
-    /// Lift both limits
-    #[arg(long)]
-    no_limit: bool,
-}
-
-impl BudgetFlags {
-    pub fn resolve(&self, default: Budget) -> Result<Budget> {
-        let base = if self.no_limit { Budget::UNLIMITED } else { default };
-        // Whoever asks for so many records wants them all.
-        base.with(self.max_diagnostics, self.max_bytes.or(self.max_diagnostics.map(|_| usize::MAX)))
-    }
-
-    /// A server's calls go to a model, so its byte limit never lapses unasked.
-    pub fn resolve_for_server(&self) -> Result<Budget> {
-        let base = if self.no_limit { Budget::UNLIMITED } else { Budget::DEFAULT };
-        base.with(self.max_diagnostics, self.max_bytes)
-    }
-}
+use super::flags::BudgetFlags;
 
 #[derive(Args, Debug)]
 #[command(about = None, long_about = None)]

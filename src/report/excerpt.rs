@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use crate::diagnostic::Span;
-use crate::diagnostic::words::{clip, clip_start};
+use crate::text::{clip, clip_start};
 
 const WHOLE_LINE_CHARS: usize = 140;
 const SIDE_CHARS: usize = 50;

@@ -3,8 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use super::excerpt::Excerpt;
-use super::{as_map, is_zero};
-use crate::diagnostic::Level;
+use crate::diagnostic::{Level, Place};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Record {
@@ -16,8 +15,8 @@ pub struct Record {
     pub message: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub label: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "place_text")]
+    pub at: Option<Place>,
     #[serde(rename = "in", skip_serializing_if = "Option::is_none")]
     pub item: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -30,19 +29,19 @@ pub struct Record {
     pub fixes: Vec<Fix>,
     #[serde(skip_serializing_if = "is_one")]
     pub count: usize,
-    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_map")]
-    pub also: Vec<(String, Vec<String>)>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_file")]
+    pub also: Vec<Place>,
     #[serde(skip_serializing_if = "is_zero")]
     pub more: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub by: Option<&'static str>,
+    #[serde(rename = "by", skip_serializing_if = "std::ops::Not::not", serialize_with = "analyzer_name")]
+    pub is_analyzers: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct NoteText {
     pub text: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "place_text")]
+    pub at: Option<Place>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<Excerpt>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,13 +60,13 @@ pub struct Fix {
     pub has_placeholders: bool,
     /// For one edit within a line: its place, and the line afterwards with the new text marked.
     #[serde(skip)]
-    pub preview: Option<(String, Excerpt)>,
+    pub preview: Option<(Place, Excerpt)>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct EditText {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "place_text")]
+    pub at: Option<Place>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub old: String,
     pub new: String,
@@ -95,4 +94,29 @@ fn level_name<S: Serializer>(level: &Level, serializer: S) -> Result<S::Ok, S::E
 
 fn is_one(count: &usize) -> bool {
     *count == 1
+}
+
+fn place_text<S: Serializer>(place: &Option<Place>, serializer: S) -> Result<S::Ok, S::Error> {
+    place.as_ref().map(Place::to_string).serialize(serializer)
+}
+
+/// `places` are in source order.
+fn by_file<S: Serializer>(places: &[Place], serializer: S) -> Result<S::Ok, S::Error> {
+    let files = places.chunk_by(|a, b| a.file == b.file);
+    serializer
+        .collect_map(files.map(|places| (&places[0].file, places.iter().map(Place::within_file).collect::<Vec<_>>())))
+}
+
+pub const ANALYZER_NAME: &str = "rust-analyzer";
+
+fn analyzer_name<S: Serializer>(_: &bool, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(ANALYZER_NAME)
+}
+
+pub fn is_zero(number: &usize) -> bool {
+    *number == 0
+}
+
+pub fn as_map<S: Serializer, V: Serialize>(pairs: &[(String, V)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
 }

@@ -1,11 +1,16 @@
-//! Words one entry as a record.
+//! Words one group of places as a record.
+
+use std::collections::HashSet;
 
 use super::excerpt::{Excerpt, compared_values};
+use super::limits::{Limits, Part};
+use super::prune;
 use super::record::{EditText, Extent, Fix, NoteText, Point, Record};
-use super::{Context, Entry, Findings};
-use crate::diagnostic::words::{clip, clip_start, counted, is_word_char};
-use crate::diagnostic::{Diagnostic, Edit, Note, NoteKind, Position, Safety, Span, Suggestion, Tool};
-use std::collections::HashSet;
+use crate::diagnostic::{
+    Diagnostic, Edit, Findings, Group, Level, Note, NoteKind, Position, Reporter, Safety, Span, Suggestion, phrases,
+};
+use crate::enrich::Items;
+use crate::text::{clip, clip_start, counted, is_word_char};
 
 const MESSAGE_CHARS: usize = 600;
 const NOTE_CHARS: usize = 400;
@@ -14,60 +19,57 @@ const MAX_NOTES: usize = 6;
 const MAX_FIXES: usize = 12;
 const MAX_CALLS: usize = 4;
 
-/// How much of a record to show. The budget turns these down.
-#[derive(Clone, Copy, Debug)]
-pub struct Detail {
-    pub places: usize,
-    pub notes: usize,
-    pub fixes: usize,
-    /// Overrides `full`, for the one record that would not fit otherwise.
-    pub text_chars: usize,
-}
-
-impl Detail {
-    pub const ALL: Detail = Detail { places: usize::MAX, notes: usize::MAX, fixes: usize::MAX, text_chars: usize::MAX };
-}
-
 /// Words the records of one report, remembering what needs saying only once.
-pub struct Writer<'a> {
-    pub findings: &'a Findings,
-    pub context: &'a Context,
-    pub full: bool,
-    pub said: HashSet<&'a Note>,
+pub struct RecordWriter<'a> {
+    findings: &'a Findings,
+    items: &'a Items,
+    full: bool,
+    limits: Limits,
+    said: HashSet<&'a Note>,
 }
 
-impl<'a> Writer<'a> {
-    pub fn record(&mut self, entry: &Entry<'a>, detail: Detail) -> Record {
-        let lead = entry.lead();
-        let chars = self.unless_full(MESSAGE_CHARS).min(detail.text_chars);
-        let is_whole = self.full && detail.text_chars == usize::MAX;
+impl<'a> RecordWriter<'a> {
+    pub fn new(findings: &'a Findings, items: &'a Items, full: bool, limits: Limits) -> RecordWriter<'a> {
+        RecordWriter { findings, items, full, limits, said: HashSet::new() }
+    }
+
+    pub fn record(&mut self, group: &Group<'a>) -> Record {
+        let lead = group.lead();
+        let chars = self.unless_full(MESSAGE_CHARS).min(self.limits.of(Part::TextChars));
+        let is_whole = self.full && self.limits.of(Part::TextChars) == usize::MAX;
         let source =
             lead.span.as_ref().and_then(|span| Excerpt::of(span, is_whole)).filter(|_| chars >= MESSAGE_CHARS / 4);
-        let listed = entry.places[1..].iter().take(detail.places).filter_map(|place| place.span.as_ref());
-        let also = by_file(listed.filter(|span| span.start.line > 0));
-        let (fixes, unlisted_fixes) = self.fixes(entry, source.as_ref(), detail);
-        let mut notes = self.notes(entry, detail);
-        if unlisted_fixes > 0 && detail.notes > 0 {
+        let listed = self.other_places(group).filter_map(|place| place.span.as_ref());
+        let also = listed.filter(|span| span.start.line > 0).map(Span::place).collect::<Vec<_>>();
+        let (fixes, unlisted_fixes) = self.fixes(group, source.as_ref());
+        let mut notes = self.notes(group);
+        if unlisted_fixes > 0 && self.limits.of(Part::Notes) > 0 {
             notes.push(NoteText::plain(format!("{} not shown", counted(unlisted_fixes, "more fix"))));
         }
         Record {
-            id: entry.problem.id.clone(),
+            id: group.problem.id.clone(),
             level: lead.level,
             code: lead.code().to_owned(),
             message: compared_values(&lead.message, chars).unwrap_or_else(|| clip(&lead.message, chars).into()),
-            label: clip(lead.label.as_deref().unwrap_or_default(), chars).into(),
-            at: lead.span.as_ref().map(Span::to_string),
-            item: (lead.test.as_deref().or_else(|| Some(self.context.items.get(lead.span.as_ref()?)?)))
+            label: clip(lead.useful_label().map_or("", |label| label), chars).into(),
+            at: lead.span.as_ref().map(Span::place),
+            item: (lead.test.as_deref().or_else(|| Some(self.items.get(lead.span.as_ref()?)?)))
                 .map(|item| clip(item, chars).into()),
             span: lead.span.as_ref().and_then(|span| self.extent(span)),
             source,
             notes,
             fixes,
-            count: entry.places.len(),
-            more: entry.places.len() - 1 - also.iter().map(|(_, places)| places.len()).sum::<usize>(),
+            count: group.places.len(),
+            more: group.places.len() - 1 - also.len(),
             also,
-            by: (lead.tool == Tool::Analyzer).then_some("rust-analyzer"),
+            is_analyzers: lead.reporter == Reporter::Analyzer,
         }
+    }
+
+    fn other_places(&self, group: &Group<'a>) -> impl Iterator<Item = &'a Diagnostic> {
+        let of_level =
+            if group.lead().level == Level::Warning { self.limits.of(Part::WarningPlaces) } else { usize::MAX };
+        group.places[1..].iter().copied().take(of_level.min(self.limits.of(Part::Places)))
     }
 
     fn unless_full(&self, limit: usize) -> usize {
@@ -83,22 +85,13 @@ impl<'a> Writer<'a> {
         })
     }
 
-    fn notes(&mut self, entry: &Entry<'a>, detail: Detail) -> Vec<NoteText> {
-        let lead = entry.lead();
-        let causes = self.context.causes.get(&entry.problem.id).into_iter().flatten();
-        let causes: Vec<&Note> = causes.filter(|cause| self.said.insert(cause)).collect();
-        let is_replaced = |note: &Note| {
-            let same_line =
-                |cause: &&Note| cause.span.as_ref().zip(note.span.as_ref()).is_some_and(|(a, b)| a.on_line_of(b));
-            // Once the cause is known, other definitions are bystanders.
-            causes.iter().any(same_line)
-                || (!causes.is_empty() && note.kind == NoteKind::Note && note.text.ends_with("defined here"))
-        };
-        let own: Vec<&Note> = lead
-            .notes
-            .iter()
-            .filter(|note| !is_replaced(note) && (note.kind != NoteKind::LintLevel || self.said.insert(note)))
-            .collect();
+    fn notes(&mut self, group: &Group<'a>) -> Vec<NoteText> {
+        let lead = group.lead();
+        let causes: Vec<&Note> = group.problem.causes.iter().filter(|cause| !self.said.contains(cause)).collect();
+        let mut own = prune::notes(lead, &causes);
+        own.retain(|note| !self.said.contains(note));
+        self.said.extend(&causes);
+        self.said.extend(own.iter().filter(|note| note.kind == NoteKind::LintLevel));
 
         let mut notes: Vec<NoteText> = causes.iter().map(|cause| self.note(cause, None)).collect();
         notes.extend(self.calls_note(lead));
@@ -107,10 +100,9 @@ impl<'a> Writer<'a> {
         if own.len() > shown {
             notes.push(NoteText::plain(format!("{} not shown", counted(own.len() - shown, "more note"))));
         }
-        notes.truncate(detail.notes);
+        notes.truncate(self.limits.of(Part::Notes));
         // These stand for places, and shrink with them.
-        let tests: Vec<&str> =
-            entry.places[1..].iter().take(detail.places).filter_map(|place| place.test.as_deref()).collect();
+        let tests: Vec<&str> = self.other_places(group).filter_map(|place| place.test.as_deref()).collect();
         if !tests.is_empty() {
             notes.insert(0, NoteText::plain(format!("also in {}", tests.join(", "))));
         }
@@ -124,13 +116,13 @@ impl<'a> Writer<'a> {
             _ if note.text.is_empty() => "and here".into(),
             _ => clip(&note.text, chars),
         };
-        match &note.span {
+        match note.own_span() {
             Some(span) if lead.is_some_and(|lead| lead.on_line_of(span)) && !self.full => {
                 // The line is already shown, so quoting the spot is enough.
                 let marked = span.marked();
                 let is_clear = marked.is_empty()
                     || lead.is_some_and(|lead| lead.bytes() == span.bytes())
-                    || text.starts_with("argument #")
+                    || phrases::counts_arguments(&text)
                     || text.contains(&format!("`{marked}`"));
                 NoteText::plain(if is_clear { text.into() } else { format!("`{}`: {text}", clip(marked, 40)) })
             }
@@ -140,7 +132,7 @@ impl<'a> Writer<'a> {
     }
 
     fn placed(&self, text: String, span: &Span) -> NoteText {
-        NoteText { text, at: Some(span.to_string()), source: Excerpt::of(span, self.full), span: self.extent(span) }
+        NoteText { text, at: Some(span.place()), source: Excerpt::of(span, self.full), span: self.extent(span) }
     }
 
     fn calls_note(&self, lead: &Diagnostic) -> Option<NoteText> {
@@ -172,14 +164,15 @@ impl<'a> Writer<'a> {
     }
 
     /// Each kind of fix, at the first place that has it, and how many kinds are left out.
-    fn fixes(&self, entry: &Entry, source: Option<&Excerpt>, detail: Detail) -> (Vec<Fix>, usize) {
+    fn fixes(&self, group: &Group, source: Option<&Excerpt>) -> (Vec<Fix>, usize) {
         let (mut fixes, mut seen) = (Vec::new(), HashSet::new());
-        let lead = entry.lead().span.as_ref();
+        let lead = group.lead().span.as_ref();
         let marked = lead.zip(source.and_then(|source| source.marked.as_deref()));
-        for place in &entry.places {
-            for (id, suggestion) in entry.problem.fix_ids(place).into_iter().zip(&place.suggestions) {
-                if seen.insert(id.clone()) && fixes.len() < detail.fixes.min(self.unless_full(MAX_FIXES)) {
-                    fixes.push(self.fix(id, place, suggestion, marked, detail));
+        for place in &group.places {
+            for (id, suggestion) in group.problem.fixes_at(place) {
+                let is_new = seen.insert(id.clone());
+                if is_new && fixes.len() < self.limits.of(Part::Fixes).min(self.unless_full(MAX_FIXES)) {
+                    fixes.push(self.fix(id, place, suggestion, marked));
                 }
             }
         }
@@ -187,39 +180,38 @@ impl<'a> Writer<'a> {
         (fixes, unlisted)
     }
 
-    fn fix(
-        &self,
-        id: String,
-        place: &Diagnostic,
-        suggestion: &Suggestion,
-        marked: Option<(&Span, &str)>,
-        detail: Detail,
-    ) -> Fix {
+    fn fix(&self, id: String, place: &Diagnostic, suggestion: &Suggestion, marked: Option<(&Span, &str)>) -> Fix {
         let edit_text = |edit: &Edit| {
             let is_marked = marked.is_some_and(|(span, text)| {
                 span.file == edit.span.file && span.bytes() == edit.span.bytes() && *text == *edit.old
             });
             let is_short_form = is_marked && !self.full;
             EditText {
-                at: (!is_short_form).then(|| edit.span.to_string()),
+                at: (!is_short_form).then(|| edit.span.place()),
                 old: if is_short_form { String::new() } else { edit.old.to_string() },
                 new: edit.new.to_string(),
                 span: self.extent(&edit.span),
             }
         };
         let edits: Vec<EditText> = suggestion.edits.iter().map(edit_text).collect();
-        let length: usize =
-            edits.iter().map(|edit| edit.at.as_ref().map_or(0, String::len) + edit.old.len() + edit.new.len()).sum();
+        let length: usize = edits
+            .iter()
+            .map(|edit| edit.at.as_ref().map_or(0, |at| at.to_string().len()) + edit.old.len() + edit.new.len())
+            .sum();
         Fix {
             id,
-            help: clip(&suggestion.help, self.unless_full(NOTE_CHARS).min(detail.text_chars)).into(),
-            edits: if length <= self.unless_full(FIX_CHARS).min(detail.text_chars) { edits } else { Vec::new() },
+            help: clip(suggestion.title(), self.unless_full(NOTE_CHARS).min(self.limits.of(Part::TextChars))).into(),
+            edits: if length <= self.unless_full(FIX_CHARS).min(self.limits.of(Part::TextChars)) {
+                edits
+            } else {
+                Vec::new()
+            },
             auto: self.findings.is_auto(place, suggestion),
             has_placeholders: suggestion.safety == Safety::HasPlaceholders,
             preview: match suggestion.edits.as_slice() {
                 [edit] if !edit.old.contains('\n') && !edit.new.contains('\n') && length <= FIX_CHARS => {
                     Excerpt::of(&edit.span, false)
-                        .map(|line| (edit.span.to_string(), Excerpt { marked: Some(edit.new.to_string()), ..line }))
+                        .map(|line| (edit.span.place(), Excerpt { marked: Some(edit.new.to_string()), ..line }))
                 }
                 _ => None,
             },
@@ -231,17 +223,4 @@ impl NoteText {
     fn plain(text: String) -> NoteText {
         NoteText { text, at: None, source: None, span: None }
     }
-}
-
-/// `spans` are in source order.
-fn by_file<'a>(spans: impl Iterator<Item = &'a Span>) -> Vec<(String, Vec<String>)> {
-    let mut files: Vec<(String, Vec<String>)> = Vec::new();
-    for span in spans {
-        let place = span.to_string().split_off(span.file.len() + 1);
-        match files.last_mut() {
-            Some((file, places)) if **file == *span.file => places.push(place),
-            _ => files.push((span.file.to_string(), vec![place])),
-        }
-    }
-    files
 }

@@ -11,7 +11,7 @@ use ra_ap_syntax::SyntaxKind::{
 use ra_ap_syntax::ast::{self, AstNode, HasName};
 use ra_ap_syntax::{SyntaxElement, SyntaxNode, SyntaxToken};
 
-use super::{Definition, Kind};
+use super::outline::{Definition, Kind};
 
 pub fn all(root: &SyntaxNode, errors: &[usize]) -> Vec<Definition> {
     root.descendants().filter_map(|node| definition(&node, errors)).collect()
@@ -56,7 +56,9 @@ fn definition(node: &SyntaxNode, errors: &[usize]) -> Option<Definition> {
     if !matches!(kind, Kind::Impl | Kind::Module | Kind::MacroCall) {
         let parts = node.children_with_tokens().filter(|part| !matches!(part.kind(), ATTR | VISIBILITY | NAME));
         let tokens = parts.flat_map(tokens_of_part);
-        tokens.filter(|token| !token.kind().is_trivia()).for_each(|token| token.text().hash(&mut content));
+        for token in tokens.filter(|token| !token.kind().is_trivia()) {
+            token.text().hash(&mut content);
+        }
     }
     Some(Definition {
         kind,

@@ -7,7 +7,7 @@ use ra_ap_syntax::ast::{self, AstNode, Expr, HasName};
 use ra_ap_syntax::{NodeOrToken, SyntaxNode, TextRange};
 
 use super::definitions::owner_name;
-use super::{Kind, Reference, Role};
+use super::outline::{Kind, Reference, Role};
 
 /// How many `let`s a value is followed through.
 const MAX_HOPS: usize = 3;

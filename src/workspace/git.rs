@@ -4,13 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use std::process::Stdio;
-
 use anyhow::{Context, Result, ensure};
-use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::{MAX_SOURCE_BYTES, paths, read_text};
+use super::files::{MAX_SOURCE_BYTES, read_text};
+use super::paths;
+use crate::log::OrLog;
 use crate::process;
 
 /// The changed lines of each changed file.
@@ -18,6 +17,11 @@ pub type ChangedLines = HashMap<PathBuf, Vec<RangeInclusive<u32>>>;
 
 pub fn top_of(dir: &Path) -> Option<PathBuf> {
     dir.ancestors().find(|dir| dir.join(".git").exists()).map(Path::to_owned)
+}
+
+/// The way from the top of the git repository around `root` down to it.
+pub fn path_in_repository(root: &Path) -> String {
+    top_of(root).map(|top| paths::relative(root, &top)).unwrap_or_default()
 }
 
 /// Files that change with every commit, checkout, reset and `git add`.
@@ -37,7 +41,7 @@ fn command(dir: &Path, args: &[&str]) -> Command {
 }
 
 async fn git(dir: &Path, args: &[&str]) -> Result<String> {
-    let output = command(dir, args).output().await.context("cannot start git")?;
+    let output = process::output(&mut command(dir, args)).await.context("cannot start git")?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
@@ -46,7 +50,7 @@ async fn git(dir: &Path, args: &[&str]) -> Result<String> {
 pub async fn changed_sources(top: &Path, root: &Path) -> BTreeSet<PathBuf> {
     let args =
         ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules", "--", "*.rs"];
-    let status = git(root, &args).await.unwrap_or_default();
+    let status = git(root, &args).await.or_log("list the changed files").unwrap_or_default();
     status.split('\0').filter_map(|entry| entry.get(3..)).map(|file| top.join(file)).collect()
 }
 
@@ -57,26 +61,35 @@ pub async fn committed_texts(top: &Path, files: &[&PathBuf]) -> Vec<String> {
     }
     let names: String =
         files.iter().map(|file| format!("HEAD:{}\n", paths::relative(file, top).replace('\n', " "))).collect();
-    let ask = async {
-        let mut child = command(top, &["cat-file", "--batch"]).stdin(Stdio::piped()).spawn().ok()?;
-        let mut stdin = child.stdin.take()?;
-        let (_, output) =
-            tokio::join!(async move { stdin.write_all(names.as_bytes()).await }, child.wait_with_output());
-        output.ok()
-    };
-    let output = ask.await.map(|output| output.stdout).unwrap_or_default();
-    let mut rest = output.as_slice();
-    let mut next = || {
-        let header = String::from_utf8_lossy(rest.split_off(..=memchr::memchr(b'\n', rest)?)?);
-        let length: usize = header.trim_end().split_once(" blob ")?.1.parse().ok()?;
-        let blob = &rest.split_off(..=length)?[..length];
-        String::from_utf8(blob.to_vec()).ok().filter(|_| length as u64 <= MAX_SOURCE_BYTES)
-    };
-    files.iter().map(|_| next().unwrap_or_default()).collect()
+    let output = process::output_after(&mut command(top, &["cat-file", "--batch"]), names.as_bytes()).await;
+    let output = output.or_log("read the files at HEAD").map(|output| output.stdout).unwrap_or_default();
+    let (mut rest, mut texts) = (output.as_slice(), Vec::new());
+    for _ in files {
+        texts.push(take_blob(&mut rest).unwrap_or_default());
+    }
+    texts
 }
 
-pub async fn worktrees(top: &Path) -> Vec<PathBuf> {
-    let list = git(top, &["worktree", "list", "--porcelain"]).await.unwrap_or_default();
+/// Takes one answer off the output of `git cat-file --batch`.
+fn take_blob(rest: &mut &[u8]) -> Option<String> {
+    let header = String::from_utf8_lossy(rest.split_off(..=memchr::memchr(b'\n', rest)?)?);
+    let length: usize = header.trim_end().split_once(" blob ")?.1.parse().ok()?;
+    let blob = &rest.split_off(..=length)?[..length];
+    String::from_utf8(blob.to_vec()).ok().filter(|_| length as u64 <= MAX_SOURCE_BYTES)
+}
+
+/// `start`'s git repository, or `start` itself. Unless that holds `wanted`, its worktrees too.
+pub async fn repository_folders(start: &Path, wanted: &Path) -> Vec<PathBuf> {
+    let Some(top) = top_of(start) else { return vec![start.to_owned()] };
+    let mut folders = if wanted.starts_with(&top) { Vec::new() } else { worktrees(&top).await };
+    if !folders.contains(&top) {
+        folders.insert(0, top);
+    }
+    folders
+}
+
+async fn worktrees(top: &Path) -> Vec<PathBuf> {
+    let list = git(top, &["worktree", "list", "--porcelain"]).await.or_log("list the worktrees").unwrap_or_default();
     list.lines().filter_map(|line| Path::new(line.strip_prefix("worktree ")?).canonicalize().ok()).collect()
 }
 
@@ -87,7 +100,7 @@ pub async fn changed_lines(top: &Path, revision: &str) -> Result<ChangedLines> {
         // Before the first commit, everything is new.
         Err(_) if revision == "HEAD" => git(top, &["hash-object", "-t", "tree", "--stdin"]).await?,
         tree => tree
-            .ok()
+            .or_log("find the revision")
             .with_context(|| format!("git does not know the revision `{revision}`; a shallow clone may lack it"))?,
     };
     let diff = [

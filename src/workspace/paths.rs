@@ -2,13 +2,17 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use super::files::cargo_home;
+
 /// Resolves `.` and `..` by the letter.
 pub fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {
         match (component, normal.components().next_back()) {
             (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => _ = normal.pop(),
+            (Component::ParentDir, Some(Component::Normal(_))) => {
+                normal.pop();
+            }
             _ => normal.push(component),
         }
     }
@@ -33,7 +37,7 @@ pub fn slashed(path: &Path) -> String {
 /// Whether a file belongs to the standard library or to a crate that cargo downloaded.
 pub fn is_foreign(path: &Path, root: &Path) -> bool {
     const MARKS: &[&str] = &["/registry/src/", "/git/checkouts/", "/lib/rustlib/"];
-    if path.starts_with(root) && !path.starts_with(super::cargo_home()) {
+    if path.starts_with(root) && !path.starts_with(cargo_home()) {
         return false;
     }
     let path = slashed(path);

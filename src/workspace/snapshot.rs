@@ -4,9 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
-use super::{MANIFEST, Workspace, cargo_home, dir_of, git, home, read_text};
+use super::files::{CONFIG_FILES, MANIFEST, cargo_home, is_ignored_dir, is_rust, is_source, read_text, rustup_home};
+use super::git;
+use super::metadata::{Workspace, dir_of};
+use super::stamp::{Stamp, content_hash, nanos};
+use crate::log::OrLog;
 
 /// Past this many other files than sources, they are left out and no result is kept.
 const MAX_OTHER_FILES: usize = 20_000;
@@ -14,54 +18,6 @@ const MAX_OTHER_FILES: usize = 20_000;
 const MAX_HASHED_BYTES: u64 = 32 << 20;
 /// Two writes closer than this can leave the same stamp on a coarse file system.
 const STAMP_GRAIN: i64 = 2_000_000_000;
-const CONFIG_FILES: &[&str] = &[
-    ".cargo/config.toml",
-    ".cargo/config",
-    "rust-toolchain.toml",
-    "rust-toolchain",
-    "clippy.toml",
-    ".clippy.toml",
-    MANIFEST,
-];
-
-pub fn nanos(time: SystemTime) -> i64 {
-    time.duration_since(UNIX_EPOCH).map_or(0, |since| i64::try_from(since.as_nanos()).unwrap_or(i64::MAX))
-}
-
-pub fn content_hash(bytes: &[u8]) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    hasher.write(bytes);
-    hasher.finish()
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Stamp {
-    pub length: u64,
-    pub modified: i64,
-    /// The inode's change time, which `mv`, `cp -p` and `touch` cannot set back.
-    pub changed: i64,
-    inode: u64,
-}
-
-impl Stamp {
-    pub fn of(path: &Path) -> Option<Stamp> {
-        path.metadata().ok().map(|metadata| Stamp::from(&metadata))
-    }
-}
-
-impl From<&Metadata> for Stamp {
-    fn from(metadata: &Metadata) -> Stamp {
-        let modified = metadata.modified().map_or(0, nanos);
-        #[cfg(unix)]
-        let (changed, inode) = {
-            use std::os::unix::fs::MetadataExt;
-            (metadata.ctime().saturating_mul(1_000_000_000).saturating_add(metadata.ctime_nsec()), metadata.ino())
-        };
-        #[cfg(not(unix))]
-        let (changed, inode) = (modified.max(metadata.created().map_or(0, nanos)), 0);
-        Stamp { length: metadata.len(), modified, changed, inode }
-    }
-}
 
 /// What runs have shown a workspace to depend on, beyond what its manifests say.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -89,19 +45,6 @@ pub struct Snapshot {
     taken: i64,
 }
 
-pub fn is_rust(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "rs")
-}
-
-pub fn is_source(path: &Path) -> bool {
-    is_rust(path) || path.ends_with("Cargo.lock") || CONFIG_FILES.iter().any(|name| path.ends_with(name))
-}
-
-pub fn is_ignored_dir(dir: &Path) -> bool {
-    let name = dir.file_name().unwrap_or_default().as_encoded_bytes();
-    name.starts_with(b".") || name == b"node_modules" || dir.join("CACHEDIR.TAG").exists()
-}
-
 impl Snapshot {
     /// Knows no file, and vouches for any that is not written from now on.
     pub fn empty() -> Snapshot {
@@ -126,8 +69,12 @@ impl Snapshot {
                 let is_folder = if kind.is_symlink() { path.is_dir() } else { kind.is_dir() };
                 if !is_folder {
                     snapshot.add(path, inputs, earlier);
-                } else if packages.contains(&*path) || workspace.is_output(&path) || is_ignored_dir(&path) {
-                } else if workspace.rejection.is_none() && path.join(MANIFEST).exists() {
+                    continue;
+                }
+                if packages.contains(&*path) || workspace.is_output(&path) || is_ignored_dir(&path) {
+                    continue;
+                }
+                if workspace.rejection.is_none() && path.join(MANIFEST).exists() {
                     // Not ours, but a glob in `members` may be about to take it in.
                     snapshot.add(path.join(MANIFEST), inputs, earlier);
                 } else if !kind.is_symlink() || is_new_source_link(&path, workspace, &mut links) {
@@ -265,20 +212,25 @@ fn is_settled(stamp: Stamp, seen: i64) -> bool {
 }
 
 fn hash_file(path: &Path, stamp: Stamp) -> u64 {
-    match (stamp.length <= MAX_HASHED_BYTES).then(|| std::fs::read(path)) {
-        Some(Ok(bytes)) => content_hash(&bytes),
-        _ => content_hash(format!("{stamp:?}").as_bytes()),
+    if stamp.length <= MAX_HASHED_BYTES
+        && let Some(bytes) = std::fs::read(path).or_log(format_args!("hash {}", path.display()))
+    {
+        return content_hash(&bytes);
     }
+    content_hash(format!("{stamp:?}").as_bytes())
 }
 
 /// Follows a link to a folder once, and only inside `src`: other links lead to build outputs.
 fn is_new_source_link(link: &Path, workspace: &Workspace, followed: &mut HashSet<PathBuf>) -> bool {
-    link.strip_prefix(&workspace.root).is_ok_and(|inside| inside.iter().any(|name| name == "src"))
-        && link.canonicalize().is_ok_and(|target| !link.starts_with(&target) && followed.insert(target))
+    let is_in_src = link.strip_prefix(&workspace.root).is_ok_and(|inside| inside.iter().any(|name| name == "src"));
+    match link.canonicalize() {
+        Ok(target) if is_in_src && !link.starts_with(&target) => followed.insert(target),
+        _ => false,
+    }
 }
 
 fn toolchain_files() -> impl Iterator<Item = PathBuf> {
-    let rustup = home(std::env::var_os("RUSTUP_HOME"), ".rustup");
+    let rustup = rustup_home();
     let toolchains = rustup.join("toolchains").read_dir().into_iter().flatten().flatten();
     let on_path: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
     let rustc = on_path.into_iter().map(|dir| dir.join("rustc")).find(|rustc| rustc.exists());

@@ -123,3 +123,14 @@ fn an_ambiguous_name_or_a_mere_namesake_gets_no_note() {
         assert_lacks(&said, words);
     }
 }
+
+#[test]
+fn an_editor_gets_the_cause_too() {
+    let project = Project::lib(USER).with("src/model.rs", MODEL).committed();
+    project.replace("src/model.rs", "fn cost", "fn charge");
+    let mut lsp = lsp::Lsp::start(&project, &[]);
+    lsp.until(|lsp| lsp.checks_done() > 0);
+    let related = &lsp.marks("src/lib.rs")[0]["relatedInformation"][0];
+    assert_has(&related["message"], "renamed to `charge`");
+    assert_eq!(related["location"]["uri"], lsp.uri("src/model.rs"));
+}

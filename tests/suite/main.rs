@@ -10,6 +10,7 @@ mod fix;
 mod formats;
 mod hook;
 mod limits;
+mod log;
 mod lsp;
 mod mcp;
 mod random_steps;

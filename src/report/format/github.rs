@@ -1,8 +1,12 @@
 //! GitHub Actions workflow commands, one annotation a place.
 
-use super::{from_repository, plain_text, split_at};
-use crate::diagnostic::words::{clip, counted, printable};
-use crate::report::{Record, Report, Status};
+use std::collections::HashMap;
+
+use super::annotations::{from_repository, plain_text};
+use crate::diagnostic::{Place, Status};
+use crate::report::record::{ANALYZER_NAME, Record};
+use crate::report::shape::Report;
+use crate::text::{clip, counted, printable};
 
 const MESSAGE_CHARS: usize = 4_000;
 /// GitHub shows so many annotations of a level for one step.
@@ -44,18 +48,21 @@ pub fn error(message: &str) -> String {
 
 /// Each problem's first place comes before any problem's second.
 fn by_importance(records: &[Record]) -> Vec<&Record> {
-    let mut seen = std::collections::HashMap::<&str, usize>::new();
-    let mut turns: Vec<_> =
-        records.iter().map(|record| (*seen.entry(&record.id).and_modify(|n| *n += 1).or_default(), record)).collect();
-    turns.sort_by_key(|(turn, record)| (record.by.is_some(), record.level, *turn));
+    let mut seen: HashMap<&str, usize> = HashMap::new();
+    let mut turns = Vec::new();
+    for record in records {
+        let turn = seen.entry(&record.id).or_default();
+        turns.push((*turn, record));
+        *turn += 1;
+    }
+    turns.sort_by_key(|(turn, record)| (record.is_analyzers, record.level, *turn));
     turns.into_iter().map(|(_, record)| record).collect()
 }
 
 fn annotation(record: &Record, prefix: &str) -> String {
     let mut properties = Vec::new();
-    if let Some(at) = &record.at {
-        let (file, line, column) = split_at(at);
-        properties.push(format!("file={}", escaped_property(&from_repository(prefix, file))));
+    if let Some(Place { file, line, column }) = record.at.clone() {
+        properties.push(format!("file={}", escaped_property(&from_repository(prefix, &file))));
         let end = record.span.as_ref().map(|span| span.end).filter(|_| line > 0);
         properties.extend((line > 0).then(|| format!("line={line}")));
         properties.extend(end.map(|end| format!("endLine={}", end.line)));
@@ -65,7 +72,7 @@ fn annotation(record: &Record, prefix: &str) -> String {
             properties.extend(end.map(|end| format!("endColumn={}", end.column)));
         }
     }
-    let title = [record.code.as_str(), record.by.unwrap_or_default()].join(" ");
+    let title = [record.code.as_str(), if record.is_analyzers { ANALYZER_NAME } else { "" }].join(" ");
     properties.push(format!("title={}", escaped_property(if title == " " { "cargo" } else { title.trim() })));
     format!(
         "::{} {}::{}",

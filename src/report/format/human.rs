@@ -3,12 +3,11 @@
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use super::split_at;
-use crate::diagnostic::Level;
-use crate::diagnostic::words::{counted, printable};
+use crate::diagnostic::{Level, Place, Status};
 use crate::report::excerpt::Excerpt;
-use crate::report::record::{EditText, Fix};
-use crate::report::{Fixed, Record, Report, Status};
+use crate::report::record::{ANALYZER_NAME, EditText, Fix, Record};
+use crate::report::shape::{Fixed, Report};
+use crate::text::{counted, printable};
 
 const RED: Style = AnsiColor::BrightRed.on_default().bold();
 const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
@@ -67,7 +66,11 @@ impl Page {
         let code = if record.code.is_empty() { String::new() } else { format!("[{}]", record.code) };
         let (headline, rest) = record.message.split_once('\n').unwrap_or((&record.message, ""));
         let count = if record.count > 1 { format!(" (×{})", record.count) } else { String::new() };
-        let tag = format!("  {}{}", record.id, record.by.map(|by| format!(", by {by}")).unwrap_or_default());
+        let tag = format!(
+            "  {}{}",
+            record.id,
+            if record.is_analyzers { format!(", by {ANALYZER_NAME}") } else { String::new() }
+        );
         self.line(&[
             (style, record.level.name()),
             (style, &code),
@@ -79,7 +82,7 @@ impl Page {
         rest.lines().for_each(|line| self.line(&[(PLAIN, line)]));
         if let Some(at) = &record.at {
             let item = record.item.as_ref().map(|item| format!("  in {item}")).unwrap_or_default();
-            self.line(&[(BLUE, &format!("{:>GUTTER$}  ", "-->")), (PLAIN, at), (DIM, &item)]);
+            self.line(&[(BLUE, &format!("{:>GUTTER$}  ", "-->")), (PLAIN, &at.to_string()), (DIM, &item)]);
         }
         match record.at.as_ref().zip(record.source.as_ref()) {
             Some((at, source)) => self.snippet(at, source, style, '^', &record.label),
@@ -97,10 +100,10 @@ impl Page {
         self.line(&[]);
     }
 
-    fn snippet(&mut self, at: &str, source: &Excerpt, style: Style, underline: char, label: &str) {
+    fn snippet(&mut self, at: &Place, source: &Excerpt, style: Style, underline: char, label: &str) {
         let shown = |text: &str| printable(text).replace('\t', "    ");
         let (before, marked) = (shown(&source.before), shown(source.marked.as_deref().unwrap_or_default()));
-        let number = format!("{:>GUTTER$} | ", split_at(at).1);
+        let number = format!("{:>GUTTER$} | ", at.line);
         self.line(&[(BLUE, &number), (PLAIN, &before), (style, &marked), (PLAIN, &shown(&source.after))]);
         let bar = format!("{:>width$}", "| ", width = number.len());
         if source.marked.is_some() {
@@ -121,16 +124,14 @@ impl Page {
             (_, true) => String::new(),
             _ => format!("  --apply {}", fix.id),
         };
-        let is_elsewhere = |at: &&String| {
-            record.at.as_deref().map(|own| own.rsplit_once(':').map(|(line, _)| line))
-                != Some(at.rsplit_once(':').map(|(line, _)| line))
-        };
+        let is_elsewhere =
+            |at: &&Place| record.at.as_ref().is_none_or(|own| (&own.file, own.line) != (&at.file, at.line));
         let place =
             fix.preview.as_ref().map(|(at, _)| at).filter(is_elsewhere).map(|at| format!("  {at}")).unwrap_or_default();
         self.field(GREEN, "fix", &fix.help, &format!("{place}{how}"));
         match &fix.preview {
             Some((at, line)) => {
-                let number = format!("{:>GUTTER$} ~ ", split_at(at).1);
+                let number = format!("{:>GUTTER$} ~ ", at.line);
                 self.line(&[
                     (GREEN, &number),
                     (PLAIN, &line.before),
@@ -156,14 +157,15 @@ impl Page {
 
     fn other_places(&mut self, record: &Record) {
         let mut lines: Vec<String> = Vec::new();
-        for (file, places) in &record.also {
+        for places in record.also.chunk_by(|a, b| a.file == b.file) {
             // Each line starts with a whole place, which terminals make a link of.
-            for (index, place) in places.iter().enumerate() {
+            for (index, whole) in places.iter().enumerate() {
+                let place = whole.within_file();
                 match lines.last_mut() {
                     Some(line) if index > 0 && line.len() + place.len() < WIDTH - GUTTER => {
                         *line += &format!(", {place}")
                     }
-                    _ => lines.push(format!("{file}:{place}")),
+                    _ => lines.push(whole.to_string()),
                 }
             }
         }

@@ -1,11 +1,9 @@
 //! One line of JSON.
 
-use std::fmt::Write;
-
 use serde::Serialize;
 use serde_json::json;
 
-use crate::diagnostic::words::{acts_on_terminal, clip};
+use crate::text::{acts_on_terminal, clip};
 
 /// Keeps an error within the smallest byte limit.
 const ERROR_BYTES: usize = 950;
@@ -16,10 +14,11 @@ pub fn render(value: &impl Serialize) -> String {
         return json;
     }
     // JSON lets DEL, the C1 controls and direction marks through, and terminals act on them.
-    json.chars().fold(String::new(), |mut safe, c| {
-        let _ = if acts_on_terminal(c) { write!(safe, "\\u{:04x}", c as u32) } else { safe.write_char(c) };
-        safe
-    })
+    let mut safe = String::new();
+    for c in json.chars() {
+        if acts_on_terminal(c) { safe += &format!("\\u{:04x}", c as u32) } else { safe.push(c) }
+    }
+    safe
 }
 
 /// The answer when no check could be made.

@@ -3,10 +3,12 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{from_repository, json, plain_text, split_at};
-use crate::diagnostic::words::{clip, documentation_url};
-use crate::report::record::{Extent, Fix};
-use crate::report::{Record, Report, Status};
+use super::annotations::{from_repository, plain_text};
+use super::json;
+use crate::diagnostic::{Place, Status, documentation_url};
+use crate::report::record::{Extent, Fix, Record};
+use crate::report::shape::Report;
+use crate::text::clip;
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
 /// GitHub's limit for a rule's descriptions, less the ellipsis.
@@ -21,7 +23,7 @@ pub fn render(report: &Report, prefix: &str) -> String {
     let rules: Vec<Value> = rules.into_iter().map(|record| rule(record, report)).collect();
     let results: Vec<Value> = report.diagnostics.iter().map(|record| result(record, prefix)).collect();
     let properties = json!({
-        "status": report.status, "errors": report.errors, "warnings": report.warnings,
+        "status": report.status.name(), "errors": report.errors, "warnings": report.warnings,
         "omitted": report.omitted, "unchecked": report.unchecked,
     });
     let mut invocation = json!({"executionSuccessful": report.status != Status::Running});
@@ -62,7 +64,8 @@ fn rule(record: &Record, report: &Report) -> Value {
 
 fn result(record: &Record, prefix: &str) -> Value {
     // Code scanning hides a result without a location, so those go to the manifest.
-    let place = location(record.at.as_deref().unwrap_or("Cargo.toml"), record.span.as_ref(), prefix);
+    let manifest = Place { file: "Cargo.toml".into(), line: 0, column: 0 };
+    let place = location(record.at.as_ref().unwrap_or(&manifest), record.span.as_ref(), prefix);
     let mut result = json!({
         "ruleId": rule_id(record), "level": record.level.name(), "message": message(&plain_text(record)),
         "locations": [{"physicalLocation": place}],
@@ -101,11 +104,10 @@ fn region(extent: &Extent) -> Value {
     json!({"startLine": start.line.max(1), "startColumn": start.column.max(1), "endLine": end.line.max(1), "endColumn": end.column.max(1)})
 }
 
-fn location(at: &str, extent: Option<&Extent>, prefix: &str) -> Value {
-    let (file, line, column) = split_at(at);
-    let (line, column) = (line.max(1), column.max(1));
+fn location(at: &Place, extent: Option<&Extent>, prefix: &str) -> Value {
+    let (line, column) = (at.line.max(1), at.column.max(1));
     let point = || json!({"startLine": line, "startColumn": column, "endLine": line, "endColumn": column});
-    json!({"artifactLocation": artifact(file, prefix), "region": extent.map_or_else(point, region)})
+    json!({"artifactLocation": artifact(&at.file, prefix), "region": extent.map_or_else(point, region)})
 }
 
 fn fix(fix: &Fix, prefix: &str) -> Option<Value> {

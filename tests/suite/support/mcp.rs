@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 
 use serde_json::{Value, json};
@@ -17,7 +17,11 @@ pub struct Mcp {
 
 impl Mcp {
     pub fn start(project: &Project, flags: &[&str]) -> Mcp {
-        let mut mcp = Mcp::without_handshake(project, flags);
+        Mcp::without_handshake(project, flags).shake_hands()
+    }
+
+    pub fn shake_hands(self) -> Mcp {
+        let mut mcp = self;
         let client = json!({"name": "test", "version": "1"});
         mcp.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
         mcp.write(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}).to_string());
@@ -26,8 +30,13 @@ impl Mcp {
 
     pub fn without_handshake(project: &Project, flags: &[&str]) -> Mcp {
         // On a busy machine the default would turn answers into `running`.
-        let mut child =
-            project.command(&["mcp", "--wait", "170"]).args(flags).stderr(Stdio::inherit()).spawn().unwrap();
+        let mut command = project.command(&["mcp", "--wait", "170"]);
+        command.args(flags).stderr(Stdio::inherit());
+        Mcp::of(command)
+    }
+
+    pub fn of(mut command: Command) -> Mcp {
+        let mut child = command.spawn().unwrap();
         let (stdout, (sender, messages)) = (BufReader::new(child.stdout.take().unwrap()), channel());
         std::thread::spawn(move || {
             stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(serde_json::from_str(&line).unwrap()))

@@ -1,0 +1,140 @@
+//! What a run says nothing about. Cargo is silent on it, so it is what was asked minus what was seen.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use super::command::{Invocation, Product};
+use super::messages::{Artifact, Artifacts};
+use super::selection::{matches_name, selected};
+use crate::checkers::output::Coverage;
+use crate::options::CargoArgs;
+use crate::text::counted;
+use crate::workspace::{Package, Target, TargetKind, Workspace};
+
+/// What of one package lies behind a failure.
+#[derive(Default)]
+struct Blocked<'a> {
+    targets: BTreeMap<TargetKind, Vec<&'a str>>,
+    has_unit_tests: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Requested {
+    No,
+    Plain,
+    WithUnitTests,
+}
+
+pub fn of(invocation: Invocation, workspace: &Workspace, artifacts: &Artifacts, has_failed: bool) -> Coverage {
+    let mut coverage = Coverage::default();
+    for package in selected(invocation.args, workspace) {
+        add_package(&mut coverage, package, invocation, artifacts, has_failed);
+    }
+    coverage.blocked.sort();
+    coverage.features.sort();
+    coverage
+}
+
+fn add_package(coverage: &mut Coverage, package: &Package, invocation: Invocation, all: &Artifacts, has_failed: bool) {
+    let artifacts: Vec<_> = all.passed.iter().filter(|artifact| artifact.manifest == package.manifest_path).collect();
+    let enabled = enabled_features(package, invocation.args, &artifacts);
+    let (mut blocked, mut was_reached) = (Blocked::default(), false);
+    for target in &package.targets {
+        let kind = TargetKind::of(target);
+        let is_it = |name: &str, root: &Path| name == target.name && root == target.src_path;
+        let has_errors = all.failed.iter().any(|(_, failed)| is_it(&failed.name, &failed.src_path));
+        let built: Vec<_> = artifacts.iter().filter(|a| is_it(&a.target.name, &a.target.src_path)).collect();
+        let requested = requested(invocation, package, target);
+        if has_errors || !built.is_empty() {
+            was_reached |= kind != TargetKind::BuildScript;
+            coverage.reached_roots.insert(target.src_path.clone().into());
+            let lacks_tests = requested == Requested::WithUnitTests && !built.iter().any(|artifact| artifact.is_test);
+            blocked.has_unit_tests |= has_failed && !has_errors && lacks_tests;
+            continue;
+        }
+        if requested == Requested::No {
+            continue;
+        }
+        let missing: Vec<&str> =
+            target.required_features.iter().map(String::as_str).filter(|name| !enabled.contains(name)).collect();
+        if !missing.is_empty() {
+            coverage.features.push(format!("{} {kind}:{} (needs {})", package.name, target.name, missing.join(", ")));
+        } else if has_failed {
+            blocked.targets.entry(kind).or_default().push(&target.name);
+            coverage.blocked_roots.push(target.src_path.clone().into());
+        }
+    }
+    if blocked.has_unit_tests || !blocked.targets.is_empty() {
+        let name = &package.name;
+        coverage.blocked.push(if was_reached { format!("{name} ({})", describe(&blocked)) } else { name.to_string() });
+    }
+}
+
+fn describe(blocked: &Blocked) -> String {
+    let mut parts = Vec::new();
+    for (kind, names) in &blocked.targets {
+        parts.push(match names.as_slice() {
+            [_] if *kind == TargetKind::Lib => kind.to_string(),
+            [name] => format!("{kind}:{name}"),
+            _ => counted(names.len(), &kind.to_string()),
+        });
+    }
+    if blocked.has_unit_tests {
+        parts.push("unit tests".to_owned());
+    }
+    parts.join(", ")
+}
+
+fn requested(invocation: Invocation, package: &Package, target: &Target) -> Requested {
+    let (flags, kind, product) = (&invocation.args.targets, TargetKind::of(target), invocation.subcommand.product);
+    let is_named = |names: &[String]| names.iter().any(|name| matches_name(name, &target.name));
+    let by_kind = match kind {
+        TargetKind::Lib => flags.lib || flags.doc,
+        TargetKind::Bin => flags.bins || is_named(&flags.bin),
+        TargetKind::Test => is_named(&flags.test),
+        TargetKind::Example => flags.examples || is_named(&flags.example),
+        TargetKind::Bench => flags.benches || is_named(&flags.bench),
+        TargetKind::BuildScript => return Requested::No,
+    };
+    let is_default = match product {
+        Product::Documentation => {
+            // rustdoc skips a binary that is named like the library.
+            let hides = |other: &Target| {
+                TargetKind::of(other) == TargetKind::Lib && other.name == target.name.replace('-', "_")
+            };
+            target.doc && (kind == TargetKind::Lib || !package.targets.iter().any(hides))
+        }
+        Product::Code | Product::TestRuns => kind == TargetKind::Example,
+    };
+    if target.test && (flags.tests || flags.all_targets || (flags.is_empty() && product == Product::TestRuns)) {
+        Requested::WithUnitTests
+    } else if by_kind || (flags.is_empty() && is_default) || (flags.all_targets && kind != TargetKind::Test) {
+        Requested::Plain
+    } else {
+        Requested::No
+    }
+}
+
+/// What cargo reported, and for a package that it never reached, what the flags imply.
+fn enabled_features<'a>(package: &'a Package, args: &'a CargoArgs, artifacts: &[&'a Artifact]) -> HashSet<&'a str> {
+    let mut pending: Vec<&str> = artifacts.iter().flat_map(|artifact| &artifact.features).map(String::as_str).collect();
+    let own = format!("{}/", package.name);
+    pending.extend(
+        args.features
+            .iter()
+            .flat_map(|list| list.split([',', ' ']))
+            .map(|name| name.strip_prefix(&own).unwrap_or(name)),
+    );
+    if args.all_features {
+        pending.extend(package.features.keys().map(String::as_str));
+    } else if !args.no_default_features {
+        pending.push("default");
+    }
+    let mut enabled = HashSet::new();
+    while let Some(feature) = pending.pop() {
+        if enabled.insert(feature) {
+            pending.extend(package.features.get(feature).into_iter().flatten().map(String::as_str));
+        }
+    }
+    enabled
+}

@@ -1,0 +1,172 @@
+//! Finds cargo's fingerprints for the units of a run, and the files that each was built from.
+//!
+//! The layout is cargo's own business. A unit that cannot be found is taken at cargo's word.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::dep_info::{parse_dep_info, sources_in_makefile, watched_paths};
+use crate::checkers::cargo::command::Invocation;
+use crate::checkers::cargo::messages::{Artifact, Artifacts};
+use crate::workspace::{Stamp, Workspace, read_text};
+
+/// One compilation or build script run that succeeded.
+pub struct Unit {
+    /// The file whose absence makes cargo run the unit again.
+    pub fingerprint: PathBuf,
+    /// The files whose absence makes cargo run its dependents again too, in that same build.
+    pub evidence: Vec<PathBuf>,
+    pub package_dir: PathBuf,
+    /// When the unit last started, which is what cargo compares modification times with.
+    pub started: i64,
+    /// Whether cargo said that it compiled the unit in this run. It does not say so of scripts.
+    pub rebuilt: Option<bool>,
+    /// The files that it read, or `None` if that may be any file of the package.
+    pub inputs: Option<Vec<PathBuf>>,
+    pub is_clippy: bool,
+    pub is_script_run: bool,
+}
+
+pub fn units_of(artifacts: &Artifacts, invocation: Invocation, workspace: &Workspace) -> Vec<Unit> {
+    let mut units = Vec::new();
+    let mut by_package: HashMap<&str, &Artifact> = HashMap::new();
+    for artifact in &artifacts.passed {
+        by_package.insert(&artifact.package_id, artifact);
+        let name = package_name(&artifact.package_id, &artifact.manifest, workspace);
+        let folders = match artifact.files.iter().find_map(|file| folder_of_output(file, &name)) {
+            Some(folder) => vec![folder],
+            None => folders_of_package(&name, invocation, workspace),
+        };
+        let exact = folders.len() == 1;
+        let is_doc = artifact.files.iter().any(|file| file.ends_with("index.html"));
+        let fits = |file: &str| {
+            file.ends_with(&format!("-{}", artifact.target.name))
+                && file.starts_with("doc-") == is_doc
+                && file.starts_with("test-") == artifact.is_test
+        };
+        for fingerprint in folders.iter().filter_map(|folder| fingerprint_in(folder)) {
+            let file = fingerprint.file_name().unwrap_or_default().to_string_lossy();
+            if exact || (fits(&file) && (is_doc || has_executable(&fingerprint, artifact))) {
+                units.extend(Unit::read(fingerprint, artifact, exact.then_some(!artifact.fresh), workspace));
+            }
+        }
+    }
+    for (package, out_dir) in &artifacts.scripts {
+        let Some(artifact) = by_package.get(package.as_str()) else { continue };
+        let folder = folder_of_output(out_dir, &package_name(package, &artifact.manifest, workspace));
+        let unit = folder.and_then(|folder| Unit::read(fingerprint_in(&folder)?, artifact, None, workspace));
+        let evidence = ["output", "run/stdout"].map(|name| out_dir.with_file_name(name)).into();
+        units.extend(unit.map(|unit| Unit { evidence, ..unit }));
+    }
+    units
+}
+
+impl Unit {
+    fn read(fingerprint: PathBuf, artifact: &Artifact, rebuilt: Option<bool>, workspace: &Workspace) -> Option<Unit> {
+        let (folder, name) = (fingerprint.parent()?, fingerprint.file_name()?.to_string_lossy());
+        let package_dir = artifact.manifest.parent()?.to_owned();
+        let started = Stamp::of(&folder.join("invoked.timestamp")).or_else(|| Stamp::of(&fingerprint))?.modified;
+        let dep_file = folder.join(format!("dep-{name}"));
+        let dep_info = std::fs::read(&dep_file).unwrap_or_default();
+        let is_script_run = name.starts_with("run-");
+        let inputs = match is_script_run {
+            true => watched_paths(&fingerprint, &package_dir),
+            false => parse_dep_info(&dep_info, &package_dir, &workspace.build_dir),
+        };
+        let is_clippy = memchr::memmem::find(&dep_info, b"CLIPPY_ARGS").is_some();
+        Some(Unit {
+            package_dir,
+            started,
+            rebuilt,
+            inputs,
+            is_clippy,
+            is_script_run,
+            evidence: vec![dep_file],
+            fingerprint,
+        })
+    }
+}
+
+fn package_name(id: &str, manifest: &Path, workspace: &Workspace) -> String {
+    if let Some(member) = workspace.packages.iter().find(|package| package.id.repr == id) {
+        return member.name.to_string();
+    }
+    // An id leaves the name out when it equals the folder's.
+    let named = id.rsplit_once('#').and_then(|(_, rest)| Some(rest.split_once('@')?.0.to_owned()));
+    named.or_else(|| Some(manifest.parent()?.file_name()?.to_string_lossy().into_owned())).unwrap_or_default()
+}
+
+fn is_hash(text: &str) -> bool {
+    text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// From `deps/libx-HASH.rmeta`, `build/x-HASH/…`, or in cargo's newer layout `build/x/HASH/…`.
+fn folder_of_output(output: &Path, package: &str) -> Option<PathBuf> {
+    output.ancestors().take(3).find_map(|path| {
+        let hash = path.file_stem()?.to_str()?.rsplit('-').next().filter(|hash| is_hash(hash))?;
+        let classic = path.parent()?.parent()?.join(".fingerprint").join(format!("{package}-{hash}"));
+        [classic, path.join("fingerprint")].into_iter().find(|folder| folder.is_dir())
+    })
+}
+
+fn profile_dirs(invocation: Invocation, workspace: &Workspace) -> Vec<PathBuf> {
+    let platforms = workspace.build_dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let bases = platforms.chain([workspace.build_dir.clone()]);
+    bases.map(|base| base.join(invocation.profile_dir())).filter(|dir| dir.is_dir()).collect()
+}
+
+fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn has_name_and_hash(path: &Path, name: &str) -> bool {
+    let stem = path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
+    stem.rsplit_once('-').is_some_and(|(head, hash)| head == name && is_hash(hash))
+}
+
+/// For outputs without a hash in their name: documentation, and binaries that were built.
+fn folders_of_package(package: &str, invocation: Invocation, workspace: &Workspace) -> Vec<PathBuf> {
+    let in_profile = |profile: PathBuf| {
+        let classic = entries(&profile.join(".fingerprint")).filter(|folder| has_name_and_hash(folder, package));
+        classic.chain(entries(&profile.join("build").join(package)).map(|unit| unit.join("fingerprint")))
+    };
+    profile_dirs(invocation, workspace).into_iter().flat_map(in_profile).collect()
+}
+
+/// Tells a built binary's fingerprint from that of its `cargo check`, which leaves only metadata.
+fn has_executable(fingerprint: &Path, artifact: &Artifact) -> bool {
+    let hash =
+        fingerprint.parent().and_then(|folder| folder.file_name()?.to_str()?.rsplit('-').next()).unwrap_or_default();
+    let metadata = format!("deps/lib{}-{hash}.rmeta", artifact.target.name.replace('-', "_"));
+    !fingerprint.ancestors().nth(3).is_some_and(|profile| profile.join(metadata).exists())
+}
+
+fn fingerprint_in(folder: &Path) -> Option<PathBuf> {
+    entries(folder)
+        .find(|file| file.extension().is_some_and(|extension| extension == "json"))
+        .map(|json| json.with_extension(""))
+}
+
+/// The sources of a unit that failed, from the Makefile that rustc wrote at or after `since`.
+/// There is none if it stopped at a syntax error.
+pub fn inputs_of_failed(
+    target: &str,
+    since: i64,
+    invocation: Invocation,
+    workspace: &Workspace,
+) -> Option<Vec<PathBuf>> {
+    let crate_name = target.replace('-', "_");
+    let folders = profile_dirs(invocation, workspace)
+        .into_iter()
+        .flat_map(|profile| ["deps", "examples"].map(|name| profile.join(name)));
+    let makefiles = folders.flat_map(|folder| entries(&folder)).filter(|file| {
+        file.extension().is_some_and(|extension| extension == "d")
+            && has_name_and_hash(file, &crate_name)
+            && Stamp::of(file).is_some_and(|stamp| stamp.modified >= since)
+    });
+    let mut files = Vec::new();
+    for makefile in makefiles.filter_map(|file| read_text(&file)) {
+        files.extend(sources_in_makefile(&makefile).map(|source| workspace.absolute(&source)));
+    }
+    (!files.is_empty()).then_some(files)
+}

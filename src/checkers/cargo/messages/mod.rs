@@ -1,0 +1,9 @@
+//! Reads cargo's and rustc's JSON into diagnostics and artifacts.
+
+mod convert;
+mod file_names;
+mod linker;
+mod reader;
+mod wire;
+
+pub use reader::{Artifact, Artifacts, Line, Reader, StreamFacts};

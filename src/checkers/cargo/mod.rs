@@ -1,0 +1,21 @@
+//! Running one of cargo's subcommands that compile, and reading all that it says.
+
+mod command;
+mod coverage;
+mod freshness;
+mod inputs;
+mod messages;
+pub mod panic;
+mod pipes;
+mod run;
+mod saved;
+mod selection;
+pub mod stderr;
+mod transcript;
+
+pub use command::{Product, Subcommand};
+pub use messages::Artifacts;
+pub use run::{CargoRun, compile};
+pub use saved::merge_saved;
+pub use selection::selected;
+pub use transcript::Transcript;

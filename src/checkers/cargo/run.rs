@@ -1,0 +1,105 @@
+//! Runs cargo once, under the ledger's lock, and audits what it calls fresh.
+
+use anyhow::Result;
+
+use super::command::{Invocation, Product};
+use super::freshness::{Ledger, units_of};
+use super::pipes::Pipes;
+use super::transcript::Transcript;
+use super::{coverage, inputs};
+use crate::checkers::interface::{Attempt, StepContext};
+use crate::checkers::output::{FilesRead, StepOutput};
+use crate::diagnostic::{Diagnostic, Level, Reporter, phrases};
+use crate::process::Exit;
+use crate::tasks::blocking;
+use crate::workspace::{WorkspaceState, cannot_start_cargo};
+
+/// The whole step, for a subcommand that runs nothing after its build.
+pub async fn compile<'a>(invocation: Invocation<'a>, context: &'a StepContext<'a>) -> Result<Attempt> {
+    let Some((run, pipes)) = CargoRun::build(invocation, context).await? else { return Ok(Attempt::Stale) };
+    let exit = pipes.exit().await?;
+    Ok(Attempt::Finished(run.finish(&exit, Vec::new()).into()))
+}
+
+/// A cargo whose build is over.
+pub struct CargoRun<'a> {
+    invocation: Invocation<'a>,
+    state: &'a WorkspaceState,
+    pub transcript: Transcript<'a>,
+    started: i64,
+    read: FilesRead,
+}
+
+impl<'a> CargoRun<'a> {
+    /// Reads to the end of the build. The pipes have whatever comes after it.
+    /// `None` means that cargo passed stale units as fresh, and has been stopped.
+    pub async fn build(invocation: Invocation<'a>, context: &'a StepContext<'a>) -> Result<Option<(Self, Pipes)>> {
+        let StepContext { index, state, live, .. } = *context;
+        live.clear();
+        let on_wait = || live.announce("waiting for the lock on the build directory, which another check holds");
+        let ledger = Ledger::open(&state.workspace, on_wait).await;
+        live.announce("starting cargo");
+
+        // Cargo names each test binary on stderr and the binary answers on stdout, so only their
+        // order tells whose output is whose.
+        let runs_programs = invocation.subcommand.product == Product::TestRuns;
+        let mut pipes = Pipes::start(invocation.command(), runs_programs).map_err(cannot_start_cargo)?;
+        let mut transcript = Transcript::new(index, &state.workspace, invocation.dir, live);
+        while pipes.next_line(|line, is_stderr| transcript.read(line, is_stderr)).await? {
+            // Tests must not hold the lock, nor run on stale binaries.
+            if runs_programs && transcript.is_built {
+                break;
+            }
+        }
+
+        let mut run = CargoRun { invocation, state, transcript, started: ledger.opened, read: FilesRead::default() };
+        let is_stale = blocking(|| run.audit(ledger))?;
+        Ok((!is_stale).then_some((run, pipes)))
+    }
+
+    /// Notes what each unit read, and says whether cargo's idea of what is fresh was wrong.
+    fn audit(&mut self, ledger: Ledger) -> Result<bool> {
+        let (artifacts, workspace) = (self.transcript.artifacts(), &self.state.workspace);
+        let units = units_of(artifacts, self.invocation, workspace);
+        let compiled: Vec<_> = units.iter().filter(|unit| !unit.is_script_run).collect();
+        self.read.is_complete = self.invocation.subcommand.product != Product::Documentation
+            && self.transcript.has_started_building()
+            && (!compiled.is_empty() || artifacts.passed.is_empty())
+            && compiled.iter().all(|unit| unit.inputs.is_some());
+        self.read.inputs.files.extend(units.iter().flat_map(|unit| unit.inputs.iter().flatten()).cloned());
+        ledger.audit(&units, workspace, &self.state.snapshot, self.transcript.had_to_wait)
+    }
+
+    /// `failures` are those of the programs that ran after the build.
+    pub fn finish(mut self, exit: &Exit, failures: Vec<Diagnostic>) -> StepOutput {
+        blocking(|| {
+            let diagnostics = self.transcript.conclude(exit, failures);
+            let (artifacts, workspace) = (self.transcript.artifacts(), &self.state.workspace);
+            inputs::add_failed_units(&mut self.read, artifacts, self.started, self.invocation, workspace);
+            inputs::add_named_files(&mut self.read, &diagnostics, workspace);
+            let has_build_failed = !exit.is_success() && !self.transcript.is_built;
+            let mut hints = Vec::new();
+            if diagnostics.iter().any(|diagnostic| diagnostic.code() == "E0432") {
+                hints.push("an unresolved import hides the errors at its uses".to_owned());
+            }
+            StepOutput {
+                exit_code: exit.code,
+                coverage: coverage::of(self.invocation, workspace, artifacts, has_build_failed),
+                is_volatile: diagnostics.iter().any(may_pass_unchanged),
+                diagnostics,
+                read: self.read,
+                tests: None,
+                hints,
+            }
+        })
+    }
+}
+
+/// Whether an error's cause may lie outside every snapshot: the network, the system, a file that is missing.
+fn may_pass_unchanged(diagnostic: &Diagnostic) -> bool {
+    diagnostic.level == Level::Error
+        && (diagnostic.reporter == Reporter::Cargo
+            || diagnostic.span.is_none()
+            || diagnostic.code() == "E0583"
+            || phrases::blames_surroundings(&diagnostic.message))
+}

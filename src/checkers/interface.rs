@@ -1,0 +1,53 @@
+//! What every checker can do.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use futures::future::BoxFuture;
+
+use super::live::Live;
+use super::output::StepOutput;
+use crate::options::{CargoArgs, CheckerName};
+use crate::syntax::Parser;
+use crate::workspace::{Workspace, WorkspaceState};
+
+pub trait Checker: Sync {
+    /// The caller's flags with all defaults filled in, or why this checker refuses them.
+    /// `settings` are the flags in Cargo.toml.
+    fn arguments(&self, given: CargoArgs, settings: &CargoArgs, workspace: &Workspace) -> Result<CargoArgs>;
+
+    /// The command as a person would type it.
+    fn shell_text(&self, step: &Step) -> String;
+
+    /// Runs the command and reads its output. Dropping the future ends the command.
+    /// `Err` means that no check could be made: broken code is an output.
+    fn run<'a>(&self, step: &'a Step, context: &'a StepContext<'a>) -> BoxFuture<'a, Result<Attempt>>;
+
+    /// Whether it only looks at the code. Such a checker may run unasked, verify fixes, and have its result kept.
+    fn is_repeatable(&self) -> bool {
+        true
+    }
+}
+
+/// One command of a run, with every default filled in.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Step {
+    pub checker: CheckerName,
+    pub dir: PathBuf,
+    pub args: CargoArgs,
+}
+
+pub struct StepContext<'a> {
+    /// Which step of the plan this is.
+    pub index: usize,
+    /// The files just before the run.
+    pub state: &'a WorkspaceState,
+    pub live: &'a Live,
+    pub parser: &'a Parser,
+}
+
+pub enum Attempt {
+    Finished(Box<StepOutput>),
+    /// The program answered from stale results. Those have been discarded, so run it again.
+    Stale,
+}

@@ -1,0 +1,59 @@
+//! What a step hands back, whichever checker ran it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::diagnostic::{Diagnostic, TestTotals};
+use crate::workspace::{Inputs, Workspace, dir_of};
+
+#[derive(Default)]
+pub struct StepOutput {
+    /// The verdict: 0 is a pass.
+    pub exit_code: i32,
+    /// In source order. After a failure, there is an error among them.
+    pub diagnostics: Vec<Diagnostic>,
+    pub coverage: Coverage,
+    pub read: FilesRead,
+    pub tests: Option<TestTotals>,
+    pub hints: Vec<String>,
+    /// Whether the answer may change while no file does: its cause is the network, say.
+    pub is_volatile: bool,
+}
+
+#[derive(Default)]
+pub struct FilesRead {
+    /// Every file that a compiler read, and every local package.
+    pub inputs: Inputs,
+    /// False if the compiler kept no list of what it read, as for documentation.
+    pub is_complete: bool,
+    /// The files of the units that passed, but for those that a failed unit read too.
+    pub passed: HashSet<PathBuf>,
+    /// Folders of the packages that failed before the compiler listed what it read.
+    pub unlisted_packages: BTreeSet<PathBuf>,
+}
+
+/// Which targets a step reached.
+#[derive(Clone, Debug, Default)]
+pub struct Coverage {
+    /// Packages or targets behind a failed one.
+    pub blocked: Vec<String>,
+    /// Targets whose required features are off.
+    pub features: Vec<String>,
+    /// The root file of each blocked target.
+    pub blocked_roots: Vec<PathBuf>,
+    /// The root files of the targets that passed or failed.
+    pub reached_roots: HashSet<PathBuf>,
+}
+
+impl Coverage {
+    /// Whether `file` would be part of a blocked target, judging by where it lies.
+    pub fn is_behind_failure(&self, file: &Path, workspace: &Workspace) -> bool {
+        let package = workspace.package_of(file).map(dir_of);
+        self.blocked_roots.iter().any(|root| {
+            let folder = root.parent().unwrap_or(root);
+            let is_shared = self.reached_roots.iter().any(|reached| reached.parent() == Some(folder));
+            root == file
+                || (file.starts_with(folder) && !is_shared && workspace.package_of(root).map(dir_of) == package)
+        })
+    }
+}

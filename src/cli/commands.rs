@@ -1,0 +1,49 @@
+//! Runs the subcommands that end by themselves.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::args::{CheckOptions, Command};
+use super::output::{Answer, exit_of_hook, exit_with, here};
+use super::{check, hook};
+use crate::engine::Engine;
+use crate::options::{Budget, CargoArgs, CheckerName};
+use crate::tasks::guarded;
+use crate::text::printable;
+
+/// Returns the exit code.
+pub async fn run(command: Command) -> u8 {
+    match command {
+        Command::Default(options) => run_checker(None, options).await,
+        Command::Check(options) => run_checker(Some(CheckerName::Check), options).await,
+        Command::Clippy(options) => run_checker(Some(CheckerName::Clippy), options).await,
+        Command::Doc(options) => run_checker(Some(CheckerName::Doc), options).await,
+        Command::Build(options) => run_checker(Some(CheckerName::Build), options).await,
+        Command::Test { names, mut options } => {
+            options.cargo.trailing.splice(0..0, names);
+            run_checker(Some(CheckerName::Test), options).await
+        }
+        Command::Explain { code, format } => exit_with(guarded(explain(&code)).await, format),
+        Command::Workspace { manifest_path, max_bytes, format } => {
+            exit_with(guarded(members(manifest_path, max_bytes)).await, format)
+        }
+        Command::Hook => exit_of_hook(guarded(hook::reply()).await),
+        Command::Mcp(_) | Command::Lsp(_) => unreachable!("servers are started by main"),
+    }
+}
+
+async fn run_checker(checker: Option<CheckerName>, options: CheckOptions) -> u8 {
+    let format = options.format;
+    exit_with(guarded(check::run(checker, options)).await, format)
+}
+
+async fn explain(code: &str) -> Result<Answer> {
+    let text = Engine::new(false).explain(code, &here()?).await?;
+    Ok(Answer::plain(printable(&text).into()))
+}
+
+async fn members(manifest_path: Option<PathBuf>, max_bytes: Option<usize>) -> Result<Answer> {
+    let (args, budget) = (CargoArgs { manifest_path, ..CargoArgs::default() }, Budget::DEFAULT.with(None, max_bytes)?);
+    Ok(Answer::plain(Engine::new(false).members(&here()?, &args, budget.bytes).await?))
+}

@@ -1,0 +1,113 @@
+//! All that a run found, before any filter or budget.
+
+use std::collections::HashSet;
+
+use super::fold::fold;
+use super::model::{Diagnostic, Level, Safety, Suggestion};
+use super::problem::Problem;
+use super::span::Text;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Status {
+    Ok,
+    Failed,
+    #[default]
+    Running,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Status::Ok => "ok",
+            Status::Failed => "failed",
+            Status::Running => "running",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct TestTotals {
+    pub passed: usize,
+    pub failed: usize,
+    pub ignored: usize,
+}
+
+impl TestTotals {
+    pub fn plus(self, other: TestTotals) -> TestTotals {
+        TestTotals {
+            passed: self.passed + other.passed,
+            failed: self.failed + other.failed,
+            ignored: self.ignored + other.ignored,
+        }
+    }
+}
+
+/// What a run says nothing about.
+#[derive(Clone, Debug, Default)]
+pub struct Unchecked {
+    /// Packages or targets behind a failed one.
+    pub blocked: Vec<String>,
+    /// Targets whose required features are off.
+    pub features: Vec<String>,
+    /// Changed files that nothing compiled, or that kept changing.
+    pub files: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StepSummary {
+    /// The command as a person would type it.
+    pub ran: String,
+    /// `None` while it runs.
+    pub exit_code: Option<i32>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    pub status: Status,
+    pub problems: Vec<Problem>,
+    pub unchecked: Unchecked,
+    pub tests: Option<TestTotals>,
+    /// Empty for saved output.
+    pub steps: Vec<StepSummary>,
+    pub hints: Vec<String>,
+    /// The files that suggestions touch and that are the members' own.
+    own_files: HashSet<Text>,
+    has_hard_errors: bool,
+}
+
+impl Findings {
+    /// `diagnostics` are in source order. `is_own` tells whether a file may be fixed.
+    pub fn new(status: Status, diagnostics: Vec<Diagnostic>, is_own: impl Fn(&str) -> bool) -> Findings {
+        let edits = diagnostics.iter().flat_map(Diagnostic::fixes).flat_map(|fix| &fix.edits);
+        let mut own_files: HashSet<Text> = edits.map(|edit| edit.span.file.clone()).collect();
+        own_files.retain(|file| is_own(file));
+        let has_hard_errors = diagnostics.iter().any(Diagnostic::is_hard_error);
+        Findings { status, own_files, has_hard_errors, problems: fold(diagnostics), ..Findings::default() }
+    }
+
+    pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.problems.iter().flat_map(|problem| &problem.places)
+    }
+
+    pub fn count(&self, level: Level) -> usize {
+        let problems = self.problems.iter().filter(|problem| problem.lead().level == level);
+        problems.map(|problem| problem.places.len()).sum()
+    }
+
+    /// The step that speaks for the run: the first that failed, else the first.
+    pub fn deciding_step(&self) -> Option<&StepSummary> {
+        self.steps.iter().find(|step| step.exit_code.is_some_and(|code| code != 0)).or(self.steps.first())
+    }
+
+    /// Whether all of a suggestion's edits lie in the members' own files.
+    pub fn may_apply(&self, suggestion: &Suggestion) -> bool {
+        suggestion.edits.iter().all(|edit| self.own_files.contains(&edit.span.file))
+    }
+
+    /// Whether a plain fix run applies this suggestion.
+    pub fn is_auto(&self, diagnostic: &Diagnostic, suggestion: &Suggestion) -> bool {
+        // While code does not compile, what is unused is most likely about to be used.
+        let is_premature = self.has_hard_errors && matches!(diagnostic.code(), "unused_imports" | "unused_variables");
+        suggestion.safety == Safety::MachineApplicable && !is_premature && self.may_apply(suggestion)
+    }
+}

@@ -1,0 +1,194 @@
+//! One thing that a checker said about one place, with nothing left out.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::code::{TEST_CODE, is_error_code};
+use super::phrases;
+use super::span::{Span, Text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Level {
+    Error,
+    Warning,
+}
+
+impl Level {
+    pub fn name(self) -> &'static str {
+        match self {
+            Level::Error => "error",
+            Level::Warning => "warning",
+        }
+    }
+}
+
+/// The program whose words these are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Reporter {
+    Compiler,
+    Cargo,
+    Analyzer,
+}
+
+/// A compilation in which a diagnostic arose.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Origin {
+    /// The step of the run, which has the checker and its flags. See `Findings::steps`.
+    pub step: usize,
+    /// Cargo's id of the package.
+    pub package: String,
+    /// The target's root file, which tells a library from a binary of the same name.
+    pub target: std::path::PathBuf,
+}
+
+/// What a part of a message adds to the rest of it. Each view decides what to show by this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Worth {
+    Useful,
+    /// It says again what another part says, or is a detail that a repair seldom needs.
+    Minor,
+    /// It sends an obedient reader the wrong way.
+    Misleading,
+    /// The same words come with every such message.
+    Boilerplate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum NoteKind {
+    /// A secondary span's label.
+    Label,
+    /// A further primary span.
+    AlsoPrimary,
+    Note,
+    Help,
+    /// Why a lint is an error. Worth saying once a report.
+    LintLevel,
+    /// The tail of what a program printed.
+    Output,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Note {
+    pub kind: NoteKind,
+    pub text: Text,
+    pub span: Option<Span>,
+    pub worth: Worth,
+}
+
+impl Note {
+    pub fn new(kind: NoteKind, text: impl Into<Text>, span: Option<Span>) -> Note {
+        Note { kind, text: text.into(), span, worth: Worth::Useful }
+    }
+
+    pub fn plain(kind: NoteKind, text: impl Into<Text>) -> Note {
+        Note::new(kind, text, None)
+    }
+
+    /// The span, unless it is in the standard library or a downloaded crate.
+    pub fn own_span(&self) -> Option<&Span> {
+        self.span.as_ref().filter(|span| !span.foreign)
+    }
+}
+
+/// Ordered from the safest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Safety {
+    MachineApplicable,
+    NeedsReview,
+    HasPlaceholders,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Edit {
+    pub span: Span,
+    /// With bare line feeds, whatever the file uses.
+    pub old: Text,
+    pub new: Text,
+}
+
+/// Edits that only make sense together, in source order.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Suggestion {
+    pub help: Text,
+    pub safety: Safety,
+    pub edits: Vec<Edit>,
+    pub worth: Worth,
+}
+
+impl Suggestion {
+    /// The help, without a tail that describes what the edits show.
+    pub fn title(&self) -> &str {
+        phrases::shorter_help(&self.help)
+    }
+}
+
+/// One problem at one place.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Diagnostic {
+    pub span: Option<Span>,
+    pub level: Level,
+    pub code: Option<Text>,
+    pub message: Text,
+    pub label: Option<Text>,
+    pub label_worth: Worth,
+    /// A failed test's name.
+    pub test: Option<Text>,
+    pub notes: Vec<Note>,
+    /// The likeliest first.
+    pub suggestions: Vec<Suggestion>,
+    /// For a place in a macro's body, the calls that fail.
+    pub calls: BTreeSet<Span>,
+    pub reporter: Reporter,
+    /// Sorted. Empty for what does not come from a compiler under cargo.
+    pub origins: Vec<Arc<Origin>>,
+}
+
+impl Diagnostic {
+    pub fn new(reporter: Reporter, level: Level, message: impl Into<Text>) -> Diagnostic {
+        Diagnostic {
+            span: None,
+            level,
+            code: None,
+            message: message.into(),
+            label: None,
+            label_worth: Worth::Useful,
+            test: None,
+            notes: Vec::new(),
+            suggestions: Vec::new(),
+            calls: BTreeSet::new(),
+            reporter,
+            origins: Vec::new(),
+        }
+    }
+
+    pub fn code(&self) -> &str {
+        self.code.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_lint(&self) -> bool {
+        !matches!(self.code(), "" | TEST_CODE) && !is_error_code(self.code())
+    }
+
+    /// An error that is more than a denied lint.
+    pub fn is_hard_error(&self) -> bool {
+        self.level == Level::Error && !self.is_lint()
+    }
+
+    pub fn useful_label(&self) -> Option<&Text> {
+        self.label.as_ref().filter(|_| self.label_worth == Worth::Useful)
+    }
+
+    pub fn useful_notes(&self) -> impl Iterator<Item = &Note> {
+        self.notes.iter().filter(|note| note.worth == Worth::Useful)
+    }
+
+    /// The suggestions that may be offered and applied.
+    pub fn fixes(&self) -> impl Iterator<Item = &Suggestion> {
+        self.suggestions.iter().filter(|suggestion| suggestion.worth == Worth::Useful)
+    }
+
+    /// The message with its label, if that says more.
+    pub fn headline(&self) -> String {
+        format!("{} {}", self.message, self.useful_label().map_or("", |label| label))
+    }
+}

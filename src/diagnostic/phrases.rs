@@ -1,0 +1,220 @@
+//! Every rule that depends on rustc's English. When a new compiler rewords a message, look here.
+
+use crate::text::{is_word_char, quoted, tokens, unqualified};
+
+/// Starts of notes that never help with a repair.
+const BOILERPLATE: &[&str] = &[
+    "for further information visit ",
+    "for more information",
+    "see issue #",
+    "see <https://",
+    "see the Cargo Book",
+    "see https://doc.rust-lang.org/nightly/rustc/check-cfg",
+    "to override `-",
+    "this error originates in ",
+    "this warning originates in ",
+    "the full name for the type has been written to ",
+    "the full type name has been written to ",
+    "consider using `--verbose`",
+    "ensure that all possible cases are being handled",
+    "in this macro invocation",
+    "in this derive macro expansion",
+    "in this procedural macro expansion",
+    "in this attribute macro expansion",
+    "arguments to this ",
+    "this compiler was built on ",
+];
+
+/// Helps that send an obedient reader the wrong way.
+const MISLEADING: &[&str] = &[
+    "if you wanted to use a crate named ",
+    "you might be missing a crate named ",
+    "a builtin type with a similar name exists",
+    "you might be missing a type parameter",
+];
+
+/// Words that a label can add to its message without saying more.
+const FILLER: &str = "a an and are associated be because call cannot could crate does doesn field fields find for \
+    found function have here implement implementation implemented in is it item macro method missing module no not \
+    of or pattern patterns scope t the this to trait type undeclared unknown unlinked unresolved use variant";
+
+/// Modules of the standard library that rustc takes for missing crates.
+const NOT_CRATES: &str = "std core alloc ptr fmt mem io fs env iter cmp ops sync collections path";
+
+fn starts_with_any(text: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| text.starts_with(start))
+}
+
+// Whole messages.
+
+/// Bare rustc ends with these. Cargo drops them itself.
+pub fn is_summary(message: &str) -> bool {
+    message.starts_with("aborting due to")
+        || message.ends_with(" warning emitted")
+        || message.ends_with(" warnings emitted")
+}
+
+pub fn is_linker_failure(message: &str) -> bool {
+    message.starts_with("linking with ")
+}
+
+/// The generic function that a failed constant was evaluated for. It comes as a message of its own.
+pub fn instantiated_function(message: &str) -> Option<&str> {
+    message.strip_prefix("the above error was encountered while instantiating ")
+}
+
+/// For a message without a code.
+pub fn is_syntax_error(message: &str) -> bool {
+    message.starts_with("expected ") || message.contains("delimiter")
+}
+
+/// Whether the cause may lie in the system, or in a file that no one has listed.
+pub fn blames_surroundings(message: &str) -> bool {
+    starts_with_any(message, &["couldn't read", "linking ", "proc macro panicked", "proc-macro derive panicked"])
+}
+
+/// For E0599, which is also the code of a method whose bounds do not hold.
+pub fn is_missing_member(message: &str) -> bool {
+    message.starts_with("no ")
+}
+
+pub fn is_missing_macro(message: &str) -> bool {
+    message.starts_with("cannot find macro")
+}
+
+pub fn is_missing_value(message: &str) -> bool {
+    message.starts_with("cannot find value")
+}
+
+/// A method is missing from ``struct `T` `` and from ``reference `&T` `` for the same reason.
+pub fn without_receiver_kind(message: &str) -> String {
+    let Some((head, rest)) = message.split_once(" found for ") else { return message.to_owned() };
+    let receiver = rest.split_once('`').map_or(rest, |(_, receiver)| receiver);
+    format!("{head} {}", receiver.trim_start_matches('&').trim_start_matches("mut "))
+}
+
+/// Whether a message is about what this derivable trait provides, without naming it.
+pub fn implies_trait(message: &str, name: &str) -> bool {
+    let signs: &[&str] = match name {
+        "PartialEq" => &["`==`", "`!=`", "can't compare"],
+        "PartialOrd" => &["`<`", "`>`", "`<=`", "`>=`"],
+        "Clone" => &["named `clone`"],
+        "Default" => &["named `default`"],
+        _ => &[],
+    };
+    signs.iter().any(|sign| message.contains(sign))
+}
+
+// Labels.
+
+/// Whether `text` has no word of substance that `said` lacks.
+pub fn restates(text: &str, said: &str) -> bool {
+    if text.contains("cannot be formatted using") || text.contains("cannot be formatted with") {
+        return true;
+    }
+    let (text, said) = (unqualified(text), unqualified(said));
+    let mut words = tokens(&text).filter(|token| token.starts_with(is_word_char));
+    words.all(|word| FILLER.split(' ').any(|filler| filler == word) || tokens(&said).any(|known| known == word))
+}
+
+/// After a method is renamed, rustc blames a private field that shares its old name.
+pub fn is_misleading_label(label: &str) -> bool {
+    label == "private field, not a method"
+}
+
+/// The label inside a note on a bound, which only says that note again.
+pub fn is_bound_label(label: &str) -> bool {
+    label.starts_with("required by")
+}
+
+/// The label counts the arguments itself, so its spot needs no quoting.
+pub fn counts_arguments(label: &str) -> bool {
+    label.starts_with("argument #")
+}
+
+/// The primary span of an unclosed delimiter is the end of the file. These labels are the clue.
+pub fn is_delimiter_clue(label: &str) -> bool {
+    label.contains("might not be properly closed") || label.contains("different indentation")
+}
+
+/// A moved value's type is named in this label alone.
+pub fn names_moved_type(label: &str) -> bool {
+    label.contains("which does not implement")
+}
+
+/// What comes before and after "found".
+pub fn expected_and_found(text: &str) -> Option<(&str, &str)> {
+    text.split_once("found ")
+}
+
+// Notes.
+
+pub fn is_boilerplate(note: &str) -> bool {
+    starts_with_any(note, BOILERPLATE) || (note.contains(" redundant requirement") && note.ends_with(" hidden"))
+}
+
+pub fn is_link_of_bounds(note: &str) -> bool {
+    note.starts_with("required for `")
+}
+
+pub fn is_about_lint_level(note: &str) -> bool {
+    let is_attribute = starts_with_any(note, &["`#[warn(", "`#[deny(", "`#[forbid(", "`-W ", "`-D ", "`-F "]);
+    (is_attribute && (note.ends_with("on by default") || note.contains(" implied by ")))
+        || note == "the lint level is defined here"
+        || note.starts_with("requested on the command line with ")
+}
+
+pub fn blames_command_line(note: &str) -> bool {
+    note.contains("implied by `-D") || note.starts_with("requested on")
+}
+
+pub fn compares_types(note: &str) -> bool {
+    note.trim_start().starts_with("expected ") && note.contains("found ")
+}
+
+pub fn matched_type(note: &str) -> Option<&str> {
+    quoted(note.strip_prefix("the matched value is of type ")?).next()
+}
+
+pub fn advises_derive(note: &str) -> bool {
+    note.starts_with("add `#[derive(")
+}
+
+/// Without its place, such a note says nothing.
+pub fn only_points(note: &str) -> bool {
+    note.ends_with("here")
+}
+
+pub fn is_definition(note: &str) -> bool {
+    note.ends_with("defined here")
+}
+
+pub fn points_at_signature(note: &str) -> bool {
+    ["defined here", "in trait", "trait requires", "required by a bound"].iter().any(|words| note.contains(words))
+}
+
+// Helps.
+
+pub fn is_misleading_help(help: &str) -> bool {
+    starts_with_any(help, MISLEADING)
+}
+
+pub fn names_a_possible_crate(help: &str) -> bool {
+    quoted(help).next().is_some_and(|name| !NOT_CRATES.split(' ').any(|module| module == name))
+}
+
+pub fn offers_import(help: &str) -> bool {
+    help.contains("import")
+}
+
+/// Some helps go on to describe what their edit shows.
+pub fn shorter_help(help: &str) -> &str {
+    if help.starts_with("ensure that all possible cases are being handled") {
+        return "handle the missing cases";
+    }
+    if help.starts_with("implement the missing item: `") {
+        return "implement the missing item";
+    }
+    let tails = [", panicking if the value is ", ", propagating a"];
+    tails.iter().find_map(|tail| help.split_once(tail)).map_or(help, |(head, _)| head)
+}

@@ -1,0 +1,65 @@
+//! One problem in one or more places, and the ids of it and of its fixes.
+
+use std::collections::HashMap;
+
+use super::model::{Diagnostic, Note, Suggestion};
+use crate::text::{is_word_char, tokens, unqualified};
+
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub id: String,
+    /// In source order, and never empty.
+    pub places: Vec<Diagnostic>,
+    /// Notes that the compiler does not give, which point at what led to the problem.
+    pub causes: Vec<Note>,
+}
+
+impl Problem {
+    pub fn lead(&self) -> &Diagnostic {
+        &self.places[0]
+    }
+
+    /// The fixes at one of this problem's places, with their ids. Fixes of one kind share an id across places.
+    pub fn fixes_at<'a>(&self, place: &'a Diagnostic) -> Vec<(String, &'a Suggestion)> {
+        let mut twins_by_kind: HashMap<String, usize> = HashMap::new();
+        let mut fixes = Vec::new();
+        for fix in place.fixes() {
+            let kind = kind_of_fix(fix);
+            let twins = twins_by_kind.entry(kind.clone()).or_default();
+            fixes.push((short_hash(&format!("{}\0{kind}\0{twins}", self.id)), fix));
+            *twins += 1;
+        }
+        fixes
+    }
+}
+
+/// Fixes are of one kind when they say the same and add the same tokens, whatever code they wrap.
+fn kind_of_fix(suggestion: &Suggestion) -> String {
+    let mut removed: HashMap<&str, usize> = HashMap::new();
+    for token in suggestion.edits.iter().flat_map(|edit| tokens(&edit.old)) {
+        *removed.entry(token).or_default() += 1;
+    }
+    let mut added: Vec<&str> = Vec::new();
+    for token in suggestion.edits.iter().flat_map(|edit| tokens(&edit.new)) {
+        match removed.get_mut(token) {
+            Some(left @ 1..) => *left -= 1,
+            _ => added.push(token),
+        }
+    }
+    // Punctuation follows the layout at each place, and matters only when it is the whole fix.
+    if added.iter().any(|token| token.starts_with(is_word_char)) {
+        added.retain(|token| token.starts_with(is_word_char));
+    }
+    added.sort_unstable();
+    added.dedup();
+    format!("{}\0{}", unqualified(suggestion.title()), added.join(" "))
+}
+
+/// FNV-1a, because ids must not change with the Rust release that built us.
+pub fn short_hash(text: &str) -> String {
+    let mut hash = 0xcbf2_9ce4_8422_2325_u64;
+    for byte in text.bytes() {
+        hash = (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    }
+    format!("{:05x}", (hash ^ (hash >> 20) ^ (hash >> 40)) & 0xf_ffff)
+}

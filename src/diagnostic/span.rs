@@ -1,0 +1,140 @@
+//! Places in source files.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::text::{LineStarts, bom_length, char_offset};
+
+/// Shared, because a flood repeats the same few strings thousands of times.
+pub type Text = Arc<str>;
+
+/// As rustc counts: line and column from 1, the column in characters, 0 where unknown.
+/// `byte` indexes the file on disk, with its BOM and carriage returns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position {
+    pub line: u32,
+    pub column: u32,
+    pub byte: u32,
+}
+
+/// Where a span starts. It is written `file:line:column`, as far as those are known.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub file: Text,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Place {
+    /// `line:column`, or the line alone.
+    pub fn within_file(&self) -> String {
+        if self.column == 0 { self.line.to_string() } else { format!("{}:{}", self.line, self.column) }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.line == 0 { write!(f, "{}", self.file) } else { write!(f, "{}:{}", self.file, self.within_file()) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    /// Normalized, with `/`, and relative to the workspace root unless it is foreign.
+    pub file: Text,
+    pub start: Position,
+    pub end: Position,
+    /// The text of the first line when the span was made.
+    pub line: Option<Text>,
+    /// Whether the byte offsets are known.
+    pub exact: bool,
+    /// In the standard library or a downloaded crate.
+    pub foreign: bool,
+}
+
+impl Span {
+    /// A place of which no more than file, line and column is known.
+    pub fn point(file: impl Into<Text>, line: u32, column: u32) -> Span {
+        let start = Position { line, column, byte: 0 };
+        Span { file: file.into(), start, end: start, line: None, exact: false, foreign: false }
+    }
+
+    pub fn place(&self) -> Place {
+        Place { file: self.file.clone(), line: self.start.line, column: self.start.column }
+    }
+
+    pub fn bytes(&self) -> Range<usize> {
+        self.start.byte as usize..self.end.byte as usize
+    }
+
+    pub fn on_line_of(&self, other: &Span) -> bool {
+        self.file == other.file && self.start.line == other.start.line
+    }
+
+    /// The first line as the text before, inside and after the span.
+    pub fn split_line(&self) -> Option<(&str, &str, &str)> {
+        let line = self.line.as_deref()?;
+        let offset = |column: u32| char_offset(line, column.saturating_sub(1) as usize);
+        let start = offset(self.start.column);
+        let end = if self.end.line > self.start.line { line.len() } else { offset(self.end.column).max(start) };
+        Some((&line[..start], &line[start..end], &line[end..]))
+    }
+
+    pub fn marked(&self) -> &str {
+        self.split_line().map_or("", |(_, marked, _)| marked)
+    }
+
+    /// Whether `text` still has this span's line at this span's bytes.
+    pub fn holds_in(&self, text: &str) -> bool {
+        if !self.exact || text.get(self.bytes()).is_none() {
+            return false;
+        }
+        let Some((before, marked, after)) = self.split_line() else { return true };
+        let (head, tail) = text.split_at(self.start.byte as usize);
+        head.ends_with(before) && tail.strip_prefix(marked).is_some_and(|rest| rest.starts_with(after))
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.place().fmt(f)
+    }
+}
+
+/// A file whose whole text is at hand, for making spans in it.
+pub struct SourceFile {
+    pub name: Text,
+    /// As on disk, with any BOM.
+    pub text: String,
+    lines: LineStarts,
+}
+
+impl SourceFile {
+    pub fn new(name: impl Into<Text>, text: String) -> SourceFile {
+        SourceFile { name: name.into(), lines: LineStarts::new(&text), text }
+    }
+
+    /// The bytes of a line, counted from 1, without a BOM and without its ending.
+    pub fn line_bytes(&self, line: u32) -> Option<Range<usize>> {
+        let bytes = self.lines.bytes_of(line.checked_sub(1)? as usize, &self.text)?;
+        Some(bytes.start.max(bom_length(&self.text))..bytes.end)
+    }
+
+    pub fn line(&self, line: u32) -> Option<&str> {
+        self.text.get(self.line_bytes(line)?)
+    }
+
+    pub fn span(&self, bytes: Range<usize>) -> Option<Span> {
+        let (start, end) = (self.position(bytes.start)?, self.position(bytes.end)?);
+        let line = self.line(start.line).map(Text::from);
+        Some(Span { file: self.name.clone(), start, end, line, exact: true, foreign: false })
+    }
+
+    fn position(&self, byte: usize) -> Option<Position> {
+        let line = u32::try_from(self.lines.line_at(byte) + 1).ok()?;
+        let before = self.text.get(self.line_bytes(line)?.start.min(byte)..byte)?;
+        let column = u32::try_from(before.chars().count() + 1).ok()?;
+        Some(Position { line, column, byte: u32::try_from(byte).ok()? })
+    }
+}

@@ -1,0 +1,90 @@
+//! Marks what each part of a compiler's message is worth. Nothing is removed.
+
+use super::model::{Diagnostic, Level, Note, NoteKind, Worth};
+use super::phrases;
+use crate::text::{is_word_char, quoted, unqualified};
+
+pub fn weigh(diagnostic: &mut Diagnostic) {
+    diagnostic.label_worth = match diagnostic.label.as_deref() {
+        Some(label) if phrases::is_misleading_label(label) => Worth::Misleading,
+        Some(label) if phrases::restates(label, &diagnostic.message) => Worth::Minor,
+        _ => Worth::Useful,
+    };
+    for suggestion in &mut diagnostic.suggestions {
+        if phrases::is_misleading_help(&suggestion.help) {
+            suggestion.worth = Worth::Misleading;
+        }
+    }
+    // Of several helps for an unknown name, the import is most often the right one.
+    diagnostic.suggestions.sort_by_key(|suggestion| (suggestion.safety, !phrases::offers_import(&suggestion.help)));
+
+    let headline = diagnostic.headline();
+    for index in 0..diagnostic.notes.len() {
+        if phrases::is_about_lint_level(&diagnostic.notes[index].text) {
+            diagnostic.notes[index].kind = NoteKind::LintLevel;
+        }
+        let (earlier, note) = (&diagnostic.notes[..index], &diagnostic.notes[index]);
+        let mut worth = worth_of(note, diagnostic, &headline);
+        if worth == Worth::Useful && earlier.iter().any(|earlier| is_said_by(note, earlier)) {
+            worth = Worth::Minor;
+        }
+        diagnostic.notes[index].worth = worth;
+    }
+}
+
+fn is_said_by(note: &Note, earlier: &Note) -> bool {
+    earlier.worth == Worth::Useful
+        && (earlier.kind, &earlier.text, earlier.own_span()) == (note.kind, &note.text, note.own_span())
+}
+
+fn worth_of(note: &Note, diagnostic: &Diagnostic, headline: &str) -> Worth {
+    let text = &*note.text;
+    if note.kind == NoteKind::LintLevel {
+        let explains = note.own_span().is_some() || phrases::blames_command_line(text);
+        return if diagnostic.level == Level::Error && explains { Worth::Useful } else { Worth::Boilerplate };
+    }
+    if phrases::is_boilerplate(text) {
+        return Worth::Boilerplate;
+    }
+    if phrases::is_misleading_help(text) {
+        // For `use serde::…` with no such dependency, the advice is right.
+        let is_right = diagnostic.code() == "E0432"
+            && diagnostic.fixes().next().is_none()
+            && phrases::names_a_possible_crate(text);
+        return if is_right { Worth::Useful } else { Worth::Misleading };
+    }
+    let is_foreign = note.span.as_ref().is_some_and(|span| span.foreign);
+    let is_detail =
+        phrases::is_link_of_bounds(text) || (is_foreign && (phrases::only_points(text) || note.kind != NoteKind::Note));
+    if is_detail || is_repeat(note, diagnostic, headline) { Worth::Minor } else { Worth::Useful }
+}
+
+fn is_repeat(note: &Note, diagnostic: &Diagnostic, headline: &str) -> bool {
+    let text = &*note.text;
+    if let Some(span) = note.own_span() {
+        if text.is_empty() {
+            return note.kind != NoteKind::AlsoPrimary || quoted(headline).any(|name| name.ends_with(span.marked()));
+        }
+        return diagnostic.span.as_ref() == Some(span) && phrases::restates(text, headline);
+    }
+    if phrases::compares_types(text) {
+        return diagnostic.useful_label().is_some() && quoted(text).all(|ty| names_type(headline, ty));
+    }
+    if let Some(ty) = phrases::matched_type(text) {
+        return unqualified(ty).len() > 1 && headline.contains(&format!("{}::", base_name(ty)));
+    }
+    (phrases::advises_derive(text) && diagnostic.fixes().next().is_some()) || phrases::restates(text, headline)
+}
+
+/// Whether `said` spells out the type, perhaps with other qualifiers.
+fn names_type(said: &str, ty: &str) -> bool {
+    let ty = unqualified(ty).replace("'static ", "");
+    // `Option<_>` abbreviates what the label has in full.
+    let head = ty.split_once('_').filter(|(head, _)| head.ends_with(['<', ' ', '&', '('])).map(|(head, _)| head);
+    quoted(said).map(unqualified).any(|known| known == ty || head.is_some_and(|head| known.starts_with(head)))
+}
+
+fn base_name(ty: &str) -> &str {
+    let path = ty.split('<').next().unwrap_or(ty);
+    path.rsplit(|c| !is_word_char(c)).next().unwrap_or(path)
+}

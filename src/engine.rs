@@ -1,0 +1,98 @@
+//! Wires the parts together for the interfaces. It has no logic of its own.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::sync::mpsc::unbounded_channel;
+
+use crate::analyzer::{self, Analyzers};
+use crate::checkers::{self, Plan};
+use crate::diagnostic::Filter;
+use crate::fix::Fixer;
+use crate::options::{Call, CargoArgs, Job, Repair};
+use crate::report::{self, Extras, Report};
+use crate::runs::{self, Outcome, Scheduler, Update, Watch};
+use crate::syntax::Parser;
+use crate::tasks::blocking;
+use crate::workspace::{Members, MissingFiles, Workspace, resolve_filter};
+use crate::{enrich, explain};
+
+pub struct Engine {
+    pub parser: Arc<Parser>,
+    scheduler: Arc<Scheduler>,
+    analyzers: Analyzers,
+    fixer: Fixer,
+}
+
+impl Engine {
+    /// With `keeps_results`, a finished run answers later calls for as long as nothing changes.
+    pub fn new(keeps_results: bool) -> Arc<Engine> {
+        let parser = Arc::new(Parser::default());
+        let scheduler = Scheduler::new(parser.clone(), keeps_results);
+        Arc::new(Engine { parser, analyzers: Analyzers::default(), fixer: Fixer::new(scheduler.clone()), scheduler })
+    }
+
+    /// `Err` means that no check could be made. Broken code is a report.
+    pub async fn check(&self, call: &Call<'_>) -> Result<Report> {
+        let (outcome, filter) = runs::check_with_filter(&self.scheduler, call).await?;
+        let outcome = enrich::with_causes(outcome, &self.parser).await;
+        Ok(self.report(&outcome, &filter, call, Extras::default()).await)
+    }
+
+    pub async fn fix(&self, call: &Call<'_>, repair: &Repair) -> Result<Report> {
+        let repaired = self.fixer.fix(call, repair).await?;
+        let outcome = enrich::with_causes(repaired.outcome, &self.parser).await;
+        let extras = Extras { fixed: Some(repaired.summary), hints: repaired.hints, ..Extras::default() };
+        Ok(self.report(&outcome, &repaired.filter, call, extras).await)
+    }
+
+    /// Like a check, from saved compiler output.
+    pub async fn merge(&self, streams: &[PathBuf], call: &Call<'_>) -> Result<Report> {
+        let workspace = Workspace::bare(call.job.dir.clone());
+        let filter = resolve_filter(call, &workspace, MissingFiles::Accept).await?;
+        let outcome = Outcome::saved(checkers::merge_saved(streams, &workspace).await?, workspace);
+        Ok(self.report(&outcome, &filter, call, Extras::default()).await)
+    }
+
+    pub async fn explain(&self, code: &str, dir: &Path) -> Result<String> {
+        explain::explain(code, dir).await
+    }
+
+    pub async fn members(&self, dir: &Path, args: &CargoArgs, max_bytes: usize) -> Result<String> {
+        Ok(report::format::members::render(&Members::load(dir, args).await?, max_bytes))
+    }
+
+    /// Checks after each change, so that the next call finds its run finished. `None` if the job may not run unasked.
+    pub fn keep_up(&self, job: Job) -> Option<Watch> {
+        Plan::is_repeatable_for(&job).then(|| Watch::start(&self.scheduler, job, None))
+    }
+
+    /// Checks now and after each change, and tells of every step.
+    pub fn watch(&self, job: Job, listener: impl Fn(Update) + Send + Sync + 'static) -> Watch {
+        let ((sender, mut updates), parser) = (unbounded_channel(), self.parser.clone());
+        tokio::spawn(async move {
+            while let Some(update) = updates.recv().await {
+                match update {
+                    Update::Done(Ok(outcome)) => {
+                        listener(Update::Done(Ok(enrich::with_causes(outcome, &parser).await)))
+                    }
+                    update => listener(update),
+                }
+            }
+        });
+        Watch::start(&self.scheduler, job, Some(sender))
+    }
+
+    async fn report(&self, outcome: &Outcome, filter: &Filter, call: &Call<'_>, mut extras: Extras) -> Report {
+        let (findings, state) = (&outcome.findings, &outcome.state);
+        extras.analyzer = analyzer::second_source(outcome, call, &self.analyzers, &self.parser).await;
+        let of_analyzer = extras.analyzer.as_ref().map_or(&[][..], |analyzer| &analyzer.problems);
+        for problems in [&findings.problems[..], of_analyzer] {
+            extras.items.extend(enrich::enclosing_items(problems, filter, call.view, state, &self.parser).await);
+            extras.explanations.extend(explain::explain_listed(problems, filter, call).await);
+        }
+        extras.root = state.workspace.root_seen_from(&call.job.dir);
+        blocking(|| report::report(findings, &extras, filter, call.view))
+    }
+}

@@ -1,0 +1,41 @@
+//! The item around each place that a report can show.
+
+use std::collections::{BTreeMap, HashMap};
+
+use futures::{StreamExt, stream};
+
+use crate::diagnostic::{Filter, Problem, Span, ranked};
+use crate::options::View;
+use crate::syntax::Parser;
+use crate::workspace::WorkspaceState;
+
+const FILES_AT_ONCE: usize = 4;
+
+pub type Items = HashMap<Span, String>;
+
+pub async fn enclosing_items(
+    problems: &[Problem],
+    filter: &Filter,
+    view: &View,
+    state: &WorkspaceState,
+    parser: &Parser,
+) -> Items {
+    // Each file costs a parse, so a flood's unlisted records go without.
+    let listed = ranked(problems, filter, view.full).into_iter().take(view.budget.most_records());
+    let mut by_file: BTreeMap<&str, Vec<&Span>> = BTreeMap::new();
+    for span in listed.filter_map(|group| group.lead().span.as_ref()) {
+        if span.exact && !span.foreign && span.file.ends_with(".rs") {
+            by_file.entry(&span.file).or_default().push(span);
+        }
+    }
+    let lookups: Vec<_> = by_file.into_iter().map(|(file, spans)| items_in(file, spans, state, parser)).collect();
+    let found: Vec<_> = stream::iter(lookups).buffer_unordered(FILES_AT_ONCE).collect().await;
+    found.into_iter().flatten().flatten().collect()
+}
+
+async fn items_in(file: &str, spans: Vec<&Span>, state: &WorkspaceState, parser: &Parser) -> Option<Items> {
+    let source = state.source(file)?;
+    let outline = parser.outline(&source.text, &[]).await?;
+    let current = spans.into_iter().filter(|span| span.holds_in(&source.text));
+    Some(current.filter_map(|span| Some((span.clone(), outline.item_around(span.start.byte as usize)?))).collect())
+}

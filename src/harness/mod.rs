@@ -1,0 +1,7 @@
+//! Drives the parsers and the formats with no cargo: from recordings, and from the fuzzer.
+
+mod fuzz;
+#[cfg(test)]
+mod snapshots;
+
+pub use fuzz::fuzz;

@@ -1,0 +1,59 @@
+//! Replays each recording of cargo through every format. `cargo insta review` shows what a change does.
+
+use std::path::{Path, PathBuf};
+
+use crate::checkers::replay;
+use crate::diagnostic::{Filter, Findings};
+use crate::options::{Budget, Format, Spelling, View};
+use crate::report::{self, Extras};
+
+fn folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/replay")
+}
+
+fn findings(recording: &str) -> Findings {
+    let (head, printed) = recording.split_once('\n').unwrap();
+    match head.split_once(' ').unwrap() {
+        ("test", exit) => replay::of_tests(printed, exit.parse().unwrap()),
+        (_, exit) => replay::of_build(printed, exit.parse().unwrap()),
+    }
+}
+
+fn page(findings: &Findings, format: Format, budget: Budget, full: bool) -> String {
+    let view = View { full, ..View::new(budget, Spelling::Flags) };
+    let report = report::report(findings, &Extras::default(), &Filter::default(), &view);
+    let text = anstream::adapter::strip_str(&report::format::render(format, &report, "")).to_string();
+    // One record a line, so that a change shows where it is.
+    let text = text.replace("{\"id\"", "\n{\"id\"").replace("{\"ruleId\"", "\n{\"ruleId\"");
+    text.replace(concat!("\"version\":\"", env!("CARGO_PKG_VERSION")), "\"version\":\"VERSION")
+}
+
+#[test]
+fn recordings_give_their_snapshots() {
+    let recordings: Vec<_> =
+        folder().join("recordings").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(recordings.len() > 20);
+    for path in recordings {
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let findings = findings(&std::fs::read_to_string(&path).unwrap());
+        let smallest = Budget { bytes: Budget::MIN_BYTES, ..Budget::DEFAULT };
+        let mut views = vec![
+            ("human", Format::Human, Budget::DEFAULT, false),
+            ("json", Format::Json, Budget::DEFAULT, false),
+            ("json --max-bytes 1000", Format::Json, smallest, false),
+            ("json --full", Format::Json, Budget::UNLIMITED, true),
+            ("github", Format::Github, Budget::UNLIMITED, true),
+        ];
+        if !name.starts_with("case-") {
+            views.push(("sarif", Format::Sarif, Budget::UNLIMITED, true));
+        }
+        let mut pages = String::new();
+        for (title, format, budget, full) in views {
+            pages += &format!("## {title}\n{}\n\n", page(&findings, format, budget, full));
+        }
+        insta::with_settings!(
+            {snapshot_path => folder().join("snapshots"), prepend_module_to_snapshot => false, omit_expression => true},
+            { insta::assert_snapshot!(name, pages) }
+        );
+    }
+}

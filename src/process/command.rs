@@ -1,0 +1,62 @@
+//! The environment of every child, and running a short one to its end.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::Path;
+use std::process::{Output, Stdio};
+use std::time::Instant;
+
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use crate::log::OrLog;
+
+/// A command that runs in `dir`, reads nothing and whose output is captured.
+pub fn command(program: impl AsRef<OsStr>, dir: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(dir).kill_on_drop(true);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // Build scripts and tests have no business with the HTTP server's secret.
+    command.env_remove("CARGO_DIAG_TOKEN");
+    // Started as `cargo diag`, we inherit the toolchain that rustup chose for the start folder.
+    // Another workspace may pin another one, so only a deliberate choice is handed on.
+    let source = std::env::var("RUSTUP_TOOLCHAIN_SOURCE").unwrap_or_default();
+    if matches!(source.as_str(), "default" | "toolchain-file" | "path-override") {
+        command.env_remove("RUSTUP_TOOLCHAIN").env_remove("RUSTUP_TOOLCHAIN_SOURCE");
+    }
+    command
+}
+
+/// Runs a short helper to its end.
+pub async fn output(command: &mut Command) -> io::Result<Output> {
+    let started = Instant::now();
+    let output = command.output().await;
+    log_end(command, started, &output);
+    output
+}
+
+/// Like [`output`], with `input` on its stdin.
+pub async fn output_after(command: &mut Command, input: &[u8]) -> io::Result<Output> {
+    let started = Instant::now();
+    let mut child = command.stdin(Stdio::piped()).spawn()?;
+    let stdin = child.stdin.take();
+    let feed = async move { stdin?.write_all(input).await.or_log("write to a child") };
+    let (_, output) = tokio::join!(feed, child.wait_with_output());
+    log_end(command, started, &output);
+    output
+}
+
+fn log_end(command: &Command, started: Instant, output: &io::Result<Output>) {
+    match output {
+        Ok(output) => tracing::info!("{} took {:.0?}, {}", describe(command), started.elapsed(), output.status),
+        Err(error) => tracing::info!("{} did not start: {error}", describe(command)),
+    }
+}
+
+/// Without the environment, which may hold secrets.
+pub fn describe(command: &Command) -> String {
+    let command = command.as_std();
+    let words: Vec<_> =
+        [command.get_program()].into_iter().chain(command.get_args()).map(OsStr::to_string_lossy).collect();
+    format!("`{}` in {}", words.join(" "), command.get_current_dir().unwrap_or(Path::new(".")).display())
+}

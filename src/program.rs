@@ -1,0 +1,74 @@
+//! Starts the runtime and the interface that the command line names, and stops them at a signal.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use crate::cli::{self, Command};
+use crate::{log, lsp, mcp, syntax};
+
+/// How long tasks get to kill their children and undo half-made fixes. A thread that is blocked on
+/// stdin never ends, so this is also the longest that an exit waits.
+const SHUTDOWN: Duration = Duration::from_millis(300);
+
+pub fn main() -> ExitCode {
+    let mut words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    // Cargo passes a subcommand its own name first.
+    if words.first().is_some_and(|word| word == "diag") {
+        words.remove(0);
+    }
+    if words.first().is_some_and(|word| word == syntax::OUTLINE_COMMAND) {
+        return ExitCode::from(u8::from(syntax::serve_outline().is_err()));
+    }
+    if let Err(error) = log::start() {
+        cli::print_to_stderr(&error);
+    }
+    let command = match cli::parse(&words) {
+        Ok(command) => command,
+        Err(exit) => return exit.into(),
+    };
+    let runtime = match tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build() {
+        Ok(runtime) => runtime,
+        Err(error) => return cli::exit_of_server(Err(error.into())).into(),
+    };
+    let exit = runtime.block_on(async {
+        tokio::select! {
+            biased;
+            signal = interruption() => 128 + signal,
+            exit = run(command) => exit,
+        }
+    });
+    runtime.shutdown_timeout(SHUTDOWN);
+    exit.into()
+}
+
+async fn run(command: Command) -> u8 {
+    match command {
+        Command::Mcp(options) => cli::exit_of_server(mcp::serve(options).await),
+        Command::Lsp(options) => lsp::serve(options).await,
+        command => cli::run(command).await,
+    }
+}
+
+/// The number of the signal that asks us to stop.
+#[cfg(unix)]
+async fn interruption() -> u8 {
+    use tokio::signal::unix::signal;
+    let received = |number: i32| {
+        Box::pin(async move {
+            match signal(number.into()) {
+                Ok(mut signals) => signals.recv().await.map_or(0, |()| number as u8),
+                Err(_) => std::future::pending().await,
+            }
+        })
+    };
+    futures::future::select_all([libc::SIGINT, libc::SIGTERM, libc::SIGHUP].map(received)).await.0
+}
+
+#[cfg(not(unix))]
+async fn interruption() -> u8 {
+    match tokio::signal::ctrl_c().await {
+        Ok(()) => 2,
+        Err(_) => std::future::pending().await,
+    }
+}

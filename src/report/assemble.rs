@@ -1,0 +1,156 @@
+//! Puts a report together under given limits, and counts all that they leave out.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::extras::Extras;
+use super::limits::{Limits, Part};
+use super::record::Record;
+use super::select::Selection;
+use super::shape::{AnalyzerSummary, Fixed, Omitted, Report, Skipped, Tests, UncheckedLists};
+use super::wording::RecordWriter;
+use crate::diagnostic::{Findings, Group, Level, Reporter, Unchecked};
+use crate::fix::FixSummary;
+use crate::options::{Spelling, View};
+use crate::text::{clip, counted};
+
+pub const NAMES_A_LIST: usize = 10;
+
+pub struct Assembler<'a> {
+    pub findings: &'a Findings,
+    pub extras: &'a Extras,
+    pub view: &'a View,
+    pub selection: Selection<'a>,
+}
+
+impl Assembler<'_> {
+    pub fn report(&self, limits: Limits) -> Report {
+        let (findings, extras) = (self.findings, self.extras);
+        let mut shown: Vec<&Group> = self.selection.groups.iter().take(limits.of(Part::Records)).collect();
+        shown.sort_by_key(|group| (group.lead().reporter == Reporter::Analyzer, group.lead().level, group.lead()));
+        let mut writer = RecordWriter::new(findings, &extras.items, self.view.full, limits);
+        let mut diagnostics = Vec::new();
+        for group in &shown {
+            diagnostics.push(writer.record(group));
+        }
+
+        let (names, frame_chars) = (limits.of(Part::Names).min(NAMES_A_LIST), limits.of(Part::FrameChars));
+        let step = findings.deciding_step();
+        Report {
+            status: findings.status,
+            errors: findings.count(Level::Error),
+            warnings: findings.count(Level::Warning),
+            omitted: Omitted {
+                errors: self.omitted(&shown, Level::Error, names),
+                warnings: self.omitted(&shown, Level::Warning, names),
+            },
+            unchecked: unchecked_lists(&findings.unchecked, names),
+            analyzer: extras.analyzer.as_ref().map(|analyzer| AnalyzerSummary {
+                state: analyzer.state,
+                files: analyzer.files,
+                found: analyzer.problems.iter().map(|problem| problem.places.len()).sum(),
+            }),
+            explain: self.explanations(&diagnostics, limits.of(Part::ExplanationChars)),
+            fixed: extras.fixed.as_ref().map(|summary| fixed(summary, limits)),
+            tests: self.tests(&shown, limits),
+            hint: clip(&self.hint(shown.len(), limits != Limits::NONE), frame_chars.max(1)).into(),
+            root: extras.root.clone().filter(|root| root.len() <= frame_chars),
+            ran: step.map(|step| step.ran.clone()).filter(|ran| ran.len() <= frame_chars),
+            cargo_exit: step.and_then(|step| step.exit_code),
+            matching_warnings: self.selection.matching_warnings,
+            diagnostics,
+        }
+    }
+
+    fn explanations(&self, records: &[Record], chars: usize) -> BTreeMap<String, String> {
+        let is_listed = |code: &String| chars > 0 && records.iter().any(|record| record.code == *code);
+        let listed = self.extras.explanations.iter().filter(|(code, _)| is_listed(code));
+        listed.map(|(code, text)| (code.clone(), clip(text, chars).into())).collect()
+    }
+
+    /// The places of a level that no shown record counts, by code, the most frequent first.
+    fn omitted(&self, shown: &[&Group], level: Level, codes: usize) -> Vec<(String, usize)> {
+        let mut left: BTreeMap<&str, usize> = BTreeMap::new();
+        for problem in self.findings.problems.iter().filter(|problem| problem.lead().level == level) {
+            *left.entry(problem.lead().code()).or_default() += problem.places.len();
+        }
+        for group in
+            shown.iter().filter(|group| group.lead().level == level && group.lead().reporter != Reporter::Analyzer)
+        {
+            left.entry(group.lead().code()).and_modify(|count| *count -= group.places.len());
+        }
+        let total: usize = left.values().sum();
+        let named = left.into_iter().filter(|(code, count)| !matches!(*code, "" | "other") && *count > 0);
+        let mut named: Vec<(String, usize)> = named.map(|(code, count)| (code.to_owned(), count)).collect();
+        named.sort_by_key(|(_, count)| Reverse(*count));
+        named.truncate(codes);
+        let other = total - named.iter().map(|(_, count)| count).sum::<usize>();
+        named.extend((other > 0).then(|| ("other".to_owned(), other)));
+        named
+    }
+
+    fn tests(&self, shown: &[&Group], limits: Limits) -> Option<Tests> {
+        let totals = self.findings.tests?;
+        let places_a_record = limits.of(Part::Places).saturating_add(1);
+        let named: BTreeSet<_> = shown.iter().flat_map(|group| group.places.iter().take(places_a_record)).collect();
+        let unlisted = self.findings.diagnostics().filter(|place| place.test.is_some() && !named.contains(place));
+        let wanted = if self.view.budget.records == 0 { 0 } else { limits.of(Part::TestNames) };
+        let unlisted = unlisted.filter_map(|place| place.test.as_deref()).take(wanted).map(str::to_owned).collect();
+        Some(Tests { passed: totals.passed, failed: totals.failed, ignored: totals.ignored, unlisted })
+    }
+
+    fn hint(&self, shown: usize, is_shrunk: bool) -> String {
+        let (spelling, budget) = (self.view.spelling, self.view.budget);
+        let mut hints: Vec<String> = self.findings.hints.iter().chain(&self.extras.hints).cloned().collect();
+        hints.extend(self.extras.analyzer.iter().flat_map(|analyzer| analyzer.hints.clone()));
+        // The `test` tool has no filters and no byte limit to offer.
+        let can_filter = self.findings.tests.is_none() || spelling == Spelling::Flags;
+        let narrow = if can_filter {
+            format!("pick an id or code with {}", spelling.of("only"))
+        } else {
+            "name fewer tests".to_owned()
+        };
+        if self.selection.is_all_filtered {
+            hints.push("no diagnostic matches the filter".to_owned());
+        } else if self.extras.fixed.is_some()
+            && spelling == Spelling::Arguments
+            && (is_shrunk || shown < self.selection.matching)
+        {
+            hints.push("shortened to fit: call check for the rest".to_owned());
+        } else if is_shrunk {
+            let raise = if can_filter { format!("raise {} or ", spelling.of("max_bytes")) } else { String::new() };
+            hints.push(format!("shortened to {} bytes: {raise}{narrow}", budget.bytes));
+        } else if shown < self.selection.matching && budget.records > 0 {
+            hints.push(format!(
+                "{} not shown: raise {} or {narrow}",
+                counted(self.selection.matching - shown, "record"),
+                spelling.of("max_diagnostics")
+            ));
+        }
+        hints.join("; ")
+    }
+}
+
+fn unchecked_lists(unchecked: &Unchecked, names: usize) -> UncheckedLists {
+    let lists = [&unchecked.blocked, &unchecked.features, &unchecked.files];
+    let more = lists.iter().map(|list| list.len().saturating_sub(names)).sum();
+    let [blocked, features, files] = lists.map(|list| list.iter().take(names).cloned().collect());
+    UncheckedLists { blocked, features, files, more }
+}
+
+fn fixed(summary: &FixSummary, limits: Limits) -> Fixed {
+    let names = limits.of(Part::Names);
+    let mut diff: String = summary.diff.split_inclusive('\n').take(limits.of(Part::DiffLines)).collect();
+    if diff.len() < summary.diff.len() {
+        diff.push('…');
+    }
+    let skipped = summary.skipped.iter().take(names);
+    Fixed {
+        applied: summary.applied,
+        files: summary.files.iter().take(names).cloned().collect(),
+        skipped: skipped.map(|fix| Skipped { id: fix.id.clone(), reason: fix.reason.clone() }).collect(),
+        more: summary.files.len().saturating_sub(names) + summary.skipped.len().saturating_sub(names),
+        diff,
+        is_dry_run: summary.is_dry_run,
+    }
+}

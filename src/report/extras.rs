@@ -1,0 +1,19 @@
+//! What a report tells besides the run's own findings.
+
+use std::collections::BTreeMap;
+
+use crate::analyzer::SecondSource;
+use crate::enrich::Items;
+use crate::fix::FixSummary;
+
+#[derive(Default)]
+pub struct Extras {
+    pub items: Items,
+    /// By code.
+    pub explanations: BTreeMap<String, String>,
+    pub analyzer: Option<SecondSource>,
+    pub fixed: Option<FixSummary>,
+    /// The workspace root, unless it is the folder asked about.
+    pub root: Option<String>,
+    pub hints: Vec<String>,
+}

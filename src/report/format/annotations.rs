@@ -1,0 +1,41 @@
+//! What the formats for CI services share.
+
+use std::path::Path;
+
+use crate::diagnostic::TEST_CODE;
+use crate::report::record::Record;
+
+/// A span's file as seen from the top of the repository, which `prefix` leads from to the
+/// workspace root. CI services know no other paths.
+pub fn from_repository(prefix: &str, file: &str) -> String {
+    if Path::new(file).is_absolute() {
+        return file.to_owned();
+    }
+    let mut parts: Vec<&str> = Vec::new();
+    for part in prefix.split('/').chain(file.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => {
+                parts.pop();
+            }
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
+
+/// A record's message with its label and notes, for formats that have one text a place.
+pub fn plain_text(record: &Record) -> String {
+    let mut lines = vec![record.message.clone()];
+    lines.extend((!record.label.is_empty()).then(|| record.label.clone()));
+    lines.extend(record.item.iter().filter(|_| record.code == TEST_CODE).map(|test| format!("in test {test}")));
+    lines.extend(record.notes.iter().map(|note| match &note.at {
+        Some(at) => format!("note: {} ({at})", note.text),
+        None => format!("note: {}", note.text),
+    }));
+    lines.extend(record.fixes.iter().map(|fix| match fix.edits.as_slice() {
+        [edit] if !edit.new.trim().is_empty() => format!("help: {}: `{}`", fix.help, edit.new.trim()),
+        _ => format!("help: {}", fix.help),
+    }));
+    lines.join("\n")
+}

@@ -1,0 +1,105 @@
+//! Properties of any report, from any diagnostics under any budget.
+
+use proptest::prelude::*;
+use serde_json::Value;
+
+use super::budget::report;
+use super::extras::Extras;
+use super::format::json;
+use crate::diagnostic::*;
+use crate::fix::FixSummary;
+use crate::options::{Budget, Spelling, View};
+
+fn text() -> impl Strategy<Value = String> {
+    prop_oneof![6 => "(a::|b::)?[ab]", 2 => "[\"\\\\\n\u{1b}\u{9b}é🦀«]{1,8}", 1 => "[x\u{1}🦀]{300,900}"]
+}
+
+fn span() -> impl Strategy<Value = Span> {
+    ("src/[ab]\\.rs", text(), 0..40usize).prop_map(|(file, line, lines_before)| {
+        let text = format!("{}{line}", "\n".repeat(lines_before));
+        SourceFile::new(file, text.clone()).span(lines_before..text.len()).unwrap()
+    })
+}
+
+prop_compose! {
+    fn diagnostic()(
+        is_error in any::<bool>(),
+        code in prop::option::of("E030[1-9]|lint_[a-d]"),
+        message in text(),
+        span in prop::option::weighted(0.9, span()),
+        notes in prop::collection::vec((text(), prop::option::of(span())), 0..3),
+        fixes in prop::collection::vec((text(), span(), text()), 0..3),
+        calls in prop::collection::btree_set(span(), 0..2),
+    ) -> Diagnostic {
+        let note = |(text, span): (String, _)| Note::new(NoteKind::Note, text, span);
+        let suggestion = |(help, span, new): (String, Span, String)| {
+            let edits = vec![Edit { old: span.marked().into(), new: new.into(), span }];
+            Suggestion { help: help.into(), safety: Safety::MachineApplicable, edits, worth: Worth::Useful }
+        };
+        Diagnostic {
+            code: code.map(Into::into),
+            notes: notes.into_iter().map(note).collect(),
+            suggestions: fixes.into_iter().map(suggestion).collect(),
+            span,
+            calls,
+            ..Diagnostic::new(Reporter::Compiler, if is_error { Level::Error } else { Level::Warning }, message)
+        }
+    }
+}
+
+prop_compose! {
+    fn view()(records in 0..40usize, bytes in 1_000..6_000usize, full in any::<bool>(), only in prop::option::of("error|E0301|lint_a")) -> View {
+        View { full, only: only.into_iter().collect(), ..View::new(Budget { records, bytes }, Spelling::Flags) }
+    }
+}
+
+fn render(diagnostics: &[Diagnostic], view: &View, frame: &str) -> String {
+    let mut merged = Merged::default();
+    diagnostics.iter().for_each(|diagnostic| merged.add(diagnostic.clone()));
+    let mut findings = Findings::new(Status::Running, merged.into_sorted(), |_| true);
+    findings.unchecked.blocked = vec![frame.to_owned(); 12];
+    findings.steps = vec![StepSummary { ran: frame.to_owned(), exit_code: None }];
+    let fixed =
+        FixSummary { diff: frame.repeat(5), files: (1..4).map(|n| frame.repeat(n)).collect(), ..FixSummary::default() };
+    let explanations = [("E0301".to_owned(), frame.repeat(9))].into();
+    let extras = Extras { root: Some(frame.to_owned()), fixed: Some(fixed), explanations, ..Extras::default() };
+    let filter = Filter { only: view.only.clone(), ..Filter::default() };
+    json::render(&report(&findings, &extras, &filter, view))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, ..crate::testing::seeded() })]
+
+    #[test]
+    fn it_is_json_within_its_budget_and_its_counts_add_up(diagnostics in prop::collection::vec(diagnostic(), 0..40), view in view(), frame in text()) {
+        let text = render(&diagnostics, &view, &frame);
+        prop_assert!(text.len() <= view.budget.bytes);
+        let report: Value = serde_json::from_str(&text).unwrap();
+        let records = report["diagnostics"].as_array().unwrap();
+        prop_assert!(records.len() <= view.budget.records);
+        prop_assert!(records.is_sorted_by_key(|record| record["level"] != "error"));
+        let count = |record: &Value| record["count"].as_u64().unwrap_or(1);
+        for level in ["error", "warning"] {
+            let listed: u64 = records.iter().filter(|record| record["level"] == level).map(count).sum();
+            let omitted = report["omitted"][format!("{level}s")].as_object().into_iter().flatten();
+            prop_assert_eq!(&report[format!("{level}s")], listed + omitted.map(|(_, places)| places.as_u64().unwrap()).sum::<u64>());
+        }
+        for record in records {
+            let also: usize = record["also"].as_object().into_iter().flatten().map(|(_, places)| places.as_array().unwrap().len()).sum();
+            prop_assert_eq!(count(record), 1 + also as u64 + record["more"].as_u64().unwrap_or(0));
+        }
+    }
+
+    #[test]
+    fn shuffling_and_repeating_the_messages_changes_nothing(
+        (diagnostics, shuffled) in prop::collection::vec(diagnostic(), 0..30).prop_flat_map(|mut diagnostics| {
+            // Copies from another target: the same problem with another level and other notes.
+            let copy = |other: &Diagnostic| Diagnostic { level: Level::Warning, notes: Vec::new(), calls: Default::default(), ..other.clone() };
+            diagnostics.extend(diagnostics.iter().step_by(3).map(copy).collect::<Vec<_>>());
+            (Just(diagnostics.clone()), Just([diagnostics.clone(), diagnostics].concat()).prop_shuffle())
+        }),
+        view in view(),
+    ) {
+        prop_assert_eq!(render(&diagnostics, &view, "x"), render(&shuffled, &view, "x"));
+    }
+}

@@ -1,0 +1,78 @@
+//! Runs a job's steps until their answer is about the files as they are.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::conclude::Completed;
+use super::outcome::Outcome;
+use super::run::Run;
+use crate::checkers::{Attempt, Plan, StepContext, StepOutput};
+use crate::options::Job;
+use crate::syntax::Parser;
+use crate::tasks::{blocking, lock};
+use crate::workspace::{StateCache, Workspace, WorkspaceState, git};
+
+/// How often a check starts over because files changed under it.
+const MAX_RESTARTS: usize = 2;
+/// Each round discards all stale units that it meets, so more than a few means a fight over them.
+const MAX_STALE_ROUNDS: usize = 8;
+
+pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser) -> Result<Outcome> {
+    let (mut restarts, mut stale_rounds) = (0, 0);
+    loop {
+        let before = run.state();
+        let plan = Plan::new(job, &before.workspace)?;
+        let (outputs, uncommitted) =
+            tokio::join!(run_steps(&plan, &before, run, parser), uncommitted(&before.workspace));
+        if let Some(outputs) = outputs? {
+            for output in &outputs {
+                states.learn(&before.workspace, &output.read.inputs);
+            }
+            let after = states.again(job, &before).await?;
+            // A file that was changed and changed back has its old content, but the compiler may
+            // have seen the other. A build script that rewrites one does so every time.
+            let mut changed = after.snapshot.changes_since(&before.snapshot, restarts == 0);
+            changed.retain(|file| !(file.ends_with("Cargo.lock") && plan.may_write_lock_file()));
+            if changed.is_empty() || restarts == MAX_RESTARTS {
+                let is_quiet = after.snapshot.has_others_of(&before.snapshot);
+                let mut outcome =
+                    blocking(|| Completed { plan, outputs, state: after, uncommitted, changed }.into_outcome());
+                outcome.is_durable &= is_quiet;
+                return Ok(outcome);
+            }
+            tracing::info!("restarting: {} changed during the run", changed[0].display());
+            restarts += 1;
+        } else {
+            ensure!(
+                stale_rounds < MAX_STALE_ROUNDS,
+                "another cargo keeps building other sources into {}; use a target directory of this checkout's own",
+                before.workspace.build_dir.display()
+            );
+            tracing::info!("restarting: stale results were discarded");
+            stale_rounds += 1;
+        }
+        let now = states.take(job).await?;
+        *lock(&run.state) = now;
+    }
+}
+
+/// `None` if a step answered from stale results.
+async fn run_steps(plan: &Plan, state: &WorkspaceState, run: &Run, parser: &Parser) -> Result<Option<Vec<StepOutput>>> {
+    let mut outputs = Vec::new();
+    for (index, step) in plan.steps.iter().enumerate() {
+        match step.run(&StepContext { index, state, live: &run.live, parser }).await? {
+            Attempt::Finished(output) => outputs.push(*output),
+            Attempt::Stale => return Ok(None),
+        }
+    }
+    Ok(Some(outputs))
+}
+
+async fn uncommitted(workspace: &Workspace) -> BTreeSet<PathBuf> {
+    match &workspace.repository {
+        Some(top) => git::changed_sources(top, &workspace.root).await,
+        None => BTreeSet::new(),
+    }
+}

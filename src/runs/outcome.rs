@@ -1,0 +1,88 @@
+//! What a run found, with the files as they were then.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::diagnostic::{Diagnostic, Findings, Level, Span, Status, StepSummary};
+use crate::workspace::{Snapshot, Stamp, Workspace, WorkspaceState, content_hash};
+
+#[derive(Clone)]
+pub struct Outcome {
+    pub findings: Findings,
+    /// The files as they were checked.
+    pub state: WorkspaceState,
+    /// Rust files that differ from git's HEAD.
+    pub uncommitted: BTreeSet<PathBuf>,
+    /// Files of targets that the compiler never got to.
+    pub blocked_files: Vec<PathBuf>,
+    /// Files that a compiler read and found no error in.
+    pub passed_files: Arc<HashSet<PathBuf>>,
+    /// False if files kept changing, so that the findings may be about older text.
+    pub is_settled: bool,
+    /// Whether cargo would say the same again for as long as the snapshot holds.
+    pub is_durable: bool,
+}
+
+impl Outcome {
+    /// `diagnostics` are in source order.
+    pub fn new(status: Status, diagnostics: Vec<Diagnostic>, state: WorkspaceState) -> Outcome {
+        let workspace = &state.workspace;
+        let findings = Findings::new(status, diagnostics, |file| workspace.owns(&workspace.absolute(file)));
+        Outcome::of(findings, state)
+    }
+
+    fn of(findings: Findings, state: WorkspaceState) -> Outcome {
+        Outcome {
+            findings,
+            state,
+            uncommitted: BTreeSet::new(),
+            blocked_files: Vec::new(),
+            passed_files: Arc::default(),
+            is_settled: true,
+            is_durable: false,
+        }
+    }
+
+    pub fn running(found: Vec<Diagnostic>, state: WorkspaceState, steps: &[StepSummary], activity: &str) -> Outcome {
+        let mut outcome = Outcome::new(Status::Running, found, state);
+        let activity = if activity.is_empty() { "starting cargo" } else { activity };
+        outcome.findings.hints.push(format!("still {activity}: call again with the same arguments to keep waiting"));
+        outcome.findings.steps = steps.iter().map(|step| StepSummary { exit_code: None, ..step.clone() }).collect();
+        outcome
+    }
+
+    pub fn saved(diagnostics: Vec<Diagnostic>, workspace: Workspace) -> Outcome {
+        let has_errors = diagnostics.iter().any(|diagnostic| diagnostic.level == Level::Error);
+        let is_own = |file: &str| !["/", "../", "target/"].iter().any(|start| file.starts_with(start));
+        let findings = Findings::new(if has_errors { Status::Failed } else { Status::Ok }, diagnostics, is_own);
+        Outcome::of(findings, WorkspaceState { workspace: Arc::new(workspace), snapshot: Arc::new(Snapshot::empty()) })
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.findings.status == Status::Running
+    }
+
+    /// Whether a span is about other text than its file has now.
+    pub fn is_outdated(&self, span: &Span) -> bool {
+        let path = self.state.workspace.absolute(&span.file);
+        // A run under way may be replaying what cargo stored for another text.
+        self.is_running() || self.state.snapshot.stamp(&path).is_some_and(|then| Stamp::of(&path) != Some(then))
+    }
+
+    /// Whether the compiler has accepted this file, which then overrules rust-analyzer.
+    pub fn has_passed(&self, file: &Path) -> bool {
+        self.findings.status == Status::Ok || self.passed_files.contains(file)
+    }
+
+    /// Whether `text`, as an editor holds it, is what the file had when it was checked.
+    pub fn has_checked(&self, file: &Path, text: &str) -> bool {
+        let spellings = [text, text.strip_suffix('\n').unwrap_or(text), &format!("\u{feff}{text}")];
+        spellings.iter().any(|text| self.state.snapshot.hash(file) == Some(content_hash(text.as_bytes())))
+    }
+
+    /// Whether the package in this folder is among those checked, or may be.
+    pub fn covers(&self, package: &Path) -> bool {
+        self.state.snapshot.folders.contains(package)
+    }
+}

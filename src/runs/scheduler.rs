@@ -1,0 +1,133 @@
+//! Decides whether a call starts a run, joins one, or replaces one.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+
+use super::execute::execute;
+use super::run::{Phase, Run};
+use crate::checkers::Plan;
+use crate::options::Job;
+use crate::syntax::Parser;
+use crate::tasks::{guarded, lock};
+use crate::workspace::{StateCache, WorkspaceState};
+
+/// How many finished runs are held for callers that may come back.
+const MAX_FINISHED: usize = 16;
+
+pub struct Scheduler {
+    pub states: StateCache,
+    parser: Arc<Parser>,
+    /// Whether a finished run answers later calls for as long as nothing changes.
+    keeps_results: bool,
+    /// By what they run. See [`shared_plan`].
+    runs: Mutex<HashMap<Plan, Arc<Run>>>,
+}
+
+/// What to do about a run of the same plan that began on other sources.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outdated {
+    Replace,
+    /// It checks for changes before it answers, so it will do.
+    Join,
+}
+
+impl Scheduler {
+    pub fn new(parser: Arc<Parser>, keeps_results: bool) -> Arc<Scheduler> {
+        Arc::new(Scheduler { states: StateCache::default(), parser, keeps_results, runs: Mutex::default() })
+    }
+
+    /// A run that answers `job`, with one more waiter. Each call needs one of [`Scheduler::release`].
+    pub(super) async fn acquire(self: &Arc<Self>, job: &Job, outdated: Outdated) -> Result<Arc<Run>> {
+        let state = self.states.take(job).await?;
+        let plan = Plan::new(job, &state.workspace)?;
+        let key = shared_plan(plan.clone(), job, &state.workspace.root);
+        let mut runs = lock(&self.runs);
+        let run = match runs.get(&key).filter(|run| can_answer(run, &state, outdated)) {
+            Some(run) => {
+                tracing::info!(
+                    "joining {} run in {}",
+                    if run.is_running() { "a" } else { "a finished" },
+                    job.dir.display()
+                );
+                run.clone()
+            }
+            None => {
+                if let Some(old) = runs.remove(&key).filter(|run| run.is_running()) {
+                    tracing::info!("replacing the run in {}: its sources have changed", job.dir.display());
+                    old.stop();
+                }
+                if runs.values().filter(|run| !run.is_running()).count() >= MAX_FINISHED {
+                    runs.retain(|_, run| run.is_running());
+                }
+                let run = self.spawn(job, &plan, state);
+                runs.insert(key, run.clone());
+                run
+            }
+        };
+        run.waiters.fetch_add(1, Ordering::SeqCst);
+        Ok(run)
+    }
+
+    /// When the last waiter goes, the run ends, unless that one means to come back.
+    pub(super) fn release(&self, run: &Arc<Run>, will_return: bool) {
+        let mut runs = lock(&self.runs);
+        let waiters = run.waiters.fetch_sub(1, Ordering::SeqCst) - 1;
+        if waiters > 0 || will_return {
+            return;
+        }
+        let phase = run.phase.borrow().clone();
+        match phase {
+            Phase::Done(Ok(outcome)) if self.keeps_results && outcome.is_durable => return,
+            Phase::Running => {
+                tracing::info!("stopping a run that no one waits for");
+                run.stop();
+            }
+            Phase::Done(_) | Phase::Replaced => {}
+        }
+        runs.retain(|_, other| !Arc::ptr_eq(other, run));
+    }
+
+    fn spawn(self: &Arc<Self>, job: &Job, plan: &Plan, state: WorkspaceState) -> Arc<Run> {
+        let run = Arc::new(Run::new(plan, state));
+        let (scheduler, job, shared) = (self.clone(), job.clone(), run.clone());
+        let task = tokio::spawn(async move {
+            let result = guarded(execute(&job, &shared, &scheduler.states, &scheduler.parser)).await;
+            shared.phase.send_replace(Phase::Done(result.map(Arc::new).map_err(|error| format!("{error:#}"))));
+        });
+        run.task.get_or_init(|| task.abort_handle());
+        run
+    }
+}
+
+fn can_answer(run: &Run, now: &WorkspaceState, outdated: Outdated) -> bool {
+    match &*run.phase.borrow() {
+        Phase::Running if outdated == Outdated::Join => true,
+        Phase::Running => {
+            let then = run.state().snapshot;
+            let is_created_by_run = |file: &PathBuf| file.ends_with("Cargo.lock") && then.hash(file).is_none();
+            now.snapshot.changes_since(&then, false).iter().all(is_created_by_run)
+        }
+        Phase::Done(Ok(outcome)) => outcome.state.snapshot.is_identical(&now.snapshot),
+        Phase::Done(Err(_)) | Phase::Replaced => false,
+    }
+}
+
+/// The plan without what differs between calls that can share a run.
+fn shared_plan(mut plan: Plan, job: &Job, root: &Path) -> Plan {
+    // A folder below the root counts only if it has cargo or rustup settings of its own.
+    let has_settings = |dir: &&Path| {
+        !dir.starts_with(root)
+            || *dir == root
+            || [".cargo", "rust-toolchain", "rust-toolchain.toml"].iter().any(|name| dir.join(name).exists())
+    };
+    for step in &mut plan.steps {
+        step.dir = step.dir.ancestors().find(has_settings).unwrap_or(root).to_owned();
+        // The first run creates the lock file, which must not set later calls apart from it.
+        step.args.locked = job.args.locked;
+    }
+    plan
+}

@@ -1,0 +1,35 @@
+//! Living on the async runtime: locks, work that blocks, and panics.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Result, anyhow};
+use futures::FutureExt;
+
+/// What a mutex guards here stays consistent through a panic, so a poisoned one is still good.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs work that reads or writes files, or computes for long. The worker's other tasks move to
+/// another thread meanwhile, so a server keeps answering.
+pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    tokio::task::block_in_place(work)
+}
+
+/// Makes a panic cost one request.
+pub async fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+        Err(anyhow!("cargo-diag has a bug, please report it: {}", text.unwrap_or("a panic without a message")))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn a_panic_becomes_the_requests_error() {
+        let error = super::guarded::<()>(async { panic!("out of bounds") }).await.unwrap_err();
+        assert!(error.to_string().ends_with("out of bounds"));
+    }
+}

@@ -1,0 +1,187 @@
+//! The workspace as `cargo metadata` describes it.
+
+use std::fmt;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use cargo_metadata::{Metadata, Package, Target};
+
+use super::files::{MANIFEST, read_text};
+use super::locate::find_manifest;
+use super::{git, paths};
+use crate::log::OrLog;
+use crate::options::{CargoArgs, ProjectSettings};
+use crate::process;
+
+#[derive(Debug)]
+pub struct Workspace {
+    pub root: PathBuf,
+    pub packages: Vec<Package>,
+    pub target_dir: PathBuf,
+    /// Where cargo keeps fingerprints. The target directory unless `build.build-dir` is set.
+    pub build_dir: PathBuf,
+    /// The top of the git work tree, if there is one.
+    pub repository: Option<PathBuf>,
+    /// What cargo said, if it could not read the manifests. There are no packages then.
+    pub rejection: Option<String>,
+    metadata: serde_json::Value,
+}
+
+impl Workspace {
+    /// A manifest that cargo rejects still gives a workspace: running cargo on it gives the record.
+    pub async fn load(dir: &Path, args: &CargoArgs) -> Result<Workspace> {
+        let manifest = match &args.manifest_path {
+            Some(path) => {
+                ensure!(dir.join(path).is_file(), "--manifest-path `{}` is not a file", path.display());
+                paths::normalize(&dir.join(path))
+            }
+            None => find_manifest(dir)?,
+        };
+        let mut command = process::command("cargo", dir);
+        command
+            .args(["metadata", "--no-deps", "--format-version=1", "--color=never", "--manifest-path"])
+            .arg(&manifest);
+        if let Some(target_dir) = &args.target_dir {
+            command.env("CARGO_TARGET_DIR", target_dir);
+        }
+        let output = process::output(&mut command).await.map_err(cannot_start_cargo)?;
+        if !output.status.success() {
+            let stderr = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+            // Cargo's own failures exit with 101. A rustup proxy without its toolchain does not.
+            ensure!(output.status.code().is_none_or(|code| code == 101), "cargo does not run here: {stderr}");
+            return Ok(Workspace::rejected(&manifest, stderr).await);
+        }
+        let metadata: Metadata = serde_json::from_slice(&output.stdout).context("cannot read `cargo metadata`")?;
+        let root = metadata.workspace_root.into_std_path_buf();
+        let target_dir = paths::normalize(metadata.target_directory.as_std_path());
+        Ok(Workspace {
+            repository: git::top_of(&root),
+            root,
+            packages: metadata.packages,
+            build_dir: metadata.build_directory.map_or(target_dir.clone(), |dir| paths::normalize(dir.as_std_path())),
+            target_dir,
+            rejection: None,
+            metadata: metadata.workspace_metadata,
+        })
+    }
+
+    async fn rejected(manifest: &Path, rejection: String) -> Workspace {
+        let dir = manifest.parent().unwrap_or(manifest);
+        let mut locate = process::command("cargo", dir);
+        locate.args(["locate-project", "--workspace", "--message-format=plain"]);
+        let output = process::output(&mut locate).await.or_log("locate the workspace");
+        let located = output.filter(|output| output.status.success()).and_then(|output| {
+            Some(Path::new(String::from_utf8_lossy(&output.stdout).trim_end()).parent()?.to_owned())
+        });
+        let declares_workspace = |dir: &&Path| {
+            read_text(&dir.join(MANIFEST)).is_some_and(|text| text.lines().any(|line| line.starts_with("[workspace")))
+        };
+        let root = located.unwrap_or_else(|| dir.ancestors().find(declares_workspace).unwrap_or(dir).to_owned());
+        Workspace { rejection: Some(rejection), ..Workspace::bare(root) }
+    }
+
+    /// A folder of which nothing is known.
+    pub fn bare(root: PathBuf) -> Workspace {
+        Workspace {
+            packages: Vec::new(),
+            target_dir: root.join("target"),
+            build_dir: root.join("target"),
+            repository: git::top_of(&root),
+            rejection: None,
+            metadata: serde_json::Value::Null,
+            root,
+        }
+    }
+
+    /// The workspace's settings, or else those of the package around `dir` or at the root.
+    pub fn settings(&self, dir: &Path) -> Result<ProjectSettings> {
+        let of_package = |dir: &Path| self.package_of(dir)?.metadata.get("diag");
+        match self.metadata.get("diag").or_else(|| of_package(dir)).or_else(|| of_package(&self.root)) {
+            Some(table) => ProjectSettings::parse(table).context("in the `metadata.diag` table of Cargo.toml"),
+            None => Ok(ProjectSettings::default()),
+        }
+    }
+
+    /// The innermost member whose folder holds `path`.
+    pub fn package_of(&self, path: &Path) -> Option<&Package> {
+        let around = self.packages.iter().filter(|package| path.starts_with(dir_of(package)));
+        around.max_by_key(|package| package.manifest_path.as_str().len())
+    }
+
+    /// The file that a span names.
+    pub fn absolute(&self, file: &str) -> PathBuf {
+        paths::normalize(&self.root.join(file))
+    }
+
+    pub fn relative(&self, path: &Path) -> String {
+        paths::relative(path, &self.root)
+    }
+
+    /// The root, for a reader in `dir` who would otherwise take paths to start there.
+    pub fn root_seen_from(&self, dir: &Path) -> Option<String> {
+        (self.root != dir).then(|| self.root.to_string_lossy().into_owned())
+    }
+
+    pub fn is_output(&self, path: &Path) -> bool {
+        [&self.target_dir, &self.build_dir].iter().any(|dir| path.starts_with(dir) && !self.root.starts_with(dir))
+    }
+
+    /// Whether a file is the members' own: not generated, and not another package's.
+    pub fn owns(&self, path: &Path) -> bool {
+        let home = path.ancestors().find(|dir| *dir == self.root || dir.join(MANIFEST).is_file());
+        let is_ours = |dir: &Path| dir == self.root || self.packages.iter().any(|package| dir_of(package) == dir);
+        home.is_some_and(is_ours) && !self.is_output(path)
+    }
+}
+
+pub fn dir_of(package: &Package) -> &Path {
+    let manifest = package.manifest_path.as_std_path();
+    manifest.parent().unwrap_or(manifest)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TargetKind {
+    Bench,
+    Bin,
+    BuildScript,
+    Example,
+    Lib,
+    Test,
+}
+
+impl TargetKind {
+    pub fn of(target: &Target) -> TargetKind {
+        use cargo_metadata::TargetKind::{Bench, Bin, CustomBuild, Example, Test};
+        match target.kind.first() {
+            Some(Bin) => TargetKind::Bin,
+            Some(Test) => TargetKind::Test,
+            Some(Example) => TargetKind::Example,
+            Some(Bench) => TargetKind::Bench,
+            Some(CustomBuild) => TargetKind::BuildScript,
+            _ => TargetKind::Lib,
+        }
+    }
+}
+
+impl fmt::Display for TargetKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            TargetKind::Bench => "bench",
+            TargetKind::Bin => "bin",
+            TargetKind::BuildScript => "build",
+            TargetKind::Example => "example",
+            TargetKind::Lib => "lib",
+            TargetKind::Test => "test",
+        })
+    }
+}
+
+pub fn cannot_start_cargo(error: std::io::Error) -> anyhow::Error {
+    match error.kind() {
+        ErrorKind::NotFound => {
+            anyhow!("cargo is not on the PATH; install Rust (https://rustup.rs) or add cargo's folder to the PATH")
+        }
+        _ => anyhow!("cannot start cargo: {error}"),
+    }
+}
