@@ -12,23 +12,41 @@ use crate::text::unqualified;
 
 /// Folds diagnostics, which must be in source order, into problems in source order.
 pub fn fold(diagnostics: Vec<Diagnostic>) -> Vec<Problem> {
-    let alike = grouped(diagnostics, |diagnostic| Some((diagnostic.level, what(diagnostic), why(diagnostic))));
+    let alike =
+        grouped(diagnostics, |diagnostic| Some((diagnostic.level, what(diagnostic), why(diagnostic, Span::to_string))));
     // One edit that repairs two groups shows that they have one cause, however they spell it.
     let by_repair = grouped(alike, |places| {
         let edits = places[0].fixes().next()?.edits.clone();
         Some((places[0].level, unqualified(&what(&places[0])).into_owned(), edits))
     });
-    let mut uses_of_id: HashMap<String, usize> = HashMap::new();
     let mut problems = Vec::new();
     for groups in by_repair {
         let mut places: Vec<Diagnostic> = groups.into_iter().flatten().collect();
         places.sort();
-        let id = short_hash(&without_positions(&unqualified(&what(&places[0]))));
-        let uses = uses_of_id.entry(id.clone()).or_default();
-        *uses += 1;
-        problems.push(Problem { id: if *uses == 1 { id } else { format!("{id}-{uses}") }, places, causes: Vec::new() });
+        problems.push(Problem { id: id_of(&places[0]), places, causes: Vec::new() });
     }
+    tell_twins_apart(&mut problems);
     problems
+}
+
+/// From what is wrong and why, so that it survives moved lines and no other problem can take it over.
+fn id_of(lead: &Diagnostic) -> String {
+    let by_text = |span: &Span| format!("{}\0{}", span.file, span.line.as_deref().unwrap_or_default().trim());
+    short_hash(&without_positions(&unqualified(&format!("{}\0{}", what(lead), why(lead, by_text)))))
+}
+
+/// Problems that differ in nothing but their lines all get a suffix from their place, whatever their order.
+fn tell_twins_apart(problems: &mut [Problem]) {
+    let mut uses_of_id: HashMap<String, usize> = HashMap::new();
+    for problem in problems.iter() {
+        *uses_of_id.entry(problem.id.clone()).or_default() += 1;
+    }
+    for problem in problems.iter_mut().filter(|problem| uses_of_id[&problem.id] > 1) {
+        let lead = problem.lead();
+        let place = lead.span.as_ref().map(Span::to_string).unwrap_or_default();
+        let all = format!("{place}\0{}\0{}\0{}", lead.level.name(), what(lead), why(lead, Span::to_string));
+        problem.id = format!("{}-{}", problem.id, short_hash(&all));
+    }
 }
 
 /// Groups items that have the same key, in the order of each group's first. No key means no company.
@@ -57,13 +75,13 @@ fn what(diagnostic: &Diagnostic) -> String {
     format!("{}\0{message}\0{}", diagnostic.code(), diagnostic.useful_label().map_or("", |label| label))
 }
 
-/// What tells two causes of the same message apart.
-fn why(diagnostic: &Diagnostic) -> String {
+/// What tells two causes of the same message apart. `spell` words a place that does so.
+fn why(diagnostic: &Diagnostic, spell: impl Fn(&Span) -> String) -> String {
     let notes = |kinds: &'static [NoteKind]| diagnostic.useful_notes().filter(move |note| kinds.contains(&note.kind));
     let texts =
         |kinds| -> String { notes(kinds).filter(|note| note.own_span().is_none()).map(|note| &*note.text).collect() };
     let places = |kinds| notes(kinds).filter_map(|note| note.own_span());
-    let first_place = |kinds| places(kinds).min().map(Span::to_string);
+    let first_place = |kinds| places(kinds).min().map(&spell);
     let marked = || diagnostic.span.as_ref().map_or("", Span::marked).to_owned();
     match diagnostic.code() {
         TEST_CODE => String::new(),

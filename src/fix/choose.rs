@@ -80,8 +80,8 @@ impl Chooser {
         self.given_up.insert(candidate.key());
     }
 
-    /// Closes the ids that have nothing left among `deferred`. Problems that a later round uncovers
-    /// may have the same ids, and no one has chosen those.
+    /// Closes the ids that have nothing left among `deferred`. A place that a later round uncovers
+    /// may have the same ids, and no one has chosen that one.
     pub fn end_round(&mut self, findings: &Findings, deferred: &[Candidate]) {
         self.open_ids.retain(|id| deferred.iter().any(|candidate| candidate.id == *id));
         for problem in findings.problems.iter().filter(|problem| self.filter.only.contains(&problem.id)) {

@@ -60,7 +60,7 @@ pub fn d(v: &mut Vec<u8>) {\nlet r = &v[0];\nv.clear();\ndrop(*r);\n}\npub fn e(
     let report = project.report(&["--only", "error"]);
     assert_eq!(column(&report, "code"), ["E0308", "E0308", "E0061", "E0061", "E0502", "E0502"]);
     let ids = column(&report, "id");
-    assert_eq!(ids[3], format!("{}-2", ids[2]));
+    assert_eq!(ids.iter().collect::<std::collections::HashSet<_>>().len(), ids.len());
     project.write("src/lib.rs", format!("\n\n{}", project.read("src/lib.rs")));
     assert_eq!(column(&project.report(&["--only", "error"]), "id"), ids);
 }

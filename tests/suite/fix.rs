@@ -170,3 +170,14 @@ fn a_filter_on_an_id_spares_the_record_that_inherits_it() {
     assert_eq!(project.report(&["--fix", "--only", &id])["fixed"]["applied"], 1);
     assert_eq!(project.read("src/lib.rs"), format!("pub fn f{}pub fn g{twice}", twice.replace("let", "let mut")));
 }
+
+#[test]
+fn an_id_does_not_pass_to_a_twin_of_its_problem() {
+    let body = "() -> u8 {\n    let x = 1;\n    x = 2;\n    x\n}\n";
+    let project = Project::lib(&format!("pub fn f{body}pub fn g{body}"));
+    let first = project.report(&["--only", "error"])["diagnostics"][0]["fixes"][0]["id"].take();
+    let apply = ["--apply", first.as_str().unwrap()];
+    assert_eq!(project.report(&apply)["errors"], 1);
+    assert_has(project.refusal(&apply), "no fix has the id");
+    assert_eq!(project.read("src/lib.rs").matches("let mut x").count(), 1);
+}
