@@ -9,6 +9,8 @@ use tokio::sync::mpsc::unbounded_channel;
 use crate::analyzer::{self, Analyzers};
 use crate::checkers::{self, Plan};
 use crate::diagnostic::Filter;
+use crate::enrich::{self, Enricher};
+use crate::explain;
 use crate::fix::Fixer;
 use crate::options::{Call, CargoArgs, Job, Repair};
 use crate::report::{self, Extras, Report};
@@ -16,12 +18,12 @@ use crate::runs::{self, Outcome, Scheduler, Update, Watch};
 use crate::syntax::Parser;
 use crate::tasks::blocking;
 use crate::workspace::{Members, MissingFiles, Workspace, resolve_filter};
-use crate::{enrich, explain};
 
 pub struct Engine {
     pub parser: Arc<Parser>,
     scheduler: Arc<Scheduler>,
     analyzers: Analyzers,
+    enricher: Arc<Enricher>,
     fixer: Fixer,
 }
 
@@ -30,21 +32,22 @@ impl Engine {
     pub fn new(keeps_results: bool) -> Arc<Engine> {
         let parser = Arc::new(Parser::default());
         let scheduler = Scheduler::new(parser.clone(), keeps_results);
-        Arc::new(Engine { parser, analyzers: Analyzers::default(), fixer: Fixer::new(scheduler.clone()), scheduler })
+        let enricher = Enricher::new(parser.clone());
+        let fixer = Fixer::new(scheduler.clone(), enricher.clone());
+        Arc::new(Engine { parser, scheduler, analyzers: Analyzers::default(), enricher, fixer })
     }
 
     /// `Err` means that no check could be made. Broken code is a report.
     pub async fn check(&self, call: &Call<'_>) -> Result<Report> {
         let (outcome, filter) = runs::check_with_filter(&self.scheduler, call).await?;
-        let outcome = enrich::with_causes(outcome, &self.parser).await;
+        let outcome = self.enricher.enrich(outcome, call.job).await;
         Ok(self.report(&outcome, &filter, call, Extras::default()).await)
     }
 
     pub async fn fix(&self, call: &Call<'_>, repair: &Repair) -> Result<Report> {
         let repaired = self.fixer.fix(call, repair).await?;
-        let outcome = enrich::with_causes(repaired.outcome, &self.parser).await;
         let extras = Extras { fixed: Some(repaired.summary), hints: repaired.hints, ..Extras::default() };
-        Ok(self.report(&outcome, &repaired.filter, call, extras).await)
+        Ok(self.report(&repaired.outcome, &repaired.filter, call, extras).await)
     }
 
     /// Like a check, from saved compiler output.
@@ -70,13 +73,11 @@ impl Engine {
 
     /// Checks now and after each change, and tells of every step.
     pub fn watch(&self, job: Job, listener: impl Fn(Update) + Send + Sync + 'static) -> Watch {
-        let ((sender, mut updates), parser) = (unbounded_channel(), self.parser.clone());
+        let ((sender, mut updates), enricher, watched) = (unbounded_channel(), self.enricher.clone(), job.clone());
         tokio::spawn(async move {
             while let Some(update) = updates.recv().await {
                 match update {
-                    Update::Done(Ok(outcome)) => {
-                        listener(Update::Done(Ok(enrich::with_causes(outcome, &parser).await)))
-                    }
+                    Update::Done(Ok(outcome)) => listener(Update::Done(Ok(enricher.enrich(outcome, &watched).await))),
                     update => listener(update),
                 }
             }

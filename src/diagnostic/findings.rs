@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::fold::fold;
-use super::model::{Diagnostic, Level, Safety, Suggestion};
+use super::model::{Diagnostic, Edit, Level, Safety, Suggestion, Worth};
 use super::problem::Problem;
 use super::span::Text;
 
@@ -97,6 +97,13 @@ impl Findings {
     /// The step that speaks for the run: the first that failed, else the first.
     pub fn deciding_step(&self) -> Option<&StepSummary> {
         self.steps.iter().find(|step| step.exit_code.is_some_and(|code| code != 0)).or(self.steps.first())
+    }
+
+    /// Offers a fix of our own before the compiler's. It edits members' files only, and its help names it uniquely.
+    pub fn add_repair(&mut self, problem: usize, help: String, edits: Vec<Edit>) {
+        self.own_files.extend(edits.iter().map(|edit| edit.span.file.clone()));
+        let repair = Suggestion { help: help.into(), safety: Safety::NeedsReview, edits, worth: Worth::Useful };
+        self.problems[problem].repairs.push(repair);
     }
 
     /// Whether all of a suggestion's edits lie in the members' own files.

@@ -23,7 +23,7 @@ pub fn fold(diagnostics: Vec<Diagnostic>) -> Vec<Problem> {
     for groups in by_repair {
         let mut places: Vec<Diagnostic> = groups.into_iter().flatten().collect();
         places.sort();
-        problems.push(Problem { id: id_of(&places[0]), places, causes: Vec::new() });
+        problems.push(Problem::new(id_of(&places[0]), places));
     }
     tell_twins_apart(&mut problems);
     problems

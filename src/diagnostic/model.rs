@@ -72,12 +72,14 @@ pub struct Note {
     pub kind: NoteKind,
     pub text: Text,
     pub span: Option<Span>,
+    /// The whole signature or `impl` header at the span, on one line. It is shown in place of the span's line.
+    pub quote: Option<Text>,
     pub worth: Worth,
 }
 
 impl Note {
     pub fn new(kind: NoteKind, text: impl Into<Text>, span: Option<Span>) -> Note {
-        Note { kind, text: text.into(), span, worth: Worth::Useful }
+        Note { kind, text: text.into(), span, quote: None, worth: Worth::Useful }
     }
 
     pub fn plain(kind: NoteKind, text: impl Into<Text>) -> Note {
@@ -172,6 +174,10 @@ impl Diagnostic {
     /// An error that is more than a denied lint.
     pub fn is_hard_error(&self) -> bool {
         self.level == Level::Error && !self.is_lint()
+    }
+
+    pub fn is_compile_error(&self) -> bool {
+        self.is_hard_error() && self.reporter == Reporter::Compiler
     }
 
     pub fn useful_label(&self) -> Option<&Text> {

@@ -12,17 +12,26 @@ pub struct Problem {
     pub places: Vec<Diagnostic>,
     /// Notes that the compiler does not give, which point at what led to the problem.
     pub causes: Vec<Note>,
+    /// What the dependency that the problem is about really offers.
+    pub api_notes: Vec<Note>,
+    /// Fixes of our own, each for the whole problem. See `Findings::add_repair`.
+    pub repairs: Vec<Suggestion>,
 }
 
 impl Problem {
+    pub fn new(id: String, places: Vec<Diagnostic>) -> Problem {
+        Problem { id, places, causes: Vec::new(), api_notes: Vec::new(), repairs: Vec::new() }
+    }
+
     pub fn lead(&self) -> &Diagnostic {
         &self.places[0]
     }
 
     /// The fixes at one of this problem's places, with their ids. Fixes of one kind share an id across places.
-    pub fn fixes_at<'a>(&self, place: &'a Diagnostic) -> Vec<(String, &'a Suggestion)> {
+    pub fn fixes_at<'a>(&'a self, place: &'a Diagnostic) -> Vec<(String, &'a Suggestion)> {
         let mut twins_by_kind: HashMap<String, usize> = HashMap::new();
-        let mut fixes = Vec::new();
+        // One repair may serve several problems, under one id.
+        let mut fixes: Vec<_> = self.repairs.iter().map(|repair| (short_hash(&repair.help), repair)).collect();
         for fix in place.fixes() {
             let kind = kind_of_fix(fix);
             let twins = twins_by_kind.entry(kind.clone()).or_default();

@@ -11,6 +11,7 @@ use super::summary::{FixSummary, SkippedFix};
 use super::verify::fault_of;
 use crate::checkers::Plan;
 use crate::diagnostic::Filter;
+use crate::enrich::Enricher;
 use crate::options::{Call, Repair};
 use crate::runs::{self, Outcome, Scheduler};
 use crate::tasks::blocking;
@@ -23,6 +24,7 @@ const MAX_CHECKS: usize = 40;
 
 pub struct Fixer {
     scheduler: Arc<Scheduler>,
+    enricher: Arc<Enricher>,
     /// Two repairs at once would roll back each other's edits.
     turn: tokio::sync::Mutex<()>,
 }
@@ -37,8 +39,8 @@ pub struct Repaired {
 }
 
 impl Fixer {
-    pub fn new(scheduler: Arc<Scheduler>) -> Fixer {
-        Fixer { scheduler, turn: tokio::sync::Mutex::default() }
+    pub fn new(scheduler: Arc<Scheduler>, enricher: Arc<Enricher>) -> Fixer {
+        Fixer { scheduler, enricher, turn: tokio::sync::Mutex::default() }
     }
 
     pub async fn fix(&self, call: &Call<'_>, repair: &Repair) -> Result<Repaired> {
@@ -53,8 +55,9 @@ impl Fixer {
         let (outcome, filter) = runs::check_with_filter(&self.scheduler, call).await?;
         let mut fixing = FixLoop {
             scheduler: &self.scheduler,
+            enricher: &self.enricher,
             call,
-            outcome,
+            outcome: self.enricher.enrich(outcome, call.job).await,
             chooser: Chooser::new(repair, filter),
             summary: FixSummary { is_dry_run: repair.dry_run, ..FixSummary::default() },
             checks: 0,
@@ -76,6 +79,7 @@ impl Fixer {
 
 struct FixLoop<'a> {
     scheduler: &'a Arc<Scheduler>,
+    enricher: &'a Enricher,
     call: &'a Call<'a>,
     /// The check of the files as they stand.
     outcome: Arc<Outcome>,
@@ -164,7 +168,7 @@ impl FixLoop<'_> {
         blocking(|| files.undo());
         let now = self.scheduler.states.take(self.call.job).await?;
         if !now.snapshot.changes_since(&self.outcome.state.snapshot, false).is_empty() {
-            self.outcome = runs::check(self.scheduler, self.call).await?;
+            self.outcome = self.check().await?;
         }
         Ok(())
     }
@@ -181,12 +185,16 @@ impl FixLoop<'_> {
             return Ok(Trial::Failed(format!("{error:#}")));
         }
         self.checks += 1;
-        let after = runs::check(self.scheduler, self.call).await?;
+        let after = self.check().await?;
         if after.is_running() {
             return Ok(Trial::OutOfTime);
         }
         let fault = fault_of(group, &written, files, &before.findings, &after.findings);
         Ok(fault.map_or(Trial::Held(after), Trial::Failed))
+    }
+
+    async fn check(&self) -> Result<Arc<Outcome>> {
+        Ok(self.enricher.enrich(runs::check(self.scheduler, self.call).await?, self.call.job).await)
     }
 
     async fn abandon(&mut self, files: &mut Files) -> Result<()> {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use lsp_types::{CodeDescription, DiagnosticSeverity, DiagnosticTag, NumberOrString, Url};
 
 use super::documents::real_path;
-use crate::diagnostic::{Diagnostic, Level, Note, Reporter, Safety, SourceFile, Span, Text, documentation_url};
+use crate::diagnostic::{Diagnostic, Level, Problem, Reporter, Safety, SourceFile, Span, Text, documentation_url};
 use crate::runs::Outcome;
 use crate::text::{bom_length, clip, without_bom};
 
@@ -89,7 +89,7 @@ pub fn of(outcome: &Outcome, limit: usize) -> Vec<Mark> {
         if marks.len() == limit {
             break;
         }
-        marks.extend(marker.mark(place, &problem.causes));
+        marks.extend(marker.mark(place, problem));
     }
     marks
 }
@@ -111,7 +111,7 @@ impl Marker<'_> {
         Some(Anchor { path: path.clone(), text: text.clone(), bytes })
     }
 
-    fn mark(&mut self, diagnostic: &Diagnostic, causes: &[Note]) -> Option<Mark> {
+    fn mark(&mut self, diagnostic: &Diagnostic, problem: &Problem) -> Option<Mark> {
         let mut lines = vec![diagnostic.message.to_string()];
         lines.extend(diagnostic.useful_label().map(|label| label.to_string()));
         let anchor = match diagnostic.span.as_ref().map(|span| (span, self.anchor(span))) {
@@ -130,11 +130,13 @@ impl Marker<'_> {
             }
         };
         let mut related = Vec::new();
-        for note in causes.iter().chain(diagnostic.useful_notes()) {
+        for note in problem.causes.iter().chain(&problem.api_notes).chain(diagnostic.useful_notes()) {
             match note.own_span().and_then(|span| self.anchor(span)) {
                 Some(anchor) => related
                     .push((anchor, if note.text.is_empty() { "and here".to_owned() } else { note.text.to_string() })),
-                None => lines.push(note.text.to_string()),
+                None => lines.push(
+                    note.quote.as_ref().map_or(note.text.to_string(), |quote| format!("{}: `{quote}`", note.text)),
+                ),
             }
         }
         related.extend(
@@ -159,7 +161,7 @@ impl Marker<'_> {
         Some(Mark {
             anchor,
             related,
-            fixes: self.fixes(diagnostic),
+            fixes: self.fixes(diagnostic, problem),
             diagnostic: lsp_types::Diagnostic {
                 severity: Some(if diagnostic.level == Level::Error {
                     DiagnosticSeverity::ERROR
@@ -178,9 +180,9 @@ impl Marker<'_> {
         })
     }
 
-    fn fixes(&mut self, diagnostic: &Diagnostic) -> Vec<QuickFix> {
+    fn fixes(&mut self, diagnostic: &Diagnostic, problem: &Problem) -> Vec<QuickFix> {
         let findings = &self.outcome.findings;
-        let own = diagnostic.fixes().filter(|suggestion| findings.may_apply(suggestion));
+        let own = problem.repairs.iter().chain(diagnostic.fixes()).filter(|suggestion| findings.may_apply(suggestion));
         let fixes = own.filter_map(|suggestion| {
             let edits = suggestion
                 .edits

@@ -19,6 +19,10 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
+    pub fn whole(text: &str) -> Excerpt {
+        Excerpt { before: text.to_owned(), marked: None, after: String::new() }
+    }
+
     pub fn of(span: &Span, is_whole: bool) -> Option<Excerpt> {
         let (before, marked, after) = span.split_line()?;
         let (before, after) = (before.trim_start(), after.trim_end());

@@ -40,6 +40,9 @@ pub struct Record {
 #[derive(Clone, Debug, Serialize)]
 pub struct NoteText {
     pub text: String,
+    /// In place of `at`, for the standard library and dependencies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "place_text")]
     pub at: Option<Place>,
     #[serde(skip_serializing_if = "Option::is_none")]

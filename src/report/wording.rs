@@ -94,6 +94,7 @@ impl<'a> RecordWriter<'a> {
         self.said.extend(own.iter().filter(|note| note.kind == NoteKind::LintLevel));
 
         let mut notes: Vec<NoteText> = causes.iter().map(|cause| self.note(cause, None)).collect();
+        notes.extend(group.problem.api_notes.iter().map(|note| self.note(note, None)));
         notes.extend(self.calls_note(lead));
         let shown = self.unless_full(MAX_NOTES);
         notes.extend(own.iter().take(shown).map(|note| self.note(note, lead.span.as_ref())));
@@ -127,12 +128,22 @@ impl<'a> RecordWriter<'a> {
                 NoteText::plain(if is_clear { text.into() } else { format!("`{}`: {text}", clip(marked, 40)) })
             }
             Some(span) => self.placed(text.into(), span),
-            None => NoteText::plain(text.into()),
+            None => NoteText {
+                from: note.span.as_ref().map(foreign_place),
+                source: note.quote.as_deref().map(Excerpt::whole),
+                ..NoteText::plain(text.into())
+            },
         }
     }
 
     fn placed(&self, text: String, span: &Span) -> NoteText {
-        NoteText { text, at: Some(span.place()), source: Excerpt::of(span, self.full), span: self.extent(span) }
+        NoteText {
+            text,
+            from: None,
+            at: Some(span.place()),
+            source: Excerpt::of(span, self.full),
+            span: self.extent(span),
+        }
     }
 
     fn calls_note(&self, lead: &Diagnostic) -> Option<NoteText> {
@@ -221,6 +232,15 @@ impl<'a> RecordWriter<'a> {
 
 impl NoteText {
     fn plain(text: String) -> NoteText {
-        NoteText { text, at: None, source: None, span: None }
+        NoteText { text, from: None, at: None, source: None, span: None }
     }
+}
+
+/// `rand-0.10.5/src/rng.rs:120` or `core/src/option.rs:9`, without the folders of this machine.
+fn foreign_place(span: &Span) -> String {
+    let file = &*span.file;
+    // After each of these come so many folders that say nothing of the package.
+    let marks = [("/registry/src/", 1), ("/git/checkouts/", 0), ("/library/", 0), ("/rust/deps/", 0)];
+    let within = marks.iter().find_map(|(mark, skipped)| file.split_once(mark)?.1.splitn(skipped + 1, '/').last());
+    format!("{}:{}", within.unwrap_or(file), span.start.line)
 }

@@ -10,4 +10,4 @@ mod notes;
 mod signatures;
 mod subjects;
 
-pub use notes::with_causes;
+pub use notes::add;

@@ -1,7 +1,6 @@
 //! Gives each compile error its notes on the cause.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 use super::finder::CauseFinder;
 use super::subjects;
@@ -16,21 +15,17 @@ const PLACES_PROBED: usize = 4;
 
 type References<'a> = HashMap<&'a Span, Vec<Reference>>;
 
-pub async fn with_causes(outcome: Arc<Outcome>, parser: &Parser) -> Arc<Outcome> {
+pub async fn add(enriched: &mut Outcome, parser: &Parser) {
+    let outcome = enriched.clone();
     let problems = outcome.findings.problems.iter().enumerate();
     let errors: Vec<_> =
         problems.filter(|(_, problem)| !probed_places(problem).is_empty()).take(MAX_PROBLEMS).collect();
-    if errors.is_empty() {
-        return outcome;
-    }
     let spans = errors.iter().flat_map(|(_, problem)| probed_places(problem)).flat_map(probed_spans).collect();
     let references = references_at(spans, &outcome, parser).await;
     let finder = CauseFinder::new(&outcome, parser).await;
-    let mut enriched = (*outcome).clone();
     for (index, problem) in errors {
         enriched.findings.problems[index].causes = causes_of(problem, &finder, &references).await;
     }
-    Arc::new(enriched)
 }
 
 async fn causes_of(problem: &Problem, finder: &CauseFinder<'_>, references: &References<'_>) -> Vec<Note> {
