@@ -93,6 +93,8 @@ impl Engine {
             extras.items.extend(enrich::enclosing_items(problems, filter, call.view, state, &self.parser).await);
             extras.explanations.extend(explain::explain_listed(problems, filter, call).await);
         }
+        extras.uncommitted = enrich::lines_at_work(outcome, filter, call.view).await;
+        extras.sources = enrich::sources_to_draw(outcome, filter, call.view);
         extras.root = state.workspace.root_seen_from(&call.job.dir);
         blocking(|| report::report(findings, &extras, filter, call.view))
     }

@@ -8,7 +8,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::output::{exit_of_hook, exit_of_server, exit_with};
 use crate::log::OrLog;
-use crate::options::{BudgetFlags, CargoArgs, Format, LspOptions, McpOptions, ReportFlags};
+use crate::options::{AgentFormat, BudgetFlags, CargoArgs, Format, LspOptions, McpOptions, ReportFlags};
 
 /// Cargo's diagnostics as compact, deduplicated records.
 ///
@@ -72,7 +72,11 @@ pub enum Command {
     /// Serve editors over the Language Server Protocol
     Lsp(LspOptions),
     /// Answer an agent host's hook event on stdin
-    Hook,
+    Hook {
+        /// How a report is written for the model
+        #[arg(long, value_enum, default_value_t)]
+        format: AgentFormat,
+    },
 }
 
 #[derive(Args)]

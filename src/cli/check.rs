@@ -48,11 +48,8 @@ fn view(options: &CheckOptions, format: Format) -> Result<View> {
     let limits = &options.budget.choices;
     // Whoever asks for so many records wants them all.
     let default =
-        if limits.count(&catalog::MAX_DIAGNOSTICS).is_some() { Budget::UNLIMITED } else { format.default_budget() };
-    let mut view = options.report.choices.view(limits.budget(default)?, Spelling::Flags);
-    view.full |= format.has_a_record_for_each_place();
-    view.explain |= format.has_explanations();
-    Ok(view)
+        if limits.count(&catalog::MAX_DIAGNOSTICS).is_some() { Budget::UNLIMITED } else { Budget::default_for(format) };
+    Ok(options.report.choices.view(format, limits.budget(default)?, Spelling::Flags))
 }
 
 /// Cargo keeps a link in this path, and would then spell every file differently from the disk.

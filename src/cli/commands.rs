@@ -28,7 +28,7 @@ pub async fn run(command: Command) -> u8 {
         Command::Workspace { manifest_path, max_bytes, format } => {
             exit_with(guarded(members(manifest_path, max_bytes)).await, format)
         }
-        Command::Hook => exit_of_hook(guarded(hook::reply()).await),
+        Command::Hook { format } => exit_of_hook(guarded(hook::reply(format.into())).await),
         Command::Mcp(_) | Command::Lsp(_) => unreachable!("servers are started by main"),
     }
 }

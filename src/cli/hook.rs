@@ -10,9 +10,9 @@ use tokio::io::AsyncReadExt;
 use super::output::here;
 use crate::engine::Engine;
 use crate::log::OrLog;
-use crate::options::{Budget, Call, CargoArgs, Job, Spelling, View};
+use crate::options::{Budget, Call, CargoArgs, Format, Job, Spelling, View};
 use crate::report::Report;
-use crate::report::format::json;
+use crate::report::format::{self, json};
 use crate::workspace::{git, is_rust, projects_at};
 
 /// An event holds the whole text of a file that was written.
@@ -23,7 +23,7 @@ const MAX_PROJECTS: usize = 4;
 const MAX_RECORDS: usize = 5;
 
 /// What to print, if anything.
-pub async fn reply() -> Result<Option<String>> {
+pub async fn reply(format: Format) -> Result<Option<String>> {
     let mut input = Vec::new();
     tokio::io::stdin().take(MAX_EVENT_BYTES).read_to_end(&mut input).await?;
     let event: Value = serde_json::from_slice(&input).context("the hook event on stdin is not JSON")?;
@@ -44,16 +44,16 @@ pub async fn reply() -> Result<Option<String>> {
     let budget = Budget { records: MAX_RECORDS, bytes: TEXT_BYTES / dirs.len().clamp(1, MAX_PROJECTS) };
     let mut roots = BTreeSet::new();
     for dir in dirs.into_iter().take(MAX_PROJECTS) {
-        match check(&engine, &dir, is_stop, budget).await {
+        match check(&engine, &dir, is_stop, View::new(format, budget, Spelling::Flags)).await {
             Ok(mut report) if !report.diagnostics.is_empty() => {
                 let root = report.root.take().map_or(dir, PathBuf::from);
                 report.root = (root != cwd).then(|| root.to_string_lossy().into_owned());
                 let is_new = roots.insert(root);
                 if is_new {
-                    reports.push(json::render(&report));
+                    reports.push(format::render(format, &report, ""));
                 }
             }
-            Err(error) if !is_stop => reports.push(json::error(&format!("{error:#}"))),
+            Err(error) if !is_stop => reports.push(format::error(format, &error)),
             Err(error) => tracing::warn!("the stop is not checked: {error:#}"),
             Ok(_) => {}
         }
@@ -79,8 +79,7 @@ fn edited_project(call: &Value, cwd: &Path) -> Option<PathBuf> {
     projects_at(&dir).into_iter().find(|project| dir.starts_with(project))
 }
 
-async fn check(engine: &Engine, dir: &Path, is_stop: bool, budget: Budget) -> Result<Report> {
-    let mut view = View::new(budget, Spelling::Flags);
+async fn check(engine: &Engine, dir: &Path, is_stop: bool, mut view: View) -> Result<Report> {
     // Without git there is no telling which lines are new.
     match !is_stop && git::top_of(dir).is_some() {
         true => view.since = Some("HEAD".to_owned()),

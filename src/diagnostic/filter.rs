@@ -13,7 +13,7 @@ pub struct Filter {
     /// Ids, codes and levels.
     pub only: Vec<String>,
     pub files: Vec<String>,
-    pub changed_lines: Option<HashMap<String, Vec<RangeInclusive<u32>>>>,
+    pub changed_lines: Option<ChangedLines>,
 }
 
 impl Filter {
@@ -23,10 +23,12 @@ impl Filter {
 
     /// The places of a problem that pass.
     pub fn places<'a>(&self, problem: &'a Problem) -> Vec<&'a Diagnostic> {
-        if !self.only.is_empty() && !self.only.iter().any(|name| is_named(problem, name)) {
-            return Vec::new();
-        }
-        problem.places.iter().filter(|place| self.is_in_files(place) && self.is_new(place)).collect()
+        let passes = |place: &&Diagnostic| {
+            let is_wanted =
+                self.only.is_empty() || self.only.iter().any(|name| *name == problem.id || is_named(place, name));
+            is_wanted && self.is_in_files(place) && self.is_new(place)
+        };
+        problem.places.iter().filter(passes).collect()
     }
 
     fn is_in_files(&self, place: &Diagnostic) -> bool {
@@ -39,17 +41,26 @@ impl Filter {
     }
 
     fn is_new(&self, place: &Diagnostic) -> bool {
-        let Some(changed) = self.changed_lines.as_ref().filter(|_| place.level == Level::Warning) else { return true };
+        place.level == Level::Error || self.changed_lines.as_ref().is_none_or(|changed| changed.touch(place))
+    }
+}
+
+/// By file, as spans spell it.
+#[derive(Clone, Default)]
+pub struct ChangedLines(pub HashMap<String, Vec<RangeInclusive<u32>>>);
+
+impl ChangedLines {
+    pub fn touch(&self, place: &Diagnostic) -> bool {
         place.span.iter().chain(&place.calls).any(|span| {
             let touches =
                 |lines: &RangeInclusive<u32>| span.start.line <= *lines.end() && *lines.start() <= span.end.line;
-            changed.get(&*span.file).is_some_and(|ranges| span.start.line == 0 || ranges.iter().any(touches))
+            self.0.get(&*span.file).is_some_and(|ranges| span.start.line == 0 || ranges.iter().any(touches))
         })
     }
 }
 
-fn is_named(problem: &Problem, name: &str) -> bool {
-    let (wanted, code) = (canonical_code(name), problem.lead().code());
+fn is_named(place: &Diagnostic, name: &str) -> bool {
+    let (wanted, code) = (canonical_code(name), place.code());
     let is_code = wanted == code || code.split_once("::").is_some_and(|(_, lint)| lint == wanted);
-    name == problem.id || name.trim_end_matches('s') == problem.lead().level.name() || (!code.is_empty() && is_code)
+    name.trim_end_matches('s') == place.level.name() || (!code.is_empty() && is_code)
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use super::code::TEST_CODE;
-use super::model::{Diagnostic, NoteKind};
+use super::model::{Diagnostic, Note, NoteKind};
 use super::phrases;
 use super::problem::{Problem, short_hash};
 use super::span::Span;
@@ -14,10 +14,11 @@ use crate::text::unqualified;
 pub fn fold(diagnostics: Vec<Diagnostic>) -> Vec<Problem> {
     let alike =
         grouped(diagnostics, |diagnostic| Some((diagnostic.level, what(diagnostic), why(diagnostic, Span::to_string))));
-    // One edit that repairs two groups shows that they have one cause, however they spell it.
+    // One edit that repairs two groups shows that they have one cause, however they word it.
     let by_repair = grouped(alike, |places| {
-        let edits = places[0].fixes().next()?.edits.clone();
-        Some((places[0].level, unqualified(&what(&places[0])).into_owned(), edits))
+        let lead = &places[0];
+        let edits = lead.fixes().next()?.edits.clone();
+        Some((lead.level, lead.code.clone().filter(|_| lead.is_lint()), edits))
     });
     let mut problems = Vec::new();
     for groups in by_repair {
@@ -77,7 +78,9 @@ fn what(diagnostic: &Diagnostic) -> String {
 
 /// What tells two causes of the same message apart. `spell` words a place that does so.
 fn why(diagnostic: &Diagnostic, spell: impl Fn(&Span) -> String) -> String {
-    let notes = |kinds: &'static [NoteKind]| diagnostic.useful_notes().filter(move |note| kinds.contains(&note.kind));
+    let notes = |kinds: &'static [NoteKind]| {
+        diagnostic.useful_notes().filter(move |note| kinds.contains(&note.kind) && !is_incidental(note))
+    };
     let texts =
         |kinds| -> String { notes(kinds).filter(|note| note.own_span().is_none()).map(|note| &*note.text).collect() };
     let places = |kinds| notes(kinds).filter_map(|note| note.own_span());
@@ -88,9 +91,18 @@ fn why(diagnostic: &Diagnostic, spell: impl Fn(&Span) -> String) -> String {
         // The names are in the message. Secondary spans appear at some places only.
         "E0412" | "E0422" | "E0425" | "E0432" | "E0433" | "E0531" | "E0599" | "E0609" | "E0616" => String::new(),
         // The types are in the message, the label or a note. Where they were demanded is incidental.
-        "E0277" | "E0308" | "E0369" => texts(&[NoteKind::Note]),
+        "E0277" | "E0308" | "E0369" => {
+            // With several wrong arguments, the message names no type and each has a label or a note.
+            let placed = diagnostic.useful_notes().filter(|note| note.own_span().is_some());
+            let types: String = placed.map(|note| &*note.text).filter(|text| phrases::compares_types(text)).collect();
+            texts(&[NoteKind::Note]) + &types
+        }
         // These messages do not name the callee, so its definition stands for it.
-        "E0057" | "E0060" | "E0061" | "E0107" => first_place(&[NoteKind::Note]).unwrap_or_else(marked),
+        "E0057" | "E0060" | "E0061" | "E0107" => {
+            let notes = diagnostic.useful_notes().filter(|note| phrases::is_definition(&note.text));
+            let definition = notes.filter_map(|note| note.span.as_ref()).min();
+            definition.map(&spell).or_else(|| first_place(&[NoteKind::Note])).unwrap_or_else(marked)
+        }
         _ if diagnostic.is_lint() => {
             // "Multiple methods are never used" has its names in the spans alone.
             let names: String = places(&[NoteKind::AlsoPrimary]).map(Span::marked).collect();
@@ -102,6 +114,13 @@ fn why(diagnostic: &Diagnostic, spell: impl Fn(&Span) -> String) -> String {
             start.unwrap_or_default() + &texts(&[NoteKind::Note, NoteKind::Help, NoteKind::Output])
         }
     }
+}
+
+/// The way to a bound, and what is quoted from elsewhere, differ between the places of one problem.
+fn is_incidental(note: &Note) -> bool {
+    let is_foreign = note.span.as_ref().is_some_and(|span| span.foreign);
+    phrases::is_link_of_bounds(&note.text)
+        || (is_foreign && (note.kind != NoteKind::Note || phrases::only_points(&note.text)))
 }
 
 /// A closure's type is named after its line and column, which an id must outlive.

@@ -13,12 +13,12 @@ mod span;
 mod worth;
 
 pub use code::{TEST_CODE, canonical_code, documentation_url, is_error_code};
-pub use filter::Filter;
+pub use filter::{ChangedLines, Filter};
 pub use findings::{Findings, Status, StepSummary, TestTotals, Unchecked};
 pub use fold::fold;
 pub use merge::Merged;
 pub use model::{Diagnostic, Edit, Level, Note, NoteKind, Origin, Reporter, Safety, Suggestion, Worth};
-pub use problem::Problem;
+pub use problem::{Problem, short_hash};
 pub use rank::{Group, ranked};
 pub use span::{Place, Position, SourceFile, Span, Text};
 pub use worth::weigh;

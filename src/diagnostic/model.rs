@@ -133,6 +133,8 @@ pub struct Diagnostic {
     pub message: Text,
     pub label: Option<Text>,
     pub label_worth: Worth,
+    /// As in a note.
+    pub quote: Option<Text>,
     /// A failed test's name.
     pub test: Option<Text>,
     pub notes: Vec<Note>,
@@ -154,6 +156,7 @@ impl Diagnostic {
             message: message.into(),
             label: None,
             label_worth: Worth::Useful,
+            quote: None,
             test: None,
             notes: Vec::new(),
             suggestions: Vec::new(),

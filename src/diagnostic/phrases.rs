@@ -78,6 +78,11 @@ pub fn is_missing_member(message: &str) -> bool {
     message.starts_with("no ")
 }
 
+/// These come without a code.
+pub fn is_about_lifetime(message: &str) -> bool {
+    message == "lifetime may not live long enough" || message.contains("captured variable cannot escape")
+}
+
 pub fn is_missing_macro(message: &str) -> bool {
     message.starts_with("cannot find macro")
 }
@@ -93,13 +98,22 @@ pub fn without_receiver_kind(message: &str) -> String {
     format!("{head} {}", receiver.trim_start_matches('&').trim_start_matches("mut "))
 }
 
-/// Whether a message is about what this derivable trait provides, without naming it.
+/// Whether a message is about what this trait of the standard library provides, without naming it.
 pub fn implies_trait(message: &str, name: &str) -> bool {
     let signs: &[&str] = match name {
         "PartialEq" => &["`==`", "`!=`", "can't compare"],
         "PartialOrd" => &["`<`", "`>`", "`<=`", "`>=`"],
         "Clone" => &["named `clone`"],
         "Default" => &["named `default`"],
+        "Display" => &["named `to_string`"],
+        "Iterator" | "IntoIterator" => &["is not an iterator"],
+        "Deref" => &["cannot be dereferenced"],
+        "Index" => &["cannot index into"],
+        "Add" | "AddAssign" => &["cannot add", "`+=`"],
+        "Sub" | "SubAssign" => &["cannot subtract", "`-=`"],
+        "Mul" | "MulAssign" => &["cannot multiply", "`*=`"],
+        "Div" | "DivAssign" => &["cannot divide", "`/=`"],
+        "Neg" | "Not" => &["cannot apply unary operator"],
         _ => &[],
     };
     signs.iter().any(|sign| message.contains(sign))
@@ -137,9 +151,13 @@ pub fn is_delimiter_clue(label: &str) -> bool {
     label.contains("might not be properly closed") || label.contains("different indentation")
 }
 
-/// A moved value's type is named in this label alone.
-pub fn names_moved_type(label: &str) -> bool {
-    label.contains("which does not implement")
+pub fn blames_arguments(label: &str) -> bool {
+    label.starts_with("arguments to this ")
+}
+
+/// rustc names the result of an `async` function in plain words.
+pub fn mentions_future(label: &str) -> bool {
+    label.contains("future")
 }
 
 /// What comes before and after "found".
@@ -153,8 +171,32 @@ pub fn is_boilerplate(note: &str) -> bool {
     starts_with_any(note, BOILERPLATE) || (note.contains(" redundant requirement") && note.ends_with(" hidden"))
 }
 
+/// One step on the way from an unmet bound to whoever requires it.
 pub fn is_link_of_bounds(note: &str) -> bool {
-    note.starts_with("required for `")
+    note.starts_with("required for `") || note.starts_with("required because ")
+}
+
+/// The type that holds the one that fails a bound.
+pub fn containing_type(note: &str) -> Option<&str> {
+    quoted(note.strip_prefix("required because it appears within the type ")?).next()
+}
+
+pub fn names_requirer(note: &str) -> bool {
+    note.starts_with("required by a bound in `")
+}
+
+/// It marks the call that [`names_requirer`] names.
+pub fn marks_requirer(label: &str) -> bool {
+    label == "required by a bound introduced by this call"
+}
+
+/// Beside the mistake itself, such a label shows nothing that the line does not.
+pub fn marks_expectation(label: &str) -> bool {
+    label == "expected due to this"
+}
+
+pub fn says_type_is_foreign(label: &str) -> bool {
+    label.ends_with("defined in another crate")
 }
 
 pub fn is_about_lint_level(note: &str) -> bool {
@@ -187,10 +229,6 @@ pub fn only_points(note: &str) -> bool {
 
 pub fn is_definition(note: &str) -> bool {
     note.ends_with("defined here")
-}
-
-pub fn points_at_signature(note: &str) -> bool {
-    ["defined here", "in trait", "trait requires", "required by a bound"].iter().any(|words| note.contains(words))
 }
 
 // Helps.

@@ -27,11 +27,15 @@ impl Problem {
         &self.places[0]
     }
 
+    /// One repair may serve several problems, and the places that later checks uncover, under one id.
+    pub fn repair_ids(&self) -> impl Iterator<Item = String> {
+        self.repairs.iter().map(|repair| short_hash(&repair.help))
+    }
+
     /// The fixes at one of this problem's places, with their ids. Fixes of one kind share an id across places.
     pub fn fixes_at<'a>(&'a self, place: &'a Diagnostic) -> Vec<(String, &'a Suggestion)> {
         let mut twins_by_kind: HashMap<String, usize> = HashMap::new();
-        // One repair may serve several problems, under one id.
-        let mut fixes: Vec<_> = self.repairs.iter().map(|repair| (short_hash(&repair.help), repair)).collect();
+        let mut fixes: Vec<_> = self.repair_ids().zip(&self.repairs).collect();
         for fix in place.fixes() {
             let kind = kind_of_fix(fix);
             let twins = twins_by_kind.entry(kind.clone()).or_default();

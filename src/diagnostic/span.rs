@@ -9,6 +9,8 @@ use crate::text::{LineStarts, bom_length, char_offset};
 /// Shared, because a flood repeats the same few strings thousands of times.
 pub type Text = Arc<str>;
 
+const MAX_LINES: u32 = 8;
+
 /// As rustc counts: line and column from 1, the column in characters, 0 where unknown.
 /// `byte` indexes the file on disk, with its BOM and carriage returns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -47,6 +49,8 @@ pub struct Span {
     pub end: Position,
     /// The text of the first line when the span was made.
     pub line: Option<Text>,
+    /// The other lines, or only the last if there are over [`MAX_LINES`] in all.
+    pub further_lines: Option<Text>,
     /// Whether the byte offsets are known.
     pub exact: bool,
     /// In the standard library or a downloaded crate.
@@ -57,11 +61,32 @@ impl Span {
     /// A place of which no more than file, line and column is known.
     pub fn point(file: impl Into<Text>, line: u32, column: u32) -> Span {
         let start = Position { line, column, byte: 0 };
-        Span { file: file.into(), start, end: start, line: None, exact: false, foreign: false }
+        Span { file: file.into(), start, end: start, line: None, further_lines: None, exact: false, foreign: false }
     }
 
     pub fn place(&self) -> Place {
         Place { file: self.file.clone(), line: self.start.line, column: self.start.column }
+    }
+
+    /// What `further_lines` holds for a span from line `first` to line `last`.
+    pub fn join_further_lines<'a>(first: u32, last: u32, text_of: impl Fn(u32) -> Option<&'a str>) -> Option<String> {
+        let second = first.checked_add(1).filter(|second| *second <= last)?;
+        let numbers = if last - first < MAX_LINES { second..=last } else { last..=last };
+        Some(numbers.map(text_of).collect::<Option<Vec<_>>>()?.join("\n"))
+    }
+
+    /// Each line whose text is known, with its number.
+    pub fn lines(&self) -> Vec<(u32, &str)> {
+        let mut lines: Vec<_> = self.line.iter().map(|line| (self.start.line, &**line)).collect();
+        let further = self.further_lines.iter().flat_map(|text| text.rsplit('\n'));
+        lines.extend((self.start.line.saturating_add(1)..=self.end.line).rev().zip(further));
+        lines.sort_unstable();
+        lines
+    }
+
+    /// Whether it is in the standard library, or in a crate that comes with it.
+    pub fn is_in_std(&self) -> bool {
+        self.foreign && !self.file.contains("/registry/src/") && !self.file.contains("/git/checkouts/")
     }
 
     pub fn bytes(&self) -> Range<usize> {
@@ -128,7 +153,8 @@ impl SourceFile {
     pub fn span(&self, bytes: Range<usize>) -> Option<Span> {
         let (start, end) = (self.position(bytes.start)?, self.position(bytes.end)?);
         let line = self.line(start.line).map(Text::from);
-        Some(Span { file: self.name.clone(), start, end, line, exact: true, foreign: false })
+        let further_lines = Span::join_further_lines(start.line, end.line, |line| self.line(line)).map(Text::from);
+        Some(Span { file: self.name.clone(), start, end, line, further_lines, exact: true, foreign: false })
     }
 
     fn position(&self, byte: usize) -> Option<Position> {

@@ -53,10 +53,23 @@ fn worth_of(note: &Note, diagnostic: &Diagnostic, headline: &str) -> Worth {
             && phrases::names_a_possible_crate(text);
         return if is_right { Worth::Useful } else { Worth::Misleading };
     }
-    let is_foreign = note.span.as_ref().is_some_and(|span| span.foreign);
-    let is_detail =
-        phrases::is_link_of_bounds(text) || (is_foreign && (phrases::only_points(text) || note.kind != NoteKind::Note));
-    if is_detail || is_repeat(note, diagnostic, headline) { Worth::Minor } else { Worth::Useful }
+    if is_detail(note, diagnostic) || is_repeat(note, diagnostic, headline) { Worth::Minor } else { Worth::Useful }
+}
+
+fn is_detail(note: &Note, diagnostic: &Diagnostic) -> bool {
+    let text = &*note.text;
+    if phrases::is_link_of_bounds(text) {
+        // Where a dependency sets the bound, its chain is often the only clue. The insides of std never are.
+        let is_in_dependency = |note: &Note| note.span.as_ref().is_some_and(|span| span.foreign && !span.is_in_std());
+        return match &note.span {
+            Some(span) => span.is_in_std(),
+            None => phrases::containing_type(text).is_some() || !diagnostic.notes.iter().any(is_in_dependency),
+        };
+    }
+    let is_on_same_line = note.span.as_ref().zip(diagnostic.span.as_ref()).is_some_and(|(a, b)| a.on_line_of(b));
+    (phrases::marks_requirer(text) && diagnostic.notes.iter().any(|other| phrases::names_requirer(&other.text)))
+        || (phrases::marks_expectation(text) && is_on_same_line)
+        || phrases::says_type_is_foreign(text)
 }
 
 fn is_repeat(note: &Note, diagnostic: &Diagnostic, headline: &str) -> bool {
@@ -66,6 +79,9 @@ fn is_repeat(note: &Note, diagnostic: &Diagnostic, headline: &str) -> bool {
             return note.kind != NoteKind::AlsoPrimary || quoted(headline).any(|name| name.ends_with(span.marked()));
         }
         return diagnostic.span.as_ref() == Some(span) && phrases::restates(text, headline);
+    }
+    if note.span.is_some() && phrases::only_points(text) {
+        return false;
     }
     if phrases::compares_types(text) {
         return diagnostic.useful_label().is_some() && quoted(text).all(|ty| names_type(headline, ty));

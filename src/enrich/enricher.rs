@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::causes;
+use super::probes::Probes;
+use super::{causes, definitions, quotes};
 use crate::diagnostic::Diagnostic;
 use crate::options::Job;
 use crate::runs::Outcome;
@@ -17,12 +18,15 @@ impl Enricher {
         Arc::new(Enricher { parser })
     }
 
-    pub async fn enrich(&self, outcome: Arc<Outcome>, _job: &Job) -> Arc<Outcome> {
+    pub async fn enrich(&self, outcome: Arc<Outcome>, job: &Job) -> Arc<Outcome> {
         if outcome.is_running() || !outcome.findings.diagnostics().any(Diagnostic::is_compile_error) {
             return outcome;
         }
         let mut outcome = Arc::unwrap_or_clone(outcome);
-        causes::add(&mut outcome, &self.parser).await;
+        quotes::add(&mut outcome, &job.dir).await;
+        let probes = Probes::take(&outcome.findings, &outcome.state, &self.parser).await;
+        causes::add(&mut outcome, &probes, &self.parser).await;
+        definitions::add(&mut outcome.findings, &probes, &outcome.state, &self.parser).await;
         Arc::new(outcome)
     }
 }

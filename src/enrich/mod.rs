@@ -1,8 +1,14 @@
 //! What the compiler does not say. All of it is optional: what cannot be found costs a note, never the report.
 
 mod causes;
+mod definitions;
 mod enricher;
 mod items;
+mod probes;
+mod quotes;
+mod subjects;
+mod surroundings;
 
 pub use enricher::Enricher;
 pub use items::{Items, enclosing_items};
+pub use surroundings::{Sources, lines_at_work, sources_to_draw};

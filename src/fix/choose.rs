@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, bail};
 
 use super::candidate::{Candidate, CandidateKey};
-use crate::diagnostic::{Filter, Findings, Safety};
+use crate::diagnostic::{Filter, Findings, Problem, Safety};
 use crate::options::Repair;
 
 pub struct Chooser {
@@ -57,7 +57,9 @@ impl Chooser {
     pub fn candidates(&self, findings: &Findings) -> Vec<Candidate> {
         let mut candidates = Vec::new();
         for problem in findings.problems.iter().filter(|problem| !self.spent_ids.contains(&problem.id)) {
-            for place in self.filter.places(problem) {
+            // A repair of ours holds the edits for all places.
+            let is_repaired_whole = problem.repair_ids().any(|id| self.open_ids.contains(&id));
+            for place in self.filter.places(problem).into_iter().take(if is_repaired_whole { 1 } else { usize::MAX }) {
                 let offered = problem.fixes_at(place);
                 let asked = offered
                     .iter()
@@ -81,9 +83,10 @@ impl Chooser {
     }
 
     /// Closes the ids that have nothing left among `deferred`. A place that a later round uncovers
-    /// may have the same ids, and no one has chosen that one.
+    /// may have the same ids, and no one has chosen that one. A rename, though, is chosen for all its uses.
     pub fn end_round(&mut self, findings: &Findings, deferred: &[Candidate]) {
-        self.open_ids.retain(|id| deferred.iter().any(|candidate| candidate.id == *id));
+        let repair_ids: Vec<String> = findings.problems.iter().flat_map(Problem::repair_ids).collect();
+        self.open_ids.retain(|id| repair_ids.contains(id) || deferred.iter().any(|candidate| candidate.id == *id));
         for problem in findings.problems.iter().filter(|problem| self.filter.only.contains(&problem.id)) {
             if !deferred.iter().any(|later| problem.places.contains(&later.target)) {
                 self.spent_ids.push(problem.id.clone());

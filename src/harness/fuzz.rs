@@ -45,15 +45,20 @@ fn positions(text: &str) {
 
 /// Whatever was read must fit the smallest budget, and print in every format without a raw control.
 fn render(findings: &Findings) {
-    let small = View::new(Budget { records: 20, bytes: Budget::MIN_BYTES }, Spelling::Flags);
-    let full = View { full: true, ..View::new(Budget::UNLIMITED, Spelling::Flags) };
-    let [small, full] =
-        [small, full].map(|view| report::report(findings, &Extras::default(), &Filter::default(), &view));
-    assert!(format::render(Format::Json, &small, ".").len() <= Budget::MIN_BYTES);
-    for (format, report) in [(Format::Json, &small), (Format::Github, &full), (Format::Sarif, &full)] {
-        assert!(!format::render(format, report, ".").contains(acts_on_terminal));
+    let smallest = Budget { records: 20, bytes: Budget::MIN_BYTES };
+    for format in [Format::Json, Format::Text, Format::Human, Format::Github, Format::Sarif] {
+        for view in [
+            View::new(format, smallest, Spelling::Flags),
+            View::new(format, Budget::UNLIMITED, Spelling::Flags).in_full(),
+        ] {
+            let text =
+                format::render(format, &report::report(findings, &Extras::default(), &Filter::default(), &view), ".");
+            assert!(text.len() <= view.budget.bytes || !matches!(format, Format::Json | Format::Text));
+            // Colours are the one thing that may act on a terminal.
+            let plain = if format == Format::Human { text.replace("\x1b[", "") } else { text };
+            assert!(!plain.contains(acts_on_terminal));
+        }
     }
-    assert!(!format::render(Format::Human, &small, ".").contains(['\x07', '\r', '\u{9b}']));
 }
 
 #[test]

@@ -20,7 +20,8 @@ fn findings(recording: &str) -> Findings {
 }
 
 fn page(findings: &Findings, format: Format, budget: Budget, full: bool) -> String {
-    let view = View { full, ..View::new(budget, Spelling::Flags) };
+    let view = View::new(format, budget, Spelling::Flags);
+    let view = if full { view.in_full() } else { view };
     let report = report::report(findings, &Extras::default(), &Filter::default(), &view);
     let text = anstream::adapter::strip_str(&report::format::render(format, &report, "")).to_string();
     // One record a line, so that a change shows where it is.
@@ -39,13 +40,15 @@ fn recordings_give_their_snapshots() {
         let smallest = Budget { bytes: Budget::MIN_BYTES, ..Budget::DEFAULT };
         let mut views = vec![
             ("human", Format::Human, Budget::DEFAULT, false),
+            ("text", Format::Text, Budget::DEFAULT, false),
+            ("text --full", Format::Text, Budget::UNLIMITED, true),
             ("json", Format::Json, Budget::DEFAULT, false),
             ("json --max-bytes 1000", Format::Json, smallest, false),
             ("json --full", Format::Json, Budget::UNLIMITED, true),
-            ("github", Format::Github, Budget::UNLIMITED, true),
+            ("github", Format::Github, Budget::UNLIMITED, false),
         ];
         if !name.starts_with("case-") {
-            views.push(("sarif", Format::Sarif, Budget::UNLIMITED, true));
+            views.push(("sarif", Format::Sarif, Budget::UNLIMITED, false));
         }
         let mut pages = String::new();
         for (title, format, budget, full) in views {

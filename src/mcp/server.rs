@@ -19,8 +19,8 @@ use super::tools::{self, Tool};
 use crate::diagnostic::Status;
 use crate::engine::Engine;
 use crate::log::OrLog;
-use crate::options::{Budget, Call, CargoArgs, CheckerName, Choices, Job, McpOptions, Spelling, catalog};
-use crate::report::format::json;
+use crate::options::{Budget, Call, CargoArgs, CheckerName, Choices, Format, Job, McpOptions, Spelling, catalog};
+use crate::report::format;
 use crate::runs::Watch;
 use crate::tasks::{guarded, lock};
 
@@ -39,6 +39,7 @@ struct Shared {
     engine: Arc<Engine>,
     tools: Vec<Tool>,
     folders: Folders,
+    format: Format,
     budget: Budget,
     wait: Duration,
     no_locked: bool,
@@ -60,6 +61,7 @@ impl Server {
                 .filter(|tool| !options.disabled_tools.iter().any(|name| name == tool.name()))
                 .collect(),
             folders: Folders::new(&options.workspaces)?,
+            format: options.format.into(),
             budget: options.budget.choices.budget(Budget::DEFAULT)?,
             wait: Duration::try_from_secs_f64(options.wait).context("--wait takes a number of seconds, 0 or more")?,
             no_locked: options.no_locked,
@@ -75,7 +77,7 @@ impl Server {
         given: Map<String, Value>,
         on_progress: &(dyn Fn(&str) + Sync),
     ) -> Result<(String, bool)> {
-        let Shared { engine, folders, budget, wait, no_locked, analyzer, .. } = &*self.0;
+        let Shared { engine, folders, format, budget, wait, no_locked, analyzer, .. } = &*self.0;
         let deadline = Instant::now().checked_add(*wait);
         let choices = Choices::from_arguments(tool.name(), tool.arguments(), &given)?;
         let (dir, confined_to) = folders.resolve(choices.text(&catalog::PATH)).await?;
@@ -95,7 +97,7 @@ impl Server {
                 .map(|name| CheckerName::parse(name, CheckerName::CALLABLE))
                 .transpose()?,
         };
-        let mut view = choices.view(choices.budget(*budget).context("in `max_bytes`")?, Spelling::Arguments);
+        let mut view = choices.view(*format, choices.budget(*budget).context("in `max_bytes`")?, Spelling::Arguments);
         view.analyzer = tool == Tool::Check && choices.switch(&catalog::ANALYZER).unwrap_or(*analyzer);
         view.confined_to = confined_to;
         let job = Job { dir, checker, args };
@@ -105,7 +107,8 @@ impl Server {
             _ => engine.check(&call).await?,
         };
         self.keep_up(job);
-        Ok((json::render(&report), report.status == Status::Failed))
+        // Hosts double or cut an error's text, so the format for models keeps that for real errors.
+        Ok((format::render(*format, &report, ""), report.status == Status::Failed && *format == Format::Json))
     }
 
     fn keep_up(&self, job: Job) {
@@ -133,7 +136,12 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.0.tools.iter().map(|tool| serde_json::from_value(tool.definition())).collect::<Result<_, _>>();
+        let tools = self
+            .0
+            .tools
+            .iter()
+            .map(|tool| serde_json::from_value(tool.definition(self.0.format)))
+            .collect::<Result<_, _>>();
         Ok(ListToolsResult::with_all_items(tools.map_err(|error| ErrorData::internal_error(error.to_string(), None))?))
     }
 
@@ -160,7 +168,7 @@ impl ServerHandler for Server {
             () = context.ct.cancelled() => Err(anyhow::anyhow!("the call was cancelled")),
             never = report_progress(&context, activities) => match never {},
         };
-        let (text, is_error) = answer.unwrap_or_else(|error| (json::error(&format!("{error:#}")), true));
+        let (text, is_error) = answer.unwrap_or_else(|error| (format::error(self.0.format, &error), true));
         let content = vec![ContentBlock::text(text)];
         Ok(if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }.into())
     }

@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::options::CheckerName;
 use crate::options::catalog::{
     ANALYZER, APPLY, ARGS, CHECKER, CODE, DRY_RUN, Declared, EXPLAIN, FILES, FULL, Kind, MAX_BYTES, MAX_DIAGNOSTICS,
     ONLY, PATH, SINCE,
 };
+use crate::options::{CheckerName, Format};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tool {
@@ -52,8 +52,13 @@ impl Tool {
         }
     }
 
-    fn about(self) -> &'static str {
+    fn about(self, format: Format) -> &'static str {
         match self {
+            Tool::Check if format == Format::Text => {
+                "Compile a Rust workspace and get its errors and warnings, deduplicated. Use instead of cargo \
+                 check/clippy/build. Source lines start with their number; `«»` marks a span and `←` its label. In a \
+                 fix, `N=` is how line N would read, `N+` is added and `N-` goes. On `running`, call again."
+            }
             Tool::Check => {
                 "Compile a Rust workspace and get its errors and warnings as deduplicated JSON records. Use instead of \
                  cargo check/clippy/build. `«»` marks the span; `also` lists a problem's other places; an edit without \
@@ -83,7 +88,7 @@ impl Tool {
     }
 
     /// The tool's entry in `tools/list`. The schema is flat, since hosts differ in what else they take.
-    pub fn definition(self) -> Value {
+    pub fn definition(self, format: Format) -> Value {
         let property = |option: &&Declared| (option.argument.to_owned(), schema(option.kind, self.describe(option)));
         let properties: Map<String, Value> = self.arguments().iter().map(property).collect();
         let mut schema = json!({"type": "object", "properties": properties});
@@ -95,7 +100,7 @@ impl Tool {
         if !is_read_only {
             annotations["destructiveHint"] = json!(self == Tool::Fix);
         }
-        json!({"name": self.name(), "description": self.about(), "inputSchema": schema, "annotations": annotations})
+        json!({"name": self.name(), "description": self.about(format), "inputSchema": schema, "annotations": annotations})
     }
 }
 

@@ -79,7 +79,11 @@ pub const FULL: Declared = Declared {
     argument: "full",
     kind: Kind::Switch,
     brief: "Unfold and unclip all",
-    flag: Some(Flag { name: "full", value: "", help: "One record a place, with exact spans and no text clipped" }),
+    flag: Some(Flag {
+        name: "full",
+        value: "",
+        help: "One record a place, with exact spans and all that the compiler said",
+    }),
 };
 
 pub const EXPLAIN: Declared = Declared {
@@ -132,7 +136,7 @@ pub const MAX_BYTES: Declared = Declared {
     flag: Some(Flag {
         name: "max-bytes",
         value: "N",
-        help: "At most N bytes of JSON, 1000 or more [default: 10000, unless --max-diagnostics is given]",
+        help: "At most N bytes of JSON or text, 1000 or more [default: 10000, unless --max-diagnostics is given]",
     }),
 };
 

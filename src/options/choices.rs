@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use serde_json::{Map, Value};
 
 use super::catalog::{self, Declared, Kind};
+use super::format::Format;
 use super::request::{Budget, Repair, Spelling, View};
 use crate::text::clip;
 
@@ -71,16 +72,14 @@ impl Choices {
         base.with(self.count(&catalog::MAX_DIAGNOSTICS), self.count(&catalog::MAX_BYTES))
     }
 
-    pub fn view(&self, budget: Budget, spelling: Spelling) -> View {
-        View {
-            only: self.texts(&catalog::ONLY).to_vec(),
-            files: self.paths(&catalog::FILES).to_vec(),
-            since: self.text(&catalog::SINCE).map(str::to_owned),
-            full: self.switch(&catalog::FULL) == Some(true),
-            explain: self.switch(&catalog::EXPLAIN) == Some(true),
-            analyzer: self.switch(&catalog::ANALYZER) == Some(true),
-            ..View::new(budget, spelling)
-        }
+    pub fn view(&self, format: Format, budget: Budget, spelling: Spelling) -> View {
+        let mut view = View::new(format, budget, spelling);
+        view.only = self.texts(&catalog::ONLY).to_vec();
+        view.files = self.paths(&catalog::FILES).to_vec();
+        view.since = self.text(&catalog::SINCE).map(str::to_owned);
+        view.explain |= self.switch(&catalog::EXPLAIN) == Some(true);
+        view.analyzer = self.switch(&catalog::ANALYZER) == Some(true);
+        if self.switch(&catalog::FULL) == Some(true) { view.in_full() } else { view }
     }
 
     pub fn repair(&self, auto: bool) -> Repair {

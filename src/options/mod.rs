@@ -14,7 +14,7 @@ pub use cargo_args::{CargoArgs, Targets};
 pub use checker::CheckerName;
 pub use choices::Choices;
 pub use flags::{BudgetFlags, ReportFlags};
-pub use format::Format;
+pub use format::{AgentFormat, Format};
 pub use request::{Budget, Call, Job, Repair, Spelling, View};
 pub use servers::{LspOptions, McpOptions};
 pub use settings::ProjectSettings;

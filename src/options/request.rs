@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use super::cargo_args::CargoArgs;
 use super::checker::CheckerName;
+use super::format::Format;
 
 /// One caller's request.
 pub struct Call<'a> {
@@ -37,6 +38,15 @@ impl Budget {
     pub const DEFAULT: Budget = Budget { records: 20, bytes: 10_000 };
     pub const UNLIMITED: Budget = Budget { records: usize::MAX, bytes: usize::MAX };
     pub const MIN_BYTES: usize = 1_000;
+
+    pub fn default_for(format: Format) -> Budget {
+        match format {
+            Format::Sarif => Budget::UNLIMITED,
+            // Annotations are not JSON, and each is one place.
+            Format::Github => Budget { records: 50, ..Budget::UNLIMITED },
+            Format::Human | Format::Json | Format::Text => Budget::DEFAULT,
+        }
+    }
 
     /// How many records can fit at best.
     pub fn most_records(self) -> usize {
@@ -75,7 +85,11 @@ pub struct View {
     /// From the folder asked about, or else from the workspace root.
     pub files: Vec<PathBuf>,
     pub since: Option<String>,
+    pub format: Format,
+    /// A record for each place, with exact spans and no text clipped.
     pub full: bool,
+    /// Whether notes that add little, or that mislead, are shown too.
+    pub is_unpruned: bool,
     pub explain: bool,
     pub analyzer: bool,
     pub budget: Budget,
@@ -85,18 +99,26 @@ pub struct View {
 }
 
 impl View {
-    pub fn new(budget: Budget, spelling: Spelling) -> View {
+    pub fn new(format: Format, budget: Budget, spelling: Spelling) -> View {
         View {
             only: Vec::new(),
             files: Vec::new(),
             since: None,
-            full: false,
-            explain: false,
+            format,
+            // CI services want an annotation for each place.
+            full: matches!(format, Format::Github | Format::Sarif),
+            is_unpruned: false,
+            explain: format == Format::Sarif,
             analyzer: false,
             budget,
             spelling,
             confined_to: Vec::new(),
         }
+    }
+
+    /// As `--full` asks.
+    pub fn in_full(self) -> View {
+        View { full: true, is_unpruned: true, ..self }
     }
 
     /// `path` has its symlinks resolved.

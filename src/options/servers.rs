@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::flags::BudgetFlags;
+use super::format::AgentFormat;
 
 #[derive(Args, Debug)]
 #[command(about = None, long_about = None)]
@@ -27,6 +28,9 @@ pub struct McpOptions {
     /// Serve streamable HTTP at /mcp on this loopback address, with the bearer token in CARGO_DIAG_TOKEN
     #[arg(long, value_name = "ADDR")]
     pub http: Option<String>,
+    /// How the tools answer
+    #[arg(long, value_enum, default_value_t)]
+    pub format: AgentFormat,
     /// Let cargo update Cargo.lock
     #[arg(long)]
     pub no_locked: bool,

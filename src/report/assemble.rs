@@ -7,9 +7,9 @@ use super::extras::Extras;
 use super::limits::{Limits, Part};
 use super::record::Record;
 use super::select::Selection;
-use super::shape::{AnalyzerSummary, Fixed, Omitted, Report, Skipped, Tests, UncheckedLists};
+use super::shape::{AnalyzerSummary, BriefWarnings, Fixed, Omitted, Report, Skipped, Tests, UncheckedLists};
 use super::wording::RecordWriter;
-use crate::diagnostic::{Findings, Group, Level, Reporter, Unchecked};
+use crate::diagnostic::{Diagnostic, Findings, Group, Level, Reporter, Unchecked};
 use crate::fix::FixSummary;
 use crate::options::{Spelling, View};
 use crate::text::{clip, counted};
@@ -28,21 +28,25 @@ impl Assembler<'_> {
         let (findings, extras) = (self.findings, self.extras);
         let mut shown: Vec<&Group> = self.selection.groups.iter().take(limits.of(Part::Records)).collect();
         shown.sort_by_key(|group| (group.lead().reporter == Reporter::Analyzer, group.lead().level, group.lead()));
-        let mut writer = RecordWriter::new(findings, &extras.items, self.view.full, limits);
+        let mut writer = RecordWriter::new(findings, &extras.items, self.view, limits);
         let mut diagnostics = Vec::new();
         for group in &shown {
             diagnostics.push(writer.record(group));
         }
 
         let (names, frame_chars) = (limits.of(Part::Names).min(NAMES_A_LIST), limits.of(Part::FrameChars));
+        let most_codes = if self.view.budget.records == 0 { 0 } else { limits.of(Part::BriefCodes) };
+        let brief = &self.selection.brief[..self.selection.brief.len().min(most_codes)];
+        let listed: Vec<&Diagnostic> =
+            shown.iter().flat_map(|group| &group.places).chain(brief.iter().flatten()).copied().collect();
         let step = findings.deciding_step();
         Report {
             status: findings.status,
             errors: findings.count(Level::Error),
             warnings: findings.count(Level::Warning),
             omitted: Omitted {
-                errors: self.omitted(&shown, Level::Error, names),
-                warnings: self.omitted(&shown, Level::Warning, names),
+                errors: self.omitted(&listed, Level::Error, names),
+                warnings: self.omitted(&listed, Level::Warning, names),
             },
             unchecked: unchecked_lists(&findings.unchecked, names),
             analyzer: extras.analyzer.as_ref().map(|analyzer| AnalyzerSummary {
@@ -57,6 +61,9 @@ impl Assembler<'_> {
             root: extras.root.clone().filter(|root| root.len() <= frame_chars),
             ran: step.map(|step| step.ran.clone()).filter(|ran| ran.len() <= frame_chars),
             cargo_exit: step.and_then(|step| step.exit_code),
+            brief_warnings: brief.iter().map(|places| brief_warnings(places)).collect(),
+            is_full: self.view.full,
+            sources: extras.sources.clone(),
             matching_warnings: self.selection.matching_warnings,
             diagnostics,
         }
@@ -69,15 +76,13 @@ impl Assembler<'_> {
     }
 
     /// The places of a level that no shown record counts, by code, the most frequent first.
-    fn omitted(&self, shown: &[&Group], level: Level, codes: usize) -> Vec<(String, usize)> {
+    fn omitted(&self, listed: &[&Diagnostic], level: Level, codes: usize) -> Vec<(String, usize)> {
         let mut left: BTreeMap<&str, usize> = BTreeMap::new();
-        for problem in self.findings.problems.iter().filter(|problem| problem.lead().level == level) {
-            *left.entry(problem.lead().code()).or_default() += problem.places.len();
+        for place in self.findings.diagnostics().filter(|place| place.level == level) {
+            *left.entry(place.code()).or_default() += 1;
         }
-        for group in
-            shown.iter().filter(|group| group.lead().level == level && group.lead().reporter != Reporter::Analyzer)
-        {
-            left.entry(group.lead().code()).and_modify(|count| *count -= group.places.len());
+        for place in listed.iter().filter(|place| place.level == level && place.reporter != Reporter::Analyzer) {
+            left.entry(place.code()).and_modify(|count| *count -= 1);
         }
         let total: usize = left.values().sum();
         let named = left.into_iter().filter(|(code, count)| !matches!(*code, "" | "other") && *count > 0);
@@ -128,6 +133,16 @@ impl Assembler<'_> {
             ));
         }
         hints.join("; ")
+    }
+}
+
+fn brief_warnings(places: &[&Diagnostic]) -> BriefWarnings {
+    let spans = places.iter().filter_map(|place| place.span.as_ref()).take(NAMES_A_LIST);
+    let code = places[0].code.as_deref().unwrap_or(&places[0].message);
+    BriefWarnings {
+        code: clip(code, 200).into(),
+        count: places.len(),
+        places: spans.map(|span| span.place()).collect(),
     }
 }
 

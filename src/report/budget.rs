@@ -2,27 +2,28 @@
 
 use super::assemble::{Assembler, NAMES_A_LIST};
 use super::extras::Extras;
-use super::format::json;
+use super::format;
 use super::limits::{Limits, Part};
 use super::select::Selection;
 use super::shape::Report;
 use crate::diagnostic::{Filter, Findings, Level, Reporter};
-use crate::options::View;
+use crate::options::{Format, View};
 
 /// So many places of a warning are worth more than a further warning.
 const SAMPLE_PLACES: usize = 10;
 
 pub fn report(findings: &Findings, extras: &Extras, filter: &Filter, view: &View) -> Report {
-    let of_analyzer = extras.analyzer.as_ref().map_or(&[][..], |analyzer| &analyzer.problems);
-    let assembler =
-        Assembler { selection: Selection::new(findings, of_analyzer, filter, view), findings, extras, view };
+    let assembler = Assembler { selection: Selection::new(findings, extras, filter, view), findings, extras, view };
     let bytes = view.budget.bytes;
+    // The other formats are not for a model, and take what would fit as JSON.
+    let measure = if view.format == Format::Text { Format::Text } else { Format::Json };
+    let length = |report: &Report| format::render(measure, report, "").len();
     let whole = assembler.report(Limits::NONE);
-    if bytes == usize::MAX || json::render(&whole).len() <= bytes {
+    if bytes == usize::MAX || length(&whole) <= bytes {
         return whole;
     }
 
-    let fits = |limits: Limits| json::render(&assembler.report(limits)).len() <= bytes;
+    let fits = |limits: Limits| length(&assembler.report(limits)) <= bytes;
     let mut limits = Limits::NONE.with(Part::Records, assembler.selection.groups.len());
     for (part, least) in cuts(&assembler) {
         // No part can show more things than the report has bytes.
@@ -37,7 +38,7 @@ pub fn report(findings: &Findings, extras: &Extras, filter: &Filter, view: &View
 }
 
 /// What to shrink, in turn, and how far.
-fn cuts(assembler: &Assembler) -> [(Part, usize); 16] {
+fn cuts(assembler: &Assembler) -> [(Part, usize); 17] {
     let leads = assembler.selection.groups.iter().map(|group| group.lead());
     let errors = leads.filter(|lead| lead.level == Level::Error && lead.reporter != Reporter::Analyzer).count();
     // A failed test's name outlasts its record, so test records go before their names do.
@@ -46,6 +47,7 @@ fn cuts(assembler: &Assembler) -> [(Part, usize); 16] {
         (Part::ExplanationChars, 0),
         (Part::DiffLines, 0),
         (Part::WarningPlaces, SAMPLE_PLACES),
+        (Part::BriefCodes, 0),
         (Part::Records, if has_failed_tests { 1 } else { errors.max(1) }),
         (Part::TestNames, NAMES_A_LIST),
         (Part::Names, NAMES_A_LIST),

@@ -1,11 +1,12 @@
 //! Shortens source lines and messages around what matters in them.
 
-use serde::{Serialize, Serializer};
+use std::fmt;
 
+use super::record::Clipping;
 use crate::diagnostic::Span;
 use crate::text::{clip, clip_start};
 
-const WHOLE_LINE_CHARS: usize = 140;
+pub const WHOLE_LINE_CHARS: usize = 140;
 const SIDE_CHARS: usize = 50;
 const MARKED_CHARS: usize = 90;
 
@@ -19,12 +20,9 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    pub fn whole(text: &str) -> Excerpt {
-        Excerpt { before: text.to_owned(), marked: None, after: String::new() }
-    }
-
-    pub fn of(span: &Span, is_whole: bool) -> Option<Excerpt> {
-        let (before, marked, after) = span.split_line()?;
+    pub fn of(span: &Span, clipping: Clipping) -> Option<Excerpt> {
+        let is_whole = clipping == Clipping::Whole;
+        let (before, marked, after) = span.split_line().filter(|_| clipping != Clipping::NoSource)?;
         let (before, after) = (before.trim_start(), after.trim_end());
         if before.is_empty() && marked.trim().is_empty() && after.is_empty() {
             return None;
@@ -43,11 +41,11 @@ impl Excerpt {
     }
 }
 
-impl Serialize for Excerpt {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+impl fmt::Display for Excerpt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.marked {
-            Some(marked) => serializer.collect_str(&format_args!("{}«{marked}»{}", self.before, self.after)),
-            None => serializer.serialize_str(&self.before),
+            Some(marked) => write!(f, "{}«{marked}»{}", self.before, self.after),
+            None => f.write_str(&self.before),
         }
     }
 }

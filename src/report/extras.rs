@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 
 use crate::analyzer::SecondSource;
-use crate::enrich::Items;
+use crate::diagnostic::ChangedLines;
+use crate::enrich::{Items, Sources};
 use crate::fix::FixSummary;
 
 #[derive(Default)]
 pub struct Extras {
     pub items: Items,
+    pub sources: Sources,
+    /// If set, warnings away from these lines are only pointed at.
+    pub uncommitted: Option<ChangedLines>,
     /// By code.
     pub explanations: BTreeMap<String, String>,
     pub analyzer: Option<SecondSource>,

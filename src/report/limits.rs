@@ -5,6 +5,7 @@ pub enum Part {
     ExplanationChars,
     DiffLines,
     Records,
+    BriefCodes,
     WarningPlaces,
     Places,
     Notes,

@@ -6,12 +6,14 @@ mod excerpt;
 mod extras;
 pub mod format;
 mod limits;
+mod notes;
 #[cfg(test)]
 mod properties;
 mod prune;
 mod record;
 mod select;
 mod shape;
+mod variants;
 mod wording;
 
 pub use budget::report;

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::budget::report;
 use super::extras::Extras;
-use super::format::json;
+use super::format;
 use crate::diagnostic::*;
 use crate::fix::FixSummary;
-use crate::options::{Budget, Spelling, View};
+use crate::options::{Budget, Format, Spelling, View};
 
 fn text() -> impl Strategy<Value = String> {
     prop_oneof![6 => "(a::|b::)?[ab]", 2 => "[\"\\\\\n\u{1b}\u{9b}é🦀«]{1,8}", 1 => "[x\u{1}🦀]{300,900}"]
@@ -49,7 +49,7 @@ prop_compose! {
 
 prop_compose! {
     fn view()(records in 0..40usize, bytes in 1_000..6_000usize, full in any::<bool>(), only in prop::option::of("error|E0301|lint_a")) -> View {
-        View { full, only: only.into_iter().collect(), ..View::new(Budget { records, bytes }, Spelling::Flags) }
+        View { full, only: only.into_iter().collect(), ..View::new(Format::Json, Budget { records, bytes }, Spelling::Flags) }
     }
 }
 
@@ -64,7 +64,7 @@ fn render(diagnostics: &[Diagnostic], view: &View, frame: &str) -> String {
     let explanations = [("E0301".to_owned(), frame.repeat(9))].into();
     let extras = Extras { root: Some(frame.to_owned()), fixed: Some(fixed), explanations, ..Extras::default() };
     let filter = Filter { only: view.only.clone(), ..Filter::default() };
-    json::render(&report(&findings, &extras, &filter, view))
+    format::render(view.format, &report(&findings, &extras, &filter, view), "")
 }
 
 proptest! {
@@ -88,6 +88,13 @@ proptest! {
             let also: usize = record["also"].as_object().into_iter().flatten().map(|(_, places)| places.as_array().unwrap().len()).sum();
             prop_assert_eq!(count(record), 1 + also as u64 + record["more"].as_u64().unwrap_or(0));
         }
+    }
+
+    #[test]
+    fn text_keeps_its_budget_and_its_first_word(diagnostics in prop::collection::vec(diagnostic(), 0..20), view in view(), frame in text()) {
+        let text = render(&diagnostics, &View { format: Format::Text, ..view.clone() }, &frame);
+        prop_assert!(text.len() <= view.budget.bytes && text.starts_with("running: "));
+        prop_assert!(!text.contains(crate::text::acts_on_terminal));
     }
 
     #[test]

@@ -1,12 +1,13 @@
-//! The report as readers see it. Each type's fields, in their order, are the JSON.
+//! A report as every format gets it. The fields of the parts that are serialized, in their order, are JSON's.
 
 use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 
-use super::record::{Record, as_map, is_zero};
+use super::record::Record;
 use crate::analyzer::AnalyzerState;
-use crate::diagnostic::Status;
+use crate::diagnostic::{Place, Status};
+use crate::enrich::Sources;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct UncheckedLists {
@@ -79,38 +80,40 @@ pub struct Tests {
     pub unlisted: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+/// Warnings of one code that are only pointed at.
+pub struct BriefWarnings {
+    /// The message, if they have no code.
+    pub code: String,
+    pub count: usize,
+    pub places: Vec<Place>,
+}
+
 pub struct Report {
-    #[serde(serialize_with = "status_name")]
     pub status: Status,
     pub errors: usize,
     pub warnings: usize,
     pub diagnostics: Vec<Record>,
-    #[serde(skip_serializing_if = "Omitted::is_empty")]
+    pub brief_warnings: Vec<BriefWarnings>,
     pub omitted: Omitted,
-    #[serde(skip_serializing_if = "UncheckedLists::is_empty")]
     pub unchecked: UncheckedLists,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub analyzer: Option<AnalyzerSummary>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub explain: BTreeMap<String, String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub fixed: Option<Fixed>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tests: Option<Tests>,
-    #[serde(skip_serializing_if = "String::is_empty")]
     pub hint: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub root: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ran: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cargo_exit: Option<i32>,
     /// Warning places that pass the filters, listed or not.
-    #[serde(skip)]
     pub matching_warnings: usize,
+    pub is_full: bool,
+    pub sources: Sources,
 }
 
-fn status_name<S: Serializer>(status: &Status, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(status.name())
+pub fn is_zero(number: &usize) -> bool {
+    *number == 0
+}
+
+fn as_map<S: Serializer, V: Serialize>(pairs: &[(String, V)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
 }

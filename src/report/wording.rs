@@ -2,245 +2,160 @@
 
 use std::collections::HashSet;
 
-use super::excerpt::{Excerpt, compared_values};
+use super::excerpt::compared_values;
 use super::limits::{Limits, Part};
-use super::prune;
-use super::record::{EditText, Extent, Fix, NoteText, Point, Record};
-use crate::diagnostic::{
-    Diagnostic, Edit, Findings, Group, Level, Note, NoteKind, Position, Reporter, Safety, Span, Suggestion, phrases,
-};
+use super::record::{Clipping, Fix, OtherPlace, Record, RecordNote};
+use super::variants::{Variant, variants};
+use super::{notes, prune};
+use crate::diagnostic::{Diagnostic, Findings, Group, Level, Note, NoteKind, Reporter, Safety, Suggestion};
 use crate::enrich::Items;
-use crate::text::{clip, clip_start, counted, is_word_char};
+use crate::options::View;
+use crate::text::{clip, counted};
 
 const MESSAGE_CHARS: usize = 600;
-const NOTE_CHARS: usize = 400;
+const HELP_CHARS: usize = 400;
 const FIX_CHARS: usize = 500;
-const MAX_NOTES: usize = 6;
 const MAX_FIXES: usize = 12;
-const MAX_CALLS: usize = 4;
+const MAX_VARIANTS: usize = 6;
 
 /// Words the records of one report, remembering what needs saying only once.
 pub struct RecordWriter<'a> {
     findings: &'a Findings,
     items: &'a Items,
-    full: bool,
+    view: &'a View,
     limits: Limits,
-    said: HashSet<&'a Note>,
+    said: HashSet<Note>,
 }
 
 impl<'a> RecordWriter<'a> {
-    pub fn new(findings: &'a Findings, items: &'a Items, full: bool, limits: Limits) -> RecordWriter<'a> {
-        RecordWriter { findings, items, full, limits, said: HashSet::new() }
+    pub fn new(findings: &'a Findings, items: &'a Items, view: &'a View, limits: Limits) -> RecordWriter<'a> {
+        RecordWriter { findings, items, view, limits, said: HashSet::new() }
     }
 
-    pub fn record(&mut self, group: &Group<'a>) -> Record {
+    pub fn record(&mut self, group: &Group) -> Record {
         let lead = group.lead();
-        let chars = self.unless_full(MESSAGE_CHARS).min(self.limits.of(Part::TextChars));
-        let is_whole = self.full && self.limits.of(Part::TextChars) == usize::MAX;
-        let source =
-            lead.span.as_ref().and_then(|span| Excerpt::of(span, is_whole)).filter(|_| chars >= MESSAGE_CHARS / 4);
-        let listed = self.other_places(group).filter_map(|place| place.span.as_ref());
-        let also = listed.filter(|span| span.start.line > 0).map(Span::place).collect::<Vec<_>>();
-        let (fixes, unlisted_fixes) = self.fixes(group, source.as_ref());
-        let mut notes = self.notes(group);
+        let chars = self.chars(MESSAGE_CHARS);
+        // One fix that repairs every place leaves their differences of no interest.
+        let variants = if group.problem.repairs.is_empty() { variants(lead, &group.places[1..]) } else { Vec::new() };
+        let (fixes, unlisted_fixes) = self.fixes(group);
+        let mut notes = self.notes(group, &variants);
         if unlisted_fixes > 0 && self.limits.of(Part::Notes) > 0 {
-            notes.push(NoteText::plain(format!("{} not shown", counted(unlisted_fixes, "more fix"))));
+            notes.push(RecordNote::plain(format!("{} not shown", counted(unlisted_fixes, "more fix"))));
         }
+        let label = if self.view.is_unpruned { lead.label.as_ref() } else { lead.useful_label() };
+        let item = lead.test.as_deref().or_else(|| Some(self.items.get(lead.span.as_ref()?)?));
         Record {
             id: group.problem.id.clone(),
             level: lead.level,
             code: lead.code().to_owned(),
             message: compared_values(&lead.message, chars).unwrap_or_else(|| clip(&lead.message, chars).into()),
-            label: clip(lead.useful_label().map_or("", |label| label), chars).into(),
-            at: lead.span.as_ref().map(Span::place),
-            item: (lead.test.as_deref().or_else(|| Some(self.items.get(lead.span.as_ref()?)?)))
-                .map(|item| clip(item, chars).into()),
-            span: lead.span.as_ref().and_then(|span| self.extent(span)),
-            source,
+            label: label.map(|label| clip(label, chars).into()).unwrap_or_default(),
+            span: lead.span.clone(),
+            quote: lead.quote.as_ref().map(|quote| clip(quote, chars).into()),
+            item: item.map(|item| clip(item, chars).into()),
             notes,
             fixes,
             count: group.places.len(),
-            more: group.places.len() - 1 - also.len(),
-            also,
+            others: self.listed_places(group).filter_map(|place| other_place(place, &variants)).collect(),
             is_analyzers: lead.reporter == Reporter::Analyzer,
+            clipping: match chars {
+                usize::MAX => Clipping::Whole,
+                _ if chars >= MESSAGE_CHARS / 4 => Clipping::AroundSpan,
+                _ => Clipping::NoSource,
+            },
         }
     }
 
-    fn other_places(&self, group: &Group<'a>) -> impl Iterator<Item = &'a Diagnostic> {
+    fn listed_places<'g>(&self, group: &Group<'g>) -> impl Iterator<Item = &'g Diagnostic> {
         let of_level =
             if group.lead().level == Level::Warning { self.limits.of(Part::WarningPlaces) } else { usize::MAX };
         group.places[1..].iter().copied().take(of_level.min(self.limits.of(Part::Places)))
     }
 
     fn unless_full(&self, limit: usize) -> usize {
-        if self.full { usize::MAX } else { limit }
+        if self.view.full { usize::MAX } else { limit }
     }
 
-    fn extent(&self, span: &Span) -> Option<Extent> {
-        let point = |Position { line, column, byte }| Point { line, column, byte };
-        (self.full && span.exact).then(|| Extent {
-            file: span.file.to_string(),
-            start: point(span.start),
-            end: point(span.end),
-        })
+    fn chars(&self, usual: usize) -> usize {
+        self.unless_full(usual).min(self.limits.of(Part::TextChars))
     }
 
-    fn notes(&mut self, group: &Group<'a>) -> Vec<NoteText> {
-        let lead = group.lead();
-        let causes: Vec<&Note> = group.problem.causes.iter().filter(|cause| !self.said.contains(cause)).collect();
-        let mut own = prune::notes(lead, &causes);
-        own.retain(|note| !self.said.contains(note));
-        self.said.extend(&causes);
-        self.said.extend(own.iter().filter(|note| note.kind == NoteKind::LintLevel));
+    fn notes(&mut self, group: &Group, variants: &[Variant]) -> Vec<RecordNote> {
+        let (lead, problem, is_full) = (group.lead(), group.problem, self.view.full);
+        let added: Vec<Note> =
+            problem.causes.iter().chain(&problem.api_notes).filter(|note| !self.said.contains(note)).cloned().collect();
+        let causes: Vec<Note> = problem.causes.iter().filter(|cause| added.contains(cause)).cloned().collect();
+        let mut own =
+            if self.view.is_unpruned { prune::all_notes(lead) } else { prune::useful_notes(lead, &causes, !is_full) };
+        own.notes.retain(|note| !self.said.contains(note));
+        self.said.extend(added.iter().chain(own.notes.iter().filter(|note| note.kind == NoteKind::LintLevel)).cloned());
 
-        let mut notes: Vec<NoteText> = causes.iter().map(|cause| self.note(cause, None)).collect();
-        notes.extend(group.problem.api_notes.iter().map(|note| self.note(note, None)));
-        notes.extend(self.calls_note(lead));
-        let shown = self.unless_full(MAX_NOTES);
-        notes.extend(own.iter().take(shown).map(|note| self.note(note, lead.span.as_ref())));
-        if own.len() > shown {
-            notes.push(NoteText::plain(format!("{} not shown", counted(own.len() - shown, "more note"))));
+        let mut notes: Vec<RecordNote> = added.iter().map(|note| notes::of(note, is_full)).collect();
+        notes.extend(notes::of_calls(lead, is_full));
+        notes.extend(own.notes.iter().map(|note| notes::of(note, is_full)));
+        if own.left_out > 0 {
+            notes.push(RecordNote::plain(format!("{} not shown", counted(own.left_out, "more note"))));
         }
-        notes.truncate(self.limits.of(Part::Notes));
+        let room = self.limits.of(Part::Notes);
+        notes.truncate(room);
+
+        let shown = MAX_VARIANTS.min(room - notes.len());
+        notes.extend(variants.iter().take(shown).map(notes::of_variant));
+        let unsaid: usize = variants.iter().skip(shown).map(|variant| variant.places.len()).sum();
+        if unsaid > 0 {
+            let only = self.view.spelling.of("only");
+            notes.push(RecordNote::plain(format!(
+                "other names or types at {}: see {only} {}",
+                counted(unsaid, "more place"),
+                problem.id
+            )));
+        }
         // These stand for places, and shrink with them.
-        let tests: Vec<&str> = self.other_places(group).filter_map(|place| place.test.as_deref()).collect();
+        let tests: Vec<&str> = self.listed_places(group).filter_map(|place| place.test.as_deref()).collect();
         if !tests.is_empty() {
-            notes.insert(0, NoteText::plain(format!("also in {}", tests.join(", "))));
+            notes.insert(0, RecordNote::plain(format!("also in {}", tests.join(", "))));
         }
         notes
     }
 
-    fn note(&self, note: &Note, lead: Option<&Span>) -> NoteText {
-        let chars = self.unless_full(NOTE_CHARS);
-        let text = match note.kind {
-            NoteKind::Output => format!("output: {}", clip_start(&note.text, chars)).into(),
-            _ if note.text.is_empty() => "and here".into(),
-            _ => clip(&note.text, chars),
-        };
-        match note.own_span() {
-            Some(span) if lead.is_some_and(|lead| lead.on_line_of(span)) && !self.full => {
-                // The line is already shown, so quoting the spot is enough.
-                let marked = span.marked();
-                let is_clear = marked.is_empty()
-                    || lead.is_some_and(|lead| lead.bytes() == span.bytes())
-                    || phrases::counts_arguments(&text)
-                    || text.contains(&format!("`{marked}`"));
-                NoteText::plain(if is_clear { text.into() } else { format!("`{}`: {text}", clip(marked, 40)) })
-            }
-            Some(span) => self.placed(text.into(), span),
-            None => NoteText {
-                from: note.span.as_ref().map(foreign_place),
-                source: note.quote.as_deref().map(Excerpt::whole),
-                ..NoteText::plain(text.into())
-            },
-        }
-    }
-
-    fn placed(&self, text: String, span: &Span) -> NoteText {
-        NoteText {
-            text,
-            from: None,
-            at: Some(span.place()),
-            source: Excerpt::of(span, self.full),
-            span: self.extent(span),
-        }
-    }
-
-    fn calls_note(&self, lead: &Diagnostic) -> Option<NoteText> {
-        let first = lead.calls.first()?;
-        let name = first
-            .marked()
-            .split('!')
-            .next()
-            .filter(|name| !name.is_empty() && name.chars().all(|c| is_word_char(c) || c == ':'));
-        let name = name.map_or("the macro".to_owned(), |name| format!("`{name}!`"));
-        if lead.is_lint() && !self.full {
-            return Some(NoteText::plain(format!(
-                "in {} of {name}, first at {first}",
-                counted(lead.calls.len(), "call")
-            )));
-        }
-        if lead.calls.len() == 1 {
-            return Some(self.placed(format!("in this call of {name}"), first));
-        }
-        let shown = self.unless_full(MAX_CALLS);
-        let others: Vec<String> = lead.calls.iter().take(shown).skip(1).map(Span::to_string).collect();
-        let cut = if lead.calls.len() > shown { ", …" } else { "" };
-        Some(
-            self.placed(
-                format!("in {} calls of {name}: this one, {}{cut}", lead.calls.len(), others.join(", ")),
-                first,
-            ),
-        )
-    }
-
     /// Each kind of fix, at the first place that has it, and how many kinds are left out.
-    fn fixes(&self, group: &Group, source: Option<&Excerpt>) -> (Vec<Fix>, usize) {
-        let (mut fixes, mut seen) = (Vec::new(), HashSet::new());
-        let lead = group.lead().span.as_ref();
-        let marked = lead.zip(source.and_then(|source| source.marked.as_deref()));
+    fn fixes(&self, group: &Group) -> (Vec<Fix>, usize) {
+        let most = self.limits.of(Part::Fixes).min(self.unless_full(MAX_FIXES));
+        let (mut fixes, mut ids, mut edits) = (Vec::new(), HashSet::new(), HashSet::new());
         for place in &group.places {
             for (id, suggestion) in group.problem.fixes_at(place) {
-                let is_new = seen.insert(id.clone());
-                if is_new && fixes.len() < self.limits.of(Part::Fixes).min(self.unless_full(MAX_FIXES)) {
-                    fixes.push(self.fix(id, place, suggestion, marked));
+                if ids.contains(&id) || edits.contains(&suggestion.edits) {
+                    continue;
+                }
+                ids.insert(id.clone());
+                edits.insert(&suggestion.edits);
+                if fixes.len() < most {
+                    let is_for_all = group.problem.repairs.contains(suggestion);
+                    fixes.push(Fix { is_for_all, ..self.fix(id, place, suggestion) });
                 }
             }
         }
-        let unlisted = seen.len() - fixes.len();
+        let unlisted = ids.len() - fixes.len();
         (fixes, unlisted)
     }
 
-    fn fix(&self, id: String, place: &Diagnostic, suggestion: &Suggestion, marked: Option<(&Span, &str)>) -> Fix {
-        let edit_text = |edit: &Edit| {
-            let is_marked = marked.is_some_and(|(span, text)| {
-                span.file == edit.span.file && span.bytes() == edit.span.bytes() && *text == *edit.old
-            });
-            let is_short_form = is_marked && !self.full;
-            EditText {
-                at: (!is_short_form).then(|| edit.span.place()),
-                old: if is_short_form { String::new() } else { edit.old.to_string() },
-                new: edit.new.to_string(),
-                span: self.extent(&edit.span),
-            }
-        };
-        let edits: Vec<EditText> = suggestion.edits.iter().map(edit_text).collect();
-        let length: usize = edits
-            .iter()
-            .map(|edit| edit.at.as_ref().map_or(0, |at| at.to_string().len()) + edit.old.len() + edit.new.len())
-            .sum();
+    fn fix(&self, id: String, place: &Diagnostic, suggestion: &Suggestion) -> Fix {
+        let length: usize =
+            suggestion.edits.iter().map(|edit| edit.span.to_string().len() + edit.old.len() + edit.new.len()).sum();
+        let help = if self.view.is_unpruned { &suggestion.help } else { suggestion.title() };
         Fix {
             id,
-            help: clip(suggestion.title(), self.unless_full(NOTE_CHARS).min(self.limits.of(Part::TextChars))).into(),
-            edits: if length <= self.unless_full(FIX_CHARS).min(self.limits.of(Part::TextChars)) {
-                edits
-            } else {
-                Vec::new()
-            },
-            auto: self.findings.is_auto(place, suggestion),
+            help: clip(help, self.chars(HELP_CHARS)).into(),
+            edits: if length <= self.chars(FIX_CHARS) { suggestion.edits.clone() } else { Vec::new() },
+            is_auto: self.findings.is_auto(place, suggestion),
             has_placeholders: suggestion.safety == Safety::HasPlaceholders,
-            preview: match suggestion.edits.as_slice() {
-                [edit] if !edit.old.contains('\n') && !edit.new.contains('\n') && length <= FIX_CHARS => {
-                    Excerpt::of(&edit.span, false)
-                        .map(|line| (edit.span.place(), Excerpt { marked: Some(edit.new.to_string()), ..line }))
-                }
-                _ => None,
-            },
+            is_for_all: false,
         }
     }
 }
 
-impl NoteText {
-    fn plain(text: String) -> NoteText {
-        NoteText { text, from: None, at: None, source: None, span: None }
-    }
-}
-
-/// `rand-0.10.5/src/rng.rs:120` or `core/src/option.rs:9`, without the folders of this machine.
-fn foreign_place(span: &Span) -> String {
-    let file = &*span.file;
-    // After each of these come so many folders that say nothing of the package.
-    let marks = [("/registry/src/", 1), ("/git/checkouts/", 0), ("/library/", 0), ("/rust/deps/", 0)];
-    let within = marks.iter().find_map(|(mark, skipped)| file.split_once(mark)?.1.splitn(skipped + 1, '/').last());
-    format!("{}:{}", within.unwrap_or(file), span.start.line)
+fn other_place(place: &Diagnostic, variants: &[Variant]) -> Option<OtherPlace> {
+    let span = place.span.clone().filter(|span| span.start.line > 0)?;
+    let variant = variants.iter().find(|variant| variant.places.iter().any(|other| std::ptr::eq(*other, place)));
+    Some(OtherPlace { span, is_like: variant.and_then(|variant| Some(variant.places[0].span.as_ref()?.place())) })
 }

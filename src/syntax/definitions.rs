@@ -4,9 +4,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
 use ra_ap_syntax::SyntaxKind::{
-    ASSOC_ITEM_LIST, ATTR, BLOCK_EXPR, COMMENT, CONST, ENUM, EQ, FN, IDENT, IMPL, ITEM_LIST, MACRO_CALL, MACRO_RULES,
-    MODULE, NAME, RECORD_FIELD, RECORD_FIELD_LIST, SEMICOLON, SOURCE_FILE, STATIC, STRUCT, TOKEN_TREE, TRAIT,
-    TYPE_ALIAS, UNION, USE_TREE, VARIANT, VARIANT_LIST, VISIBILITY,
+    ASSOC_ITEM_LIST, ASYNC_KW, ATTR, BLOCK_EXPR, COMMENT, CONST, ENUM, EQ, FN, IDENT, IMPL, ITEM_LIST, MACRO_CALL,
+    MACRO_RULES, MODULE, NAME, PARAM, RECORD_FIELD, RECORD_FIELD_LIST, RET_TYPE, SEMICOLON, SOURCE_FILE, STATIC,
+    STRUCT, TOKEN_TREE, TRAIT, TYPE_ALIAS, UNION, USE_TREE, VARIANT, VARIANT_LIST, VISIBILITY,
 };
 use ra_ap_syntax::ast::{self, AstNode, HasName};
 use ra_ap_syntax::{SyntaxElement, SyntaxNode, SyntaxToken};
@@ -47,7 +47,7 @@ fn definition(node: &SyntaxNode, errors: &[usize]) -> Option<Definition> {
     let range: Range<usize> = node.text_range().into();
     let ty = match kind {
         Kind::Function => ast::Fn::cast(node.clone())?.ret_type().and_then(|returned| returned.ty()),
-        Kind::Field | Kind::Value => node.children().find_map(ast::Type::cast),
+        Kind::Field | Kind::Value | Kind::Type => node.children().find_map(ast::Type::cast),
         _ => None,
     };
     let declaration =
@@ -56,7 +56,7 @@ fn definition(node: &SyntaxNode, errors: &[usize]) -> Option<Definition> {
     if !matches!(kind, Kind::Impl | Kind::Module | Kind::MacroCall) {
         let parts = node.children_with_tokens().filter(|part| !matches!(part.kind(), ATTR | VISIBILITY | NAME));
         let tokens = parts.flat_map(tokens_of_part);
-        for token in tokens.filter(|token| !token.kind().is_trivia()) {
+        for token in tokens.filter(|token| !token.kind().is_trivia() && token.text() != name) {
             token.text().hash(&mut content);
         }
     }
@@ -72,6 +72,9 @@ fn definition(node: &SyntaxNode, errors: &[usize]) -> Option<Definition> {
             .unwrap_or_default(),
         signature: if kind == Kind::Import { import_path(node) } else { signature(node, kind) },
         ty: ty.map(|ty| one_line(tokens(ty.syntax()))),
+        header_end: header(node, kind).last().map_or(range.start, |part| part.text_range().end().into()),
+        inputs: inputs(node, kind),
+        is_async: node.children_with_tokens().any(|part| part.kind() == ASYNC_KW),
         derives: derives(node),
         content: content.finish(),
         is_sound: !errors.iter().any(|error| range.start <= *error && *error <= range.end),
@@ -141,16 +144,32 @@ fn one_line(tokens: impl Iterator<Item = SyntaxToken>) -> String {
     text.replace("( ", "(").replace(", )", ")").replace(" )", ")").trim_end_matches(',').to_owned()
 }
 
-fn signature(node: &SyntaxNode, kind: Kind) -> String {
-    let ends_header = |syntax| {
+fn header(node: &SyntaxNode, kind: Kind) -> impl Iterator<Item = SyntaxElement> {
+    let ends_header = move |syntax| {
         matches!(
             syntax,
             BLOCK_EXPR | VARIANT_LIST | ASSOC_ITEM_LIST | ITEM_LIST | TOKEN_TREE | SEMICOLON | RECORD_FIELD_LIST
         ) || (syntax == EQ && kind != Kind::Type)
     };
-    let header = node.children_with_tokens().take_while(|part| !ends_header(part.kind()));
-    let parts = header.filter(|part| !matches!(part.kind(), ATTR | VISIBILITY));
-    one_line(parts.flat_map(tokens_of_part))
+    let header = node.children_with_tokens().take_while(move |part| !ends_header(part.kind()));
+    header.filter(|part| !matches!(part.kind(), ATTR | VISIBILITY))
+}
+
+fn signature(node: &SyntaxNode, kind: Kind) -> String {
+    one_line(header(node, kind).flat_map(tokens_of_part))
+}
+
+fn inputs(node: &SyntaxNode, kind: Kind) -> String {
+    let is_in_pattern = |token: &SyntaxToken| {
+        let mut around = token.parent_ancestors().take_while(|outer| outer != node);
+        around.any(|outer| {
+            ast::Pat::can_cast(outer.kind()) && outer.parent().is_some_and(|parent| parent.kind() == PARAM)
+        })
+    };
+    let parts = header(node, kind).filter(|part| !matches!(part.kind(), NAME | RET_TYPE | ASYNC_KW));
+    let tokens = parts.flat_map(tokens_of_part).filter(|token| !token.kind().is_trivia() && !is_in_pattern(token));
+    let words: Vec<String> = tokens.map(|token| token.text().to_owned()).collect();
+    words.join(" ").replace(" , )", " )").trim_end_matches(" ,").to_owned()
 }
 
 fn import_path(tree: &SyntaxNode) -> String {

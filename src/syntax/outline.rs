@@ -34,10 +34,15 @@ pub struct Definition {
     pub visibility: String,
     /// The header on one line, without attributes and visibility.
     pub signature: String,
-    /// A function's return type, or a field's or constant's type.
+    /// Where the header ends and any body starts.
+    pub header_end: usize,
+    /// What a user must supply: the header without its name, its parameters' names and its result.
+    pub inputs: String,
+    pub is_async: bool,
+    /// A function's return type, or a field's, constant's or alias's type.
     pub ty: Option<String>,
     pub derives: Vec<String>,
-    /// Of all its tokens but its own name, so that it survives a rename.
+    /// Of all its tokens but its own name, wherever that stands, so that it survives a rename.
     pub content: u64,
     /// False if a syntax error makes its extent a guess.
     pub is_sound: bool,
@@ -58,8 +63,10 @@ impl Definition {
 pub enum Role {
     /// The probed value came from this call or field.
     Origin,
-    /// The probed value is passed to this call or stored in this field.
+    /// The probed value is passed to this call, is its receiver, or is stored in this field.
     Destination,
+    /// It has a part in the probed expression, or in one of its variables.
+    Part,
 }
 
 /// A function or field that a probed expression has to do with.
@@ -86,6 +93,12 @@ pub struct Outline {
 }
 
 impl Outline {
+    pub fn function_around(&self, byte: usize) -> Option<&Definition> {
+        self.definitions
+            .iter()
+            .rfind(|definition| definition.kind == Kind::Function && definition.range.contains(&byte))
+    }
+
     pub fn item_around(&self, byte: usize) -> Option<String> {
         let is_item = |definition: &&Definition| {
             !matches!(definition.kind, Kind::Field | Kind::Variant | Kind::Import | Kind::Module)

@@ -5,6 +5,7 @@ use std::ops::Range;
 use ra_ap_syntax::ast::{self, AstNode};
 use ra_ap_syntax::{Edition, SourceFile, SyntaxKind, SyntaxNode};
 
+use super::bindings::Bindings;
 use super::outline::Outline;
 use super::{definitions, references};
 
@@ -20,9 +21,12 @@ pub fn outline(text: &str, probes: &[Range<usize>]) -> Outline {
     let is_statement = |node: &SyntaxNode| {
         ast::Stmt::can_cast(node.kind()) || node.parent().is_some_and(|parent| parent.kind() == SyntaxKind::STMT_LIST)
     };
+    let bindings = (!probes.is_empty()).then(|| Bindings::new(&root));
+    let references_at =
+        |(node, bytes): (&Option<SyntaxNode>, _)| Some(references::of(node.as_ref()?, bytes, bindings.as_ref()?));
     let outline = Outline {
         definitions: definitions::all(&root, &errors),
-        references: nodes.iter().map(|node| node.as_ref().map(references::of).unwrap_or_default()).collect(),
+        references: nodes.iter().zip(probes).map(|probe| references_at(probe).unwrap_or_default()).collect(),
         statements: nodes
             .iter()
             .map(|node| Some(node.as_ref()?.ancestors().find(is_statement)?.text_range().into()))
@@ -30,6 +34,6 @@ pub fn outline(text: &str, probes: &[Range<usize>]) -> Outline {
         has_errors: !errors.is_empty(),
     };
     // The process is about to end, and freeing a deep tree can overflow the stack.
-    std::mem::forget((parse, root));
+    std::mem::forget((parse, root, bindings));
     outline
 }

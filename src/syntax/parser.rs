@@ -22,7 +22,7 @@ pub const OUTLINE_COMMAND: &str = "internal-outline";
 const MAX_TEXT_BYTES: usize = 2 << 20;
 const CPU_SECONDS: u64 = if cfg!(debug_assertions) { 5 } else { 2 };
 const WALL_TIME: Duration = Duration::from_secs(20);
-const MAX_REMEMBERED: usize = 128;
+const MAX_REMEMBERED: usize = 256;
 
 type Probes = Vec<Range<usize>>;
 type Slot = Arc<OnceCell<Option<Arc<Outline>>>>;

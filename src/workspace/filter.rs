@@ -2,9 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::files::is_rust;
 use super::metadata::Workspace;
 use super::{git, paths};
-use crate::diagnostic::Filter;
+use crate::diagnostic::{ChangedLines, Filter};
+use crate::log::OrLog;
 use crate::options::Call;
 
 /// What to do about a filter's file that does not exist.
@@ -45,8 +47,19 @@ pub async fn resolve_filter(call: &Call<'_>, workspace: &Workspace, missing: Mis
             .as_ref()
             .with_context(|| format!("`{option}` needs git, and {} is in no repository", workspace.root.display()))?;
         let changed = git::changed_lines(top, revision).await.with_context(|| format!("cannot use `{option}`"))?;
-        filter.changed_lines =
-            Some(changed.into_iter().map(|(file, lines)| (workspace.relative(&file), lines)).collect());
+        filter.changed_lines = Some(from_root(changed, workspace));
     }
     Ok(filter)
+}
+
+/// The lines of Rust files and manifests that differ from HEAD. Without git there are none.
+pub async fn uncommitted_lines(workspace: &Workspace) -> ChangedLines {
+    let Some(top) = &workspace.repository else { return ChangedLines::default() };
+    let mut changed = git::changed_lines(top, "HEAD").await.or_log("find the changed lines").unwrap_or_default();
+    changed.retain(|file, _| (is_rust(file) || file.ends_with("Cargo.toml")) && !workspace.is_output(file));
+    from_root(changed, workspace)
+}
+
+fn from_root(changed: git::LinesByFile, workspace: &Workspace) -> ChangedLines {
+    ChangedLines(changed.into_iter().map(|(file, lines)| (workspace.relative(&file), lines)).collect())
 }

@@ -13,7 +13,7 @@ use crate::log::OrLog;
 use crate::process;
 
 /// The changed lines of each changed file.
-pub type ChangedLines = HashMap<PathBuf, Vec<RangeInclusive<u32>>>;
+pub type LinesByFile = HashMap<PathBuf, Vec<RangeInclusive<u32>>>;
 
 pub fn top_of(dir: &Path) -> Option<PathBuf> {
     dir.ancestors().find(|dir| dir.join(".git").exists()).map(Path::to_owned)
@@ -94,7 +94,7 @@ async fn worktrees(top: &Path) -> Vec<PathBuf> {
 }
 
 /// The lines that differ from `revision`. Every line of an untracked file counts.
-pub async fn changed_lines(top: &Path, revision: &str) -> Result<ChangedLines> {
+pub async fn changed_lines(top: &Path, revision: &str) -> Result<LinesByFile> {
     ensure!(!revision.starts_with('-'), "`{revision}` is not a git revision");
     let tree = match git(top, &["rev-parse", "--verify", "--quiet", &format!("{revision}^{{tree}}")]).await {
         // Before the first commit, everything is new.
@@ -125,8 +125,8 @@ pub async fn changed_lines(top: &Path, revision: &str) -> Result<ChangedLines> {
     Ok(changed)
 }
 
-fn parse_diff(top: &Path, diff: &str) -> ChangedLines {
-    let (mut changed, mut file, mut in_header) = (ChangedLines::new(), PathBuf::new(), false);
+fn parse_diff(top: &Path, diff: &str) -> LinesByFile {
+    let (mut changed, mut file, mut in_header) = (LinesByFile::new(), PathBuf::new(), false);
     for line in diff.lines() {
         if line.starts_with("diff --git ") {
             in_header = true;

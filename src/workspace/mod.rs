@@ -13,7 +13,7 @@ mod state;
 
 pub use cargo_metadata::{Package, Target};
 pub use files::{is_ignored_dir, is_rust, is_source, read_text};
-pub use filter::{MissingFiles, resolve_filter};
+pub use filter::{MissingFiles, resolve_filter, uncommitted_lines};
 pub use locate::projects_at;
 pub use members::{Member, Members};
 pub use metadata::{TargetKind, Workspace, cannot_start_cargo, dir_of};

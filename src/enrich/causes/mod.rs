@@ -1,13 +1,17 @@
-//! Notes that point at an error's cause: the item that it is about, and how that differs from HEAD.
+//! The edit that caused an error: the items at git's HEAD are compared with today's, and the
+//! changed item that the failing code refers to is named.
 //!
-//! There is no type inference here, only names. A wrong guess is worse than none, so a note needs
-//! a name that fits one definition, and a change that is of the kind that the error complains about.
+//! There is no type inference here. A wrong guess is worse than none, so a change is named only if
+//! the error refers to its item, and is of a kind that the change can cause.
 
-mod changes;
-mod finder;
-mod names;
-mod notes;
-mod signatures;
-mod subjects;
+mod attribute;
+mod change;
+mod compare;
+mod evidence;
+mod failure;
+mod moves;
+mod renames;
+mod versions;
+mod wording;
 
-pub use notes::add;
+pub use attribute::add;

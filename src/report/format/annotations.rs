@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::diagnostic::TEST_CODE;
+use crate::diagnostic::{Span, TEST_CODE};
 use crate::report::record::Record;
 
 /// A span's file as seen from the top of the repository, which `prefix` leads from to the
@@ -29,10 +29,15 @@ pub fn plain_text(record: &Record) -> String {
     let mut lines = vec![record.message.clone()];
     lines.extend((!record.label.is_empty()).then(|| record.label.clone()));
     lines.extend(record.item.iter().filter(|_| record.code == TEST_CODE).map(|test| format!("in test {test}")));
-    lines.extend(record.notes.iter().map(|note| match &note.at {
-        Some(at) => format!("note: {} ({at})", note.text),
-        None => format!("note: {}", note.text),
-    }));
+    for note in &record.notes {
+        let quote = note.quote.as_ref().map(|quote| format!(": `{quote}`")).unwrap_or_default();
+        let place = note.span.as_ref().map(Span::to_string).or(note.from.clone());
+        lines.push(format!(
+            "note: {}{quote}{}",
+            note.text,
+            place.map(|place| format!(" ({place})")).unwrap_or_default()
+        ));
+    }
     lines.extend(record.fixes.iter().map(|fix| match fix.edits.as_slice() {
         [edit] if !edit.new.trim().is_empty() => format!("help: {}: `{}`", fix.help, edit.new.trim()),
         _ => format!("help: {}", fix.help),

@@ -1,6 +1,6 @@
 //! From a format's name to its file.
 
-use super::{github, human, json, sarif};
+use super::{github, human, json, sarif, text};
 use crate::options::Format;
 use crate::report::shape::Report;
 
@@ -8,7 +8,8 @@ use crate::report::shape::Report;
 pub fn render(format: Format, report: &Report, prefix: &str) -> String {
     match format {
         Format::Human => human::render(report),
-        Format::Json => json::render(report),
+        Format::Json => json::report(report),
+        Format::Text => text::render(report),
         Format::Github => github::render(report, prefix),
         Format::Sarif => sarif::render(report, prefix),
     }
@@ -20,6 +21,7 @@ pub fn error(format: Format, error: &anyhow::Error) -> String {
     match format {
         Format::Human => human::error(&message),
         Format::Json | Format::Sarif => json::error(&message),
+        Format::Text => text::error(&message),
         Format::Github => github::error(&message),
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::annotations::{from_repository, plain_text};
+use super::summary::test_totals;
 use crate::diagnostic::{Place, Status};
 use crate::report::record::{ANALYZER_NAME, Record};
 use crate::report::shape::Report;
@@ -18,12 +19,7 @@ pub fn render(report: &Report, prefix: &str) -> String {
         by_importance(&report.diagnostics).into_iter().map(|record| annotation(record, prefix)).collect();
     let omitted: usize = report.omitted.errors.iter().chain(&report.omitted.warnings).map(|(_, count)| count).sum();
     let mut summary = vec![format!("{}, {}", counted(report.errors, "error"), counted(report.warnings, "warning"))];
-    summary.extend(
-        report
-            .tests
-            .iter()
-            .map(|tests| format!("tests: {} passed, {} failed, {} ignored", tests.passed, tests.failed, tests.ignored)),
-    );
+    summary.extend(test_totals(report));
     summary.extend((omitted > 0).then(|| format!("{omitted} left out")));
     summary.extend(
         (lines.len() > SHOWN_A_LEVEL)
@@ -61,9 +57,10 @@ fn by_importance(records: &[Record]) -> Vec<&Record> {
 
 fn annotation(record: &Record, prefix: &str) -> String {
     let mut properties = Vec::new();
-    if let Some(Place { file, line, column }) = record.at.clone() {
+    if let Some(span) = &record.span {
+        let Place { file, line, column } = span.place();
         properties.push(format!("file={}", escaped_property(&from_repository(prefix, &file))));
-        let end = record.span.as_ref().map(|span| span.end).filter(|_| line > 0);
+        let end = (span.exact && line > 0).then_some(span.end);
         properties.extend((line > 0).then(|| format!("line={line}")));
         properties.extend(end.map(|end| format!("endLine={}", end.line)));
         // GitHub refuses columns on an annotation of several lines.

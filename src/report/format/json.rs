@@ -1,12 +1,64 @@
 //! One line of JSON.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde_json::json;
 
+use super::json_record::{JsonRecord, json_record};
+use crate::report::shape::{AnalyzerSummary, Fixed, Omitted, Report, Tests, UncheckedLists};
 use crate::text::{acts_on_terminal, clip};
 
 /// Keeps an error within the smallest byte limit.
 const ERROR_BYTES: usize = 950;
+
+/// Its fields, in this order, are the JSON.
+#[derive(Serialize)]
+struct JsonReport<'a> {
+    status: &'a str,
+    errors: usize,
+    warnings: usize,
+    diagnostics: Vec<JsonRecord<'a>>,
+    #[serde(skip_serializing_if = "Omitted::is_empty")]
+    omitted: &'a Omitted,
+    #[serde(skip_serializing_if = "UncheckedLists::is_empty")]
+    unchecked: &'a UncheckedLists,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    analyzer: Option<AnalyzerSummary>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    explain: &'a BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fixed: Option<&'a Fixed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tests: Option<&'a Tests>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    hint: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    root: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ran: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cargo_exit: Option<i32>,
+}
+
+pub fn report(report: &Report) -> String {
+    render(&JsonReport {
+        status: report.status.name(),
+        errors: report.errors,
+        warnings: report.warnings,
+        diagnostics: report.diagnostics.iter().map(|record| json_record(record, report.is_full)).collect(),
+        omitted: &report.omitted,
+        unchecked: &report.unchecked,
+        analyzer: report.analyzer,
+        explain: &report.explain,
+        fixed: report.fixed.as_ref(),
+        tests: report.tests.as_ref(),
+        hint: &report.hint,
+        root: report.root.as_deref(),
+        ran: report.ran.as_deref(),
+        cargo_exit: report.cargo_exit,
+    })
+}
 
 pub fn render(value: &impl Serialize) -> String {
     let json = serde_json::to_string(value).unwrap_or_else(|error| self::error(&error.to_string()));

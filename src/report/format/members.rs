@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::json;
-use crate::report::record::is_zero;
+use crate::report::shape::is_zero;
 use crate::workspace::{Member, Members};
 
 const NAMES_A_LIST: usize = 40;

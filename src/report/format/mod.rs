@@ -2,10 +2,16 @@
 
 mod annotations;
 mod dispatch;
+mod drawing;
 mod github;
-pub mod human;
+mod human;
+mod hunks;
 pub mod json;
+mod json_record;
+mod listing;
 pub mod members;
 mod sarif;
+mod summary;
+mod text;
 
 pub use dispatch::{error, render};

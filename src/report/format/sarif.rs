@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::annotations::{from_repository, plain_text};
 use super::json;
-use crate::diagnostic::{Place, Status, documentation_url};
-use crate::report::record::{Extent, Fix, Record};
+use crate::diagnostic::{Edit, Span, Status, documentation_url};
+use crate::report::record::{Fix, Record};
 use crate::report::shape::Report;
 use crate::text::clip;
 
@@ -64,14 +64,14 @@ fn rule(record: &Record, report: &Report) -> Value {
 
 fn result(record: &Record, prefix: &str) -> Value {
     // Code scanning hides a result without a location, so those go to the manifest.
-    let manifest = Place { file: "Cargo.toml".into(), line: 0, column: 0 };
-    let place = location(record.at.as_ref().unwrap_or(&manifest), record.span.as_ref(), prefix);
+    let manifest = Span::point("Cargo.toml", 0, 0);
+    let place = location(record.span.as_ref().unwrap_or(&manifest), prefix);
     let mut result = json!({
         "ruleId": rule_id(record), "level": record.level.name(), "message": message(&plain_text(record)),
         "locations": [{"physicalLocation": place}],
     });
     let related = record.notes.iter().enumerate().filter_map(|(id, note)| {
-        Some(json!({"id": id, "message": message(&note.text), "physicalLocation": location(note.at.as_ref()?, note.span.as_ref(), prefix)}))
+        Some(json!({"id": id, "message": message(&note.text), "physicalLocation": location(note.span.as_ref()?, prefix)}))
     });
     let mut fixes: Vec<Value> = record.fixes.iter().filter_map(|fix| self::fix(fix, prefix)).collect();
     fixes.dedup();
@@ -99,27 +99,22 @@ fn artifact(file: &str, prefix: &str) -> Value {
     json!({"uri": format!("{scheme}{}", utf8_percent_encode(&path, URI_ESCAPES))})
 }
 
-fn region(extent: &Extent) -> Value {
-    let (start, end) = (extent.start, extent.end);
+fn region(span: &Span) -> Value {
+    let (start, end) = (span.start, span.end);
     json!({"startLine": start.line.max(1), "startColumn": start.column.max(1), "endLine": end.line.max(1), "endColumn": end.column.max(1)})
 }
 
-fn location(at: &Place, extent: Option<&Extent>, prefix: &str) -> Value {
-    let (line, column) = (at.line.max(1), at.column.max(1));
-    let point = || json!({"startLine": line, "startColumn": column, "endLine": line, "endColumn": column});
-    json!({"artifactLocation": artifact(&at.file, prefix), "region": extent.map_or_else(point, region)})
+fn location(span: &Span, prefix: &str) -> Value {
+    json!({"artifactLocation": artifact(&span.file, prefix), "region": region(span)})
 }
 
 fn fix(fix: &Fix, prefix: &str) -> Option<Value> {
-    let edits: Vec<(&Extent, &str)> =
-        fix.edits.iter().map(|edit| Some((edit.span.as_ref()?, edit.new.as_str()))).collect::<Option<_>>()?;
-    let change = |edits: &[(&Extent, &str)]| {
-        let replacements = edits
-            .iter()
-            .map(|(extent, new)| json!({"deletedRegion": region(extent), "insertedContent": {"text": new}}));
-        json!({"artifactLocation": artifact(&edits[0].0.file, prefix), "replacements": replacements.collect::<Vec<_>>()})
+    let replacement = |edit: &Edit| json!({"deletedRegion": region(&edit.span), "insertedContent": {"text": edit.new}});
+    let change = |edits: &[Edit]| {
+        let replacements: Vec<Value> = edits.iter().map(replacement).collect();
+        json!({"artifactLocation": artifact(&edits[0].span.file, prefix), "replacements": replacements})
     };
-    let changes: Vec<Value> = edits.chunk_by(|a, b| a.0.file == b.0.file).map(change).collect();
+    let changes: Vec<Value> = fix.edits.chunk_by(|a, b| a.span.file == b.span.file).map(change).collect();
     (!changes.is_empty() && !fix.has_placeholders)
         .then(|| json!({"description": message(&fix.help), "artifactChanges": changes}))
 }

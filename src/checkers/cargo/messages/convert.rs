@@ -138,11 +138,15 @@ impl Converter {
     fn span(&mut self, span: &wire::Span) -> Span {
         let file = self.files.get(&span.file_name);
         let column = if span.line_start == 0 { 0 } else { span.column_start };
+        let text_of = |line: u32| span.text.get((line - span.line_start) as usize).map(|line| &*line.text);
+        let further_lines =
+            Span::join_further_lines(span.line_start, span.line_end, text_of).map(|lines| self.text(&lines));
         Span {
             file: file.name,
             start: Position { line: span.line_start, column, byte: span.byte_start },
             end: Position { line: span.line_end, column: span.column_end, byte: span.byte_end.max(span.byte_start) },
             line: span.text.first().map(|line| self.text(&line.text)),
+            further_lines,
             exact: true,
             foreign: file.is_foreign,
         }

@@ -1,0 +1,81 @@
+//! The edits that carry a rename through to the places that still have the old name.
+//!
+//! The compiler says which those are: a method of the same name may be another type's.
+
+use std::ops::Range;
+
+use super::change::Item;
+use crate::diagnostic::{Diagnostic, Edit, SourceFile};
+use crate::syntax::{Kind, ParsedFile, Token, scan};
+use crate::text::is_word_char;
+
+/// The bytes of the old name in what an error marks.
+pub fn old_name_at(error: &Diagnostic, name: &str, source: &SourceFile) -> Option<Range<usize>> {
+    let marked = error.span.as_ref().filter(|span| span.holds_in(&source.text))?.bytes();
+    // In `use module::{self}` the name stands before the list.
+    let is_self = source.text[marked.clone()].split_whitespace().next() == Some("self") && error.code() == "E0432";
+    let marked = if is_self { source.text[..marked.start].rfind(';').unwrap_or(0)..marked.start } else { marked };
+    let text = &source.text[marked.clone()];
+    let is_whole = |start: &usize| {
+        !text[..*start].ends_with(is_word_char) && !text[start + name.len()..].starts_with(is_word_char)
+    };
+    let mut starts = text.match_indices(name).map(|(start, _)| start).filter(is_whole);
+    // An import is marked up to the segment that failed.
+    let start = if error.code() == "E0432" { starts.last() } else { starts.next() }?;
+    Some(marked.start + start..marked.start + start + name.len())
+}
+
+pub fn edit(source: &SourceFile, bytes: Range<usize>, new: &str) -> Option<Edit> {
+    let old = source.text.get(bytes.clone())?.replace("\r\n", "\n");
+    Some(Edit { span: source.span(bytes)?, old: old.into(), new: new.into() })
+}
+
+/// `marked` are the uses that the compiler has found in this file.
+pub fn edits_in(file: &ParsedFile, marked: &[Range<usize>], before: &Item, now: &Item) -> Vec<Edit> {
+    let (old, new) = (&before.definition.name, &now.definition.name);
+    let tokens: Vec<Token> = scan(&file.source.text).collect();
+    let mut uses = marked.to_vec();
+    if matches!(now.definition.kind, Kind::Type | Kind::Trait) && now.definition.owner.is_none() {
+        uses.extend(hidden_uses(file, &tokens, marked, old));
+    }
+    let new_text = |bytes: &Range<usize>| match now.definition.kind == Kind::Field {
+        true => field_text(&tokens, bytes, old, new),
+        false => (bytes.clone(), new.clone()),
+    };
+    uses.iter().map(new_text).filter_map(|(bytes, new)| edit(&file.source, bytes, &new)).collect()
+}
+
+/// An unresolved import hides its uses, and a `cfg` may too. Within one file, a type's name that is
+/// spelled like a marked use means the same, unless the file gives the name a second meaning.
+fn hidden_uses(file: &ParsedFile, tokens: &[Token], marked: &[Range<usize>], name: &str) -> Vec<Range<usize>> {
+    let is_marked = |start: usize| marked.iter().any(|bytes| bytes.start == start);
+    let mut namesakes = file.outline.definitions.iter().filter(|definition| definition.name == name);
+    if namesakes.any(|namesake| namesake.kind != Kind::Import || !is_marked(namesake.name_range.start)) {
+        return Vec::new();
+    }
+    let qualifier = |index: usize| match tokens[..index] {
+        [.., module, colons] if colons.text == "::" => Some(module.text),
+        _ => None,
+    };
+    let uses: Vec<usize> = (0..tokens.len()).filter(|index| tokens[*index].text == name).collect();
+    let mut spellings: Vec<Option<&str>> =
+        uses.iter().filter(|index| is_marked(tokens[**index].start)).map(|index| qualifier(*index)).collect();
+    if file.outline.definitions.iter().any(|import| import.name == name) {
+        spellings.push(None);
+    }
+    uses.into_iter().filter(|index| spellings.contains(&qualifier(*index))).map(|index| tokens[index].bytes()).collect()
+}
+
+/// In `Item { name }` the old name is a variable too, and stays.
+fn field_text(tokens: &[Token], bytes: &Range<usize>, old: &str, new: &str) -> (Range<usize>, String) {
+    let index = tokens.partition_point(|token| token.start < bytes.start);
+    let modifiers: Vec<&Token> =
+        tokens[..index].iter().rev().take_while(|token| matches!(token.text, "ref" | "mut")).collect();
+    let is_short = tokens[..index - modifiers.len()].last().is_some_and(|token| matches!(token.text, "{" | "," | "]"))
+        && tokens.get(index + 1).is_some_and(|token| matches!(token.text, "," | "}"));
+    if !is_short {
+        return (bytes.clone(), new.to_owned());
+    }
+    let words: String = modifiers.iter().rev().map(|token| format!("{} ", token.text)).collect();
+    (modifiers.last().map_or(bytes.start, |token| token.start)..bytes.end, format!("{new}: {words}{old}"))
+}

@@ -1,0 +1,53 @@
+//! What the formats that are read, not parsed, say around the records.
+
+use crate::diagnostic::Place;
+use crate::report::shape::{Fixed, Report};
+use crate::text::counted;
+
+/// All that was left out or not checked, and the hint, each under its title.
+pub fn remarks(report: &Report) -> Vec<(&'static str, String)> {
+    let tally = |counts: &[(String, usize)]| {
+        counts.iter().map(|(code, count)| format!("{count} {code}")).collect::<Vec<_>>().join(", ")
+    };
+    let unchecked = &report.unchecked;
+    let has_places = !report.diagnostics.is_empty() || !report.brief_warnings.is_empty();
+    let mut remarks = vec![
+        ("errors not shown", tally(&report.omitted.errors)),
+        ("warnings not shown", tally(&report.omitted.warnings)),
+        ("other failed tests", report.tests.as_ref().map(|tests| tests.unlisted.join(", ")).unwrap_or_default()),
+        ("not checked, behind a failure", unchecked.blocked.join(", ")),
+        ("not checked, feature off", unchecked.features.join(", ")),
+        ("not checked, nothing compiles it", unchecked.files.join(", ")),
+        ("not checked", if unchecked.more > 0 { format!("{} more", unchecked.more) } else { String::new() }),
+        ("paths are relative to", report.root.clone().filter(|_| has_places).unwrap_or_default()),
+        ("hint", report.hint.clone()),
+    ];
+    remarks.retain(|(_, text)| !text.is_empty());
+    remarks
+}
+
+pub fn test_totals(report: &Report) -> Option<String> {
+    let tests = report.tests.as_ref()?;
+    Some(format!("tests: {} passed, {} failed, {} ignored", tests.passed, tests.failed, tests.ignored))
+}
+
+/// The verb, and what was applied where.
+pub fn applied(fixed: &Fixed) -> (&'static str, String) {
+    let files = if fixed.files.is_empty() { String::new() } else { format!(" in {}", fixed.files.join(", ")) };
+    let more =
+        if fixed.more > 0 { format!("; {} files or skipped fixes are not listed", fixed.more) } else { String::new() };
+    (
+        if fixed.is_dry_run { "would apply" } else { "applied" },
+        format!("{}{files}{more}", counted(fixed.applied, "fix")),
+    )
+}
+
+/// `a.rs:1:2 3:4 b.rs:5:6`, for places in source order.
+pub fn place_list(places: &[Place]) -> String {
+    let mut words = Vec::new();
+    for in_file in places.chunk_by(|a, b| a.file == b.file) {
+        words.push(in_file[0].to_string());
+        words.extend(in_file[1..].iter().map(Place::within_file));
+    }
+    words.join(" ")
+}
