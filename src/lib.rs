@@ -4,6 +4,7 @@
 #![doc(hidden)]
 
 mod analyzer;
+mod api;
 mod checkers;
 mod cli;
 mod diagnostic;

@@ -20,6 +20,7 @@ const LAYERS: &[&str] = &[
     "checkers",
     "runs",
     "analyzer",
+    "api",
     "enrich",
     "explain",
     "fix",

@@ -7,6 +7,7 @@ mod fold;
 mod merge;
 mod model;
 pub mod phrases;
+pub mod phrases_api;
 mod problem;
 mod rank;
 mod span;

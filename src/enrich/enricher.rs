@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::probes::Probes;
-use super::{causes, definitions, quotes};
+use super::{causes, definitions, dependencies, quotes};
 use crate::diagnostic::Diagnostic;
 use crate::options::Job;
 use crate::runs::Outcome;
@@ -26,6 +26,7 @@ impl Enricher {
         quotes::add(&mut outcome, &job.dir).await;
         let probes = Probes::take(&outcome.findings, &outcome.state, &self.parser).await;
         causes::add(&mut outcome, &probes, &self.parser).await;
+        dependencies::add(&mut outcome, job).await;
         definitions::add(&mut outcome.findings, &probes, &outcome.state, &self.parser).await;
         Arc::new(outcome)
     }

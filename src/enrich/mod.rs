@@ -2,6 +2,7 @@
 
 mod causes;
 mod definitions;
+pub mod dependencies;
 mod enricher;
 mod items;
 mod probes;

@@ -3,6 +3,7 @@
 mod bindings;
 mod definitions;
 mod header;
+pub mod library;
 mod outline;
 mod parse;
 mod parser;

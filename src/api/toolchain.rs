@@ -1,0 +1,96 @@
+//! The project's toolchain: its platform, and the standard library's source from `rust-src` or `rust-docs`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::log::OrLog;
+use crate::process;
+use crate::tasks::blocking;
+use crate::workspace::read_text;
+
+/// rustc's names for the standard library's files start so.
+const VIRTUAL: &str = "/rustc/";
+
+pub struct Toolchain {
+    sysroot: PathBuf,
+    pub platform: String,
+    /// The lines of `rustc --print cfg`.
+    pub cfg: BTreeSet<String>,
+}
+
+impl Toolchain {
+    /// `dir` picks the toolchain. Without a `platform`, it is the host.
+    pub async fn find(dir: &Path, platform: Option<&String>) -> Result<Toolchain> {
+        let mut command = process::command("rustc", dir);
+        command.args(["--print=sysroot", "--print=host-tuple", "--print=cfg"]);
+        command.args(platform.map(|platform| format!("--target={platform}")));
+        let output = process::output(&mut command).await.context("cannot start rustc")?;
+        ensure!(output.status.success(), "rustc failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+        let text = String::from_utf8_lossy(&output.stdout);
+        let mut lines = text.lines().map(str::to_owned);
+        let (sysroot, host) = lines.next().zip(lines.next()).context("rustc did not name its sysroot")?;
+        Ok(Toolchain { sysroot: sysroot.into(), platform: platform.cloned().unwrap_or(host), cfg: lines.collect() })
+    }
+
+    /// The folder of one of the standard library's crates, which is a virtual one without `rust-src`.
+    pub fn std_dir(&self, name: &str) -> PathBuf {
+        let real = self.sysroot.join("lib/rustlib/src/rust/library").join(name);
+        if real.is_dir() { real } else { Path::new(VIRTUAL).join("std/library").join(name) }
+    }
+
+    /// The file that holds the text of `path`.
+    pub fn on_disk(&self, path: &Path) -> PathBuf {
+        let within =
+            path.to_str().filter(|name| name.starts_with(VIRTUAL)).and_then(|name| name.split_once("/library/"));
+        let Some((name, file)) = within.and_then(|(_, within)| within.split_once("/src/")) else {
+            return path.to_owned();
+        };
+        match self.std_dir(name) {
+            dir if dir.starts_with(VIRTUAL) => self.sysroot.join(format!("share/doc/rust/html/src/{name}/{file}.html")),
+            dir => dir.join("src").join(file),
+        }
+    }
+
+    pub fn read(&self, path: &Path) -> Option<String> {
+        let file = self.on_disk(path);
+        let text = read_text(&file)?;
+        if file.extension() == path.extension() { Some(text) } else { source_in_page(&text) }
+    }
+}
+
+/// The text of the file that a foreign span names. `dir` picks the toolchain.
+pub async fn foreign_source(file: &str, dir: &Path) -> Option<String> {
+    if !file.starts_with(VIRTUAL) {
+        return blocking(|| read_text(&dir.join(file)));
+    }
+    let toolchain = Toolchain::find(dir, None).await.or_log("find the toolchain")?;
+    blocking(|| toolchain.read(Path::new(file)))
+}
+
+/// The source that a page of rustdoc's shows, line for line.
+pub fn source_in_page(page: &str) -> Option<String> {
+    const ENTITIES: [(&str, char); 6] =
+        [("&lt;", '<'), ("&gt;", '>'), ("&amp;", '&'), ("&quot;", '"'), ("&#39;", '\''), ("&#x27;", '\'')];
+    let mut rest = page.split_once("<pre class=\"rust\"><code>")?.1;
+    let mut source = String::with_capacity(rest.len() / 2);
+    while let Some(start) = memchr::memchr2(b'<', b'&', rest.as_bytes()) {
+        source.push_str(&rest[..start]);
+        rest = &rest[start..];
+        if rest.starts_with('&') {
+            let (entity, character) =
+                ENTITIES.into_iter().find(|(entity, _)| rest.starts_with(entity)).unwrap_or(("&", '&'));
+            source.push(character);
+            rest = &rest[entity.len()..];
+            continue;
+        }
+        let (tag, tail) = rest.split_at(memchr::memchr(b'>', rest.as_bytes())? + 1);
+        if tag == "</code>" {
+            return Some(source);
+        }
+        let is_line_number = tag.ends_with("data-nosnippet>");
+        rest = if is_line_number { &tail[memchr::memchr(b'<', tail.as_bytes())?..] } else { tail };
+    }
+    None
+}
