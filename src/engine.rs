@@ -58,8 +58,12 @@ impl Engine {
         Ok(self.report(&outcome, &filter, call, Extras::default()).await)
     }
 
-    pub async fn explain(&self, code: &str, dir: &Path) -> Result<String> {
-        explain::explain(code, dir).await
+    pub async fn explain(&self, name: &str, dir: &Path, max_bytes: usize) -> Result<String> {
+        explain::explain(name, dir, max_bytes).await
+    }
+
+    pub async fn explain_code(&self, code: &str, dir: &Path) -> Option<String> {
+        explain::explain_code(code, dir).await
     }
 
     pub async fn members(&self, dir: &Path, args: &CargoArgs, max_bytes: usize) -> Result<String> {

@@ -105,6 +105,11 @@ impl Catalog {
         self.numbered(def.package, &self.loaded(def.package).children[def.item])
     }
 
+    pub fn items(&self, package: usize) -> impl Iterator<Item = (Def, &Item)> {
+        let items = self.loaded(package).index.items.iter().enumerate();
+        items.map(move |(number, item)| (Def { package, item: number }, item))
+    }
+
     pub fn impls(&self, package: usize) -> impl Iterator<Item = (Def, &Item)> {
         self.numbered(package, &self.loaded(package).impls)
     }

@@ -29,6 +29,7 @@ pub struct Package {
     pub id: String,
     pub name: String,
     pub version: String,
+    pub description: Option<String>,
     /// Cargo's name for the registry or repository. `None` for a local package.
     pub source: Option<String>,
     pub is_from_crates_io: bool,
@@ -149,6 +150,7 @@ fn packages_of(metadata: &Metadata, tree: &str) -> Vec<Package> {
             id: package.id.repr.clone(),
             name: package.name.to_string(),
             version: package.version.to_string(),
+            description: package.description.clone(),
             source: package.source.as_ref().map(|source| source.repr.clone()),
             is_from_crates_io: package.source.as_ref().is_some_and(|source| source.is_crates_io()),
             is_member: metadata.workspace_members.contains(&package.id),

@@ -18,8 +18,8 @@ const SYNONYMS: &[&str] = &[
     "array list vec seq sequence",
     "to as into",
     "dir directory folder",
-    "num number count min max",
-    "arg argument value",
+    "num number count",
+    "arg argument param parameter",
     "parse decode deserialize load",
     "encode serialize dump",
     "sleep delay wait",
@@ -49,6 +49,7 @@ pub struct Likeness {
     pub score: f64,
     /// Whether the package itself says so, by an alias or in its changelog, or the name is the same.
     pub is_certain: bool,
+    pub shares_a_word: bool,
 }
 
 struct Profile {
@@ -69,7 +70,9 @@ impl Wanted<'_> {
             let synonyms: Vec<&str> = synonyms(word);
             let strengths: Vec<f64> = profiles.iter().map(|profile| profile.strength(word, &synonyms)).collect();
             let spread: f64 = strengths.iter().map(|strength| strength * strength).sum();
-            let weight = (1.0 + candidates.len() as f64 / (1.0 + spread)).ln();
+            let rarity = (1.0 + candidates.len() as f64 / (1.0 + spread)).ln();
+            // A word that no candidate has tells none apart.
+            let weight = if spread == 0.0 { rarity / 2.0 } else { rarity };
             total += weight;
             for (share, strength) in shares.iter_mut().zip(strengths) {
                 *share += weight * strength;
@@ -85,7 +88,11 @@ impl Wanted<'_> {
             let by_spelling = if spelling >= 0.75 { spelling } else { 0.0 };
             let stated = self.stated(name, item);
             let score = by_words.max(by_spelling) + self.fit(item) + stated;
-            likenesses.push(Likeness { score, is_certain: stated > 0.0 });
+            likenesses.push(Likeness {
+                score,
+                is_certain: stated > 0.0,
+                shares_a_word: extra_words < profile.name.len(),
+            });
         }
         likenesses
     }

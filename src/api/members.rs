@@ -81,6 +81,12 @@ impl Catalog {
         all.filter(is_for).map(|(def, _)| def).collect()
     }
 
+    /// A type that cannot be found, such as a primitive one, counts as public.
+    pub fn is_for_public_type(&self, implementation: Def) -> bool {
+        let types = self.resolve(implementation, &self.item(implementation).target);
+        types.is_empty() || types.iter().any(|ty| self.item(ty.def).is_offered())
+    }
+
     pub fn trait_of(&self, implementation: Def) -> Option<Def> {
         let found = self.resolve(implementation, &self.item(implementation).of_trait);
         found.into_iter().map(|binding| binding.def).find(|def| self.item(*def).kind == ItemKind::Trait)

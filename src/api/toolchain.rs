@@ -23,15 +23,14 @@ pub struct Toolchain {
 impl Toolchain {
     /// `dir` picks the toolchain. Without a `platform`, it is the host.
     pub async fn find(dir: &Path, platform: Option<&String>) -> Result<Toolchain> {
-        let mut command = process::command("rustc", dir);
-        command.args(["--print=sysroot", "--print=host-tuple", "--print=cfg"]);
-        command.args(platform.map(|platform| format!("--target={platform}")));
-        let output = process::output(&mut command).await.context("cannot start rustc")?;
-        ensure!(output.status.success(), "rustc failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-        let text = String::from_utf8_lossy(&output.stdout);
-        let mut lines = text.lines().map(str::to_owned);
-        let (sysroot, host) = lines.next().zip(lines.next()).context("rustc did not name its sysroot")?;
-        Ok(Toolchain { sysroot: sysroot.into(), platform: platform.cloned().unwrap_or(host), cfg: lines.collect() })
+        let mut facts = vec!["--print=sysroot".to_owned(), "--print=cfg".to_owned()];
+        facts.extend(platform.map(|platform| format!("--target={platform}")));
+        let (facts, version) = tokio::try_join!(ask_rustc(dir, facts), ask_rustc(dir, vec!["-vV".to_owned()]))?;
+        let mut lines = facts.lines().map(str::to_owned);
+        let sysroot = lines.next().context("rustc did not name its sysroot")?.into();
+        let host =
+            version.lines().find_map(|line| line.strip_prefix("host: ")).context("rustc did not name its host")?;
+        Ok(Toolchain { sysroot, platform: platform.cloned().unwrap_or(host.to_owned()), cfg: lines.collect() })
     }
 
     /// The folder of one of the standard library's crates, which is a virtual one without `rust-src`.
@@ -60,13 +59,33 @@ impl Toolchain {
     }
 }
 
-/// The text of the file that a foreign span names. `dir` picks the toolchain.
-pub async fn foreign_source(file: &str, dir: &Path) -> Option<String> {
-    if !file.starts_with(VIRTUAL) {
-        return blocking(|| read_text(&dir.join(file)));
+async fn ask_rustc(dir: &Path, args: Vec<String>) -> Result<String> {
+    let output = process::output(process::command("rustc", dir).args(args)).await.context("cannot start rustc")?;
+    ensure!(output.status.success(), "rustc failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Reads the files that foreign spans name. It looks for the toolchain only if one needs that.
+pub struct ForeignSources<'a> {
+    dir: &'a Path,
+    toolchain: Option<Toolchain>,
+}
+
+impl<'a> ForeignSources<'a> {
+    /// `dir` picks the toolchain.
+    pub fn new(dir: &'a Path) -> ForeignSources<'a> {
+        ForeignSources { dir, toolchain: None }
     }
-    let toolchain = Toolchain::find(dir, None).await.or_log("find the toolchain")?;
-    blocking(|| toolchain.read(Path::new(file)))
+
+    pub async fn read(&mut self, file: &str) -> Option<String> {
+        if !file.starts_with(VIRTUAL) {
+            return blocking(|| read_text(&self.dir.join(file)));
+        }
+        if self.toolchain.is_none() {
+            self.toolchain = Toolchain::find(self.dir, None).await.or_log("find the toolchain");
+        }
+        blocking(|| self.toolchain.as_ref()?.read(Path::new(file)))
+    }
 }
 
 /// The source that a page of rustdoc's shows, line for line.

@@ -47,10 +47,13 @@ pub enum Command {
         #[command(flatten)]
         options: CheckOptions,
     },
-    /// Explain an error code or a lint, offline
+    /// Explain an error code, a lint, an item or a package, offline
     Explain {
-        /// Such as E0308, dead_code, clippy::ptr_arg or rustdoc::bare_urls
-        code: String,
+        /// Such as E0308, dead_code, clippy::ptr_arg, Vec::retain, rand::Rng or rand
+        name: String,
+        /// At most N bytes on an item or a package [default: 10000]
+        #[arg(long, value_name = "N")]
+        max_bytes: Option<usize>,
         /// The format of an error
         #[arg(long)]
         format: Option<Format>,

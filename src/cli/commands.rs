@@ -24,7 +24,7 @@ pub async fn run(command: Command) -> u8 {
             options.cargo.trailing.splice(0..0, names);
             run_checker(Some(CheckerName::Test), options).await
         }
-        Command::Explain { code, format } => exit_with(guarded(explain(&code)).await, format),
+        Command::Explain { name, max_bytes, format } => exit_with(guarded(explain(&name, max_bytes)).await, format),
         Command::Workspace { manifest_path, max_bytes, format } => {
             exit_with(guarded(members(manifest_path, max_bytes)).await, format)
         }
@@ -38,8 +38,9 @@ async fn run_checker(checker: Option<CheckerName>, options: CheckOptions) -> u8 
     exit_with(guarded(check::run(checker, options)).await, format)
 }
 
-async fn explain(code: &str) -> Result<Answer> {
-    let text = Engine::new(false).explain(code, &here()?).await?;
+async fn explain(name: &str, max_bytes: Option<usize>) -> Result<Answer> {
+    let budget = Budget::DEFAULT.with(None, max_bytes)?;
+    let text = Engine::new(false).explain(name, &here()?, budget.bytes).await?;
     Ok(Answer::plain(printable(&text).into()))
 }
 

@@ -23,6 +23,7 @@ const BOILERPLATE: &[&str] = &[
     "in this attribute macro expansion",
     "arguments to this ",
     "this compiler was built on ",
+    "items from traits can only be used if the trait is in scope",
 ];
 
 /// Helps that send an obedient reader the wrong way.
@@ -185,9 +186,9 @@ pub fn names_requirer(note: &str) -> bool {
     note.starts_with("required by a bound in `")
 }
 
-/// It marks the call that [`names_requirer`] names.
+/// It marks the call or the function that [`names_requirer`] names.
 pub fn marks_requirer(label: &str) -> bool {
-    label == "required by a bound introduced by this call"
+    label == "required by a bound introduced by this call" || label.starts_with("required by a bound in this ")
 }
 
 /// Beside the mistake itself, such a label shows nothing that the line does not.
@@ -243,6 +244,11 @@ pub fn names_a_possible_crate(help: &str) -> bool {
 
 pub fn offers_import(help: &str) -> bool {
     help.contains("import")
+}
+
+/// The method exists, so one with a similar name is no alternative.
+pub fn offers_trait_in_reach(help: &str) -> bool {
+    help.contains("implemented but not in scope")
 }
 
 /// Some helps go on to describe what their edit shows.

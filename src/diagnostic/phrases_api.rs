@@ -88,9 +88,11 @@ pub fn advises_adding_crate(help: &str) -> bool {
     help.contains("`cargo add ") || help.starts_with("you might be missing a crate named ")
 }
 
-/// Advice that a dependency's authors attach to a trait, for a type that no feature would help.
+/// Advice for a type that no feature would give the trait.
 pub fn advises_own_impl(note: &str) -> bool {
-    note.starts_with("for local types consider") || note.starts_with("for types from other crates check")
+    let starts =
+        ["for local types consider", "for types from other crates check", "the following other types implement"];
+    starts.iter().any(|start| note.starts_with(start))
 }
 
 pub fn lists_all_fields(note: &str) -> bool {

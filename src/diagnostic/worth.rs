@@ -1,7 +1,7 @@
 //! Marks what each part of a compiler's message is worth. Nothing is removed.
 
 use super::model::{Diagnostic, Level, Note, NoteKind, Worth};
-use super::phrases;
+use super::{phrases, phrases_api};
 use crate::text::{is_word_char, quoted, unqualified};
 
 pub fn weigh(diagnostic: &mut Diagnostic) {
@@ -10,8 +10,10 @@ pub fn weigh(diagnostic: &mut Diagnostic) {
         Some(label) if phrases::restates(label, &diagnostic.message) => Worth::Minor,
         _ => Worth::Useful,
     };
+    let lacks_import = diagnostic.suggestions.iter().any(|other| phrases::offers_trait_in_reach(&other.help));
     for suggestion in &mut diagnostic.suggestions {
-        if phrases::is_misleading_help(&suggestion.help) {
+        let is_needless_guess = lacks_import && phrases_api::offers_similar_name(&suggestion.help);
+        if is_needless_guess || phrases::is_misleading_help(&suggestion.help) {
             suggestion.worth = Worth::Misleading;
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use futures::{StreamExt, stream};
 
 use super::html;
@@ -12,7 +12,6 @@ use crate::log::OrLog;
 use crate::options::Call;
 use crate::process;
 use crate::tasks::blocking;
-use crate::text::clip;
 use crate::workspace::read_text;
 
 const AT_ONCE: usize = 4;
@@ -24,26 +23,29 @@ struct Lint {
     is_group: bool,
 }
 
+pub enum Found {
+    Text(String),
+    /// With the lints of a near name.
+    Nothing(Vec<String>),
+}
+
 /// `dir` picks the toolchain.
-pub async fn explain(code: &str, dir: &Path) -> Result<String> {
+pub async fn find(code: &str, dir: &Path) -> Result<Found> {
     let name = canonical_code(code);
-    let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c));
-    ensure!(
-        is_name && name.len() < 100 && !code.trim().starts_with('-'),
-        "`{}` is not an error code or a lint; try E0308, dead_code or clippy::ptr_arg",
-        clip(code, 100)
-    );
+    let tool = name.split_once("::").map_or("clippy", |(tool, _)| tool);
+    if !matches!(tool, "clippy" | "rustdoc") || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c)) {
+        return Ok(Found::Nothing(Vec::new()));
+    }
     if is_error_code(&name) {
         let text = ask("rustc", &["--explain", &name], dir).await?;
-        return text.with_context(|| {
+        return text.map(Found::Text).with_context(|| {
             format!("{name} is not an error code of this toolchain; codes are like E0308, E0382 or E0599")
         });
     }
     if let Some(lint) = name.strip_prefix("clippy::")
         && let Some(text) = clippy_text(lint, dir).await
     {
-        return Ok(text);
+        return Ok(Found::Text(text));
     }
 
     let mut known = Vec::new();
@@ -58,15 +60,18 @@ pub async fn explain(code: &str, dir: &Path) -> Result<String> {
         };
         if let Some(lint) = lints.iter().find(|lint| lint.name == name || lint.name.strip_prefix(prefix) == Some(&name))
         {
-            return Ok(describe(lint, dir).await);
+            return Ok(Found::Text(describe(lint, dir).await));
         }
         known.extend(lints.into_iter().map(|lint| lint.name));
     }
-    match near(&name, &known).as_slice() {
-        [] => {
-            bail!("`{code}` is not an error code or a lint of this toolchain; try E0308, dead_code or clippy::ptr_arg")
-        }
-        near => bail!("`{code}` is not an error code or a lint of this toolchain; near ones: {}", near.join(", ")),
+    Ok(Found::Nothing(near(&name, &known).into_iter().map(str::to_owned).collect()))
+}
+
+/// For the code of a diagnostic.
+pub async fn explain_code(code: &str, dir: &Path) -> Option<String> {
+    match find(code, dir).await.or_log(format!("explain {code}"))? {
+        Found::Text(text) => Some(text),
+        Found::Nothing(_) => None,
     }
 }
 
@@ -79,10 +84,7 @@ pub async fn explain_listed(problems: &[Problem], filter: &Filter, call: &Call<'
     let listed = ranked(problems, filter, view.full).into_iter().take(view.budget.most_records());
     let mut codes: BTreeSet<String> = listed.map(|group| group.lead().code().to_owned()).collect();
     codes.retain(|code| !matches!(code.as_str(), "" | TEST_CODE));
-    let lookups = stream::iter(codes).map(async |code| {
-        let text = explain(&code, dir).await.or_log(format!("explain {code}"))?;
-        Some((code, text))
-    });
+    let lookups = stream::iter(codes).map(async |code| explain_code(&code, dir).await.map(|text| (code, text)));
     lookups.buffer_unordered(AT_ONCE).filter_map(std::future::ready).collect().await
 }
 

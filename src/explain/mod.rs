@@ -1,6 +1,12 @@
-//! Explanations as Markdown, offline and from the project's own toolchain.
+//! Explanations as Markdown, offline and from the project's own toolchain and dependencies.
 
 mod codes;
 mod html;
+mod items;
+mod lookup;
+mod names;
+mod packages;
+mod page;
 
-pub use codes::{explain, explain_listed};
+pub use codes::{explain_code, explain_listed};
+pub use names::explain;

@@ -20,6 +20,10 @@ impl Candidate {
         self.target.level == Level::Error
     }
 
+    pub fn edits_manifest(&self) -> bool {
+        self.edits.iter().any(|edit| edit.span.file.ends_with("Cargo.toml"))
+    }
+
     /// Recognizes this candidate in a later round, when its lines have moved.
     pub fn key(&self) -> CandidateKey {
         (self.id.clone(), self.edits.iter().map(|edit| (edit.span.file.clone(), edit.span.line.clone())).collect())

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::candidate::{Candidate, edits_by_file};
+use super::lock_file::LOCK_FILE;
 use super::splice::{fits, splice};
 use crate::diagnostic::Text;
 use crate::log::OrLog;
@@ -30,29 +31,46 @@ pub struct Files {
 impl Files {
     /// Reads the candidate's files, or says why it cannot be applied.
     pub fn admit(&mut self, candidate: &Candidate, state: &WorkspaceState, view: &View) -> Result<()> {
-        let WorkspaceState { workspace, snapshot } = state;
         ensure!(!candidate.is_tangled(), "its own edits overlap");
         for edit in &candidate.edits {
             let name = &edit.span.file;
-            if !self.by_name.contains_key(name) {
-                let spelled = workspace.absolute(name);
-                let path = spelled.canonicalize().with_context(|| format!("cannot find {name}"))?;
-                ensure!(workspace.owns(&path), "{name} is not a file of the workspace's members");
-                ensure!(view.allows(&path), "{name} is outside the folders that this server may write");
-                ensure!(!path.metadata()?.permissions().readonly(), "{name} is read-only");
-                ensure!(
-                    self.by_name.values().all(|file| file.path != path),
-                    "{name} is another name for a file that is being fixed"
-                );
-                let checked = snapshot
-                    .text(&spelled)
-                    .with_context(|| format!("{name} has changed since the check, or is too large"))?;
-                self.by_name
-                    .insert(name.clone(), File { path, written: checked.clone(), committed: checked.clone(), checked });
-            }
+            self.open(name, state, view)?;
             ensure!(fits(edit, &self.by_name[name].checked), "{name} does not have the text that the fix is for");
         }
+        if candidate.edits_manifest() && state.workspace.root.join(LOCK_FILE).exists() {
+            self.open(&LOCK_FILE.into(), state, view)?;
+        }
         Ok(())
+    }
+
+    fn open(&mut self, name: &Text, state: &WorkspaceState, view: &View) -> Result<()> {
+        if self.by_name.contains_key(name) {
+            return Ok(());
+        }
+        let spelled = state.workspace.absolute(name);
+        let path = spelled.canonicalize().with_context(|| format!("cannot find {name}"))?;
+        ensure!(state.workspace.owns(&path), "{name} is not a file of the workspace's members");
+        ensure!(view.allows(&path), "{name} is outside the folders that this server may write");
+        ensure!(!path.metadata()?.permissions().readonly(), "{name} is read-only");
+        let is_open = self.by_name.values().any(|file| file.path == path);
+        ensure!(!is_open, "{name} is another name for a file that is being fixed");
+        let checked = state.snapshot.text(&spelled);
+        let checked = checked.with_context(|| format!("{name} has changed since the check, or is too large"))?;
+        self.by_name.insert(name.clone(), File { path, written: checked.clone(), committed: checked.clone(), checked });
+        Ok(())
+    }
+
+    /// Takes what cargo wrote into the lock file for our own, so that it is undone with the rest.
+    pub fn adopt_lock_file(&mut self) {
+        if let Some(file) = self.by_name.get_mut(LOCK_FILE)
+            && let Some(text) = read_text(&file.path)
+        {
+            file.written = text;
+        }
+    }
+
+    pub fn has_changed(&self, name: &str) -> bool {
+        self.by_name.get(name).is_some_and(|file| file.committed != file.checked)
     }
 
     pub fn checked_text(&self, name: &str) -> Option<&str> {

@@ -3,6 +3,7 @@
 mod candidate;
 mod choose;
 mod files;
+mod lock_file;
 mod repair;
 mod splice;
 mod summary;

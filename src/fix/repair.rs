@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::candidate::{Candidate, compatible};
 use super::choose::Chooser;
 use super::files::Files;
+use super::lock_file::{self, LOCK_FILE};
 use super::summary::{FixSummary, SkippedFix};
 use super::verify::fault_of;
 use crate::checkers::Plan;
@@ -154,6 +155,7 @@ impl FixLoop<'_> {
                 Trial::Held(outcome) => {
                     files.commit();
                     self.count(&group);
+                    self.summary.files.extend(files.has_changed(LOCK_FILE).then(|| LOCK_FILE.to_owned()));
                     self.outcome = outcome;
                     kept.append(&mut group);
                 }
@@ -183,6 +185,13 @@ impl FixLoop<'_> {
         let written: Vec<&Candidate> = kept.iter().chain(group).collect();
         if let Err(error) = blocking(|| files.write(&written)) {
             return Ok(Trial::Failed(format!("{error:#}")));
+        }
+        if written.iter().any(|candidate| candidate.edits_manifest()) {
+            let updated = lock_file::update(&before.state.workspace, self.call.job).await;
+            blocking(|| files.adopt_lock_file());
+            if let Err(error) = updated {
+                return Ok(Trial::Failed(format!("{error:#}")));
+            }
         }
         self.checks += 1;
         let after = self.check().await?;

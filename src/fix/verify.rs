@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::candidate::{Candidate, edits_by_file};
 use super::files::Files;
 use super::splice::moved;
-use crate::diagnostic::{Diagnostic, Findings, Level, Text, phrases};
+use crate::diagnostic::{Diagnostic, Findings, Level, Reporter, Text, phrases};
 use crate::text::{clip, unqualified};
 
 /// What stays the same of an error when the text around it is edited.
@@ -35,7 +35,10 @@ pub fn fault_of(
     if !group[0].repairs_error() {
         return new_errors.first().map(|error| caused(error));
     }
-    // A new syntax error hides the old error without repairing it.
+    // A manifest that cargo rejects, or a new syntax error, hides the old error without repairing it.
+    if let Some(error) = new_errors.iter().find(|error| error.reporter == Reporter::Cargo) {
+        return Some(caused(error));
+    }
     if !errors(before).any(is_syntax_error)
         && let Some(error) = new_errors.into_iter().find(|error| is_syntax_error(error))
     {

@@ -1,11 +1,18 @@
 //! Feeds arbitrary text to the product's own parsers. Each target panics if a promise is broken.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use crate::analyzer::positions::{Encoding, PositionMap};
+use crate::api::{DependencyKind, source_in_page, successors_in};
 use crate::checkers::replay;
 use crate::diagnostic::{Filter, Findings, SourceFile};
+use crate::enrich::dependencies::{Addition, Change, edits_for};
 use crate::lsp::Drift;
 use crate::options::{Budget, Format, Spelling, View};
 use crate::report::{self, Extras, format};
+use crate::syntax::header_at;
+use crate::syntax::library::{self, Crate};
 use crate::text::acts_on_terminal;
 
 /// `target` names a folder of `fuzz/seeds`.
@@ -18,7 +25,39 @@ pub fn fuzz(target: &str, text: &str) {
             render(&replay::of_tests(text, exit_code));
         }
         "positions" => positions(text),
+        "library" => library(text),
+        "manifest" => manifest(text),
         other => panic!("`{other}` is not a folder of fuzz/seeds"),
+    }
+}
+
+/// All that reads a dependency's files. Every module of the library has the same text.
+fn library(text: &str) {
+    let (read, platform) = (|_: &str| Some(text.to_owned()), BTreeSet::from(["unix".to_owned()]));
+    let index =
+        library::scan(&Crate { root: Path::new("src/lib.rs"), read: &read, platform: &platform, is_std: false });
+    assert!(index.items.iter().enumerate().skip(1).all(|(number, item)| item.parent < number));
+    library::imports_in(text);
+    library::count_arguments(text);
+    successors_in(text, "old");
+    source_in_page(text);
+    let source = SourceFile::new("a.rs", text.to_owned());
+    for line in 0..40 {
+        header_at(&source, line);
+    }
+}
+
+fn manifest(text: &str) {
+    let (source, key) = (SourceFile::new("Cargo.toml", text.to_owned()), "dep".to_owned());
+    let section = DependencyKind::Normal;
+    let changes = [
+        Change::Features { key: key.clone(), features: vec!["new".to_owned()], section },
+        Change::Add { key: "other".to_owned(), what: Addition::Version("1".to_owned()), section },
+        Change::Add { key, what: Addition::From(DependencyKind::Development), section },
+    ];
+    for change in changes {
+        let edits = edits_for(&change, &source, &|_| true).unwrap_or_default();
+        assert!(edits.iter().all(|edit| text.get(edit.span.bytes()).is_some()));
     }
 }
 
@@ -63,7 +102,7 @@ fn render(findings: &Findings) {
 
 #[test]
 fn every_seed_keeps_the_promises() {
-    let seeds = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds");
+    let seeds = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds");
     for target in seeds.read_dir().unwrap().map(Result::unwrap) {
         for seed in target.path().read_dir().unwrap() {
             fuzz(target.file_name().to_str().unwrap(), &std::fs::read_to_string(seed.unwrap().path()).unwrap());

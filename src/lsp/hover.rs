@@ -12,7 +12,6 @@ use super::current::CurrentFiles;
 use super::documents::Documents;
 use super::marks::Mark;
 use crate::engine::Engine;
-use crate::log::OrLog;
 use crate::tasks::lock;
 use crate::text::printable;
 
@@ -52,7 +51,7 @@ impl Explanations {
         if let Some(known) = lock(&self.known).get(&key) {
             return Some(known.clone());
         }
-        let text = self.engine.explain(code, dir).await.or_log("explain a mark's code")?;
+        let text = self.engine.explain_code(code, dir).await?;
         lock(&self.known).insert(key, text.clone());
         Some(text)
     }

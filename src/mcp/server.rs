@@ -87,8 +87,8 @@ impl Server {
             Tool::Explain => {
                 let code = choices
                     .text(&catalog::CODE)
-                    .context("`explain` needs `code`: an error code or lint, such as E0308 or clippy::ptr_arg")?;
-                return Ok((engine.explain(code, &dir).await?, false));
+                    .context("`explain` needs `code`: such as E0308, clippy::ptr_arg, Vec::retain or a package")?;
+                return Ok((engine.explain(code, &dir, budget.bytes).await?, false));
             }
             Tool::Workspace => return Ok((engine.members(&dir, &args, budget.bytes).await?, false)),
             Tool::Test => Some(CheckerName::Test),

@@ -71,7 +71,9 @@ impl Tool {
             Tool::Test => {
                 "Run cargo test. Compile errors and failed tests come as records like check's; passing tests are counted."
             }
-            Tool::Explain => "Explain a Rust error code or lint.",
+            Tool::Explain => {
+                "Explain an error code or lint, or get the real API of an item or package in Cargo.lock or std."
+            }
             Tool::Workspace => "List a Rust workspace's packages, targets and features.",
         }
     }

@@ -43,8 +43,12 @@ pub const ARGS: Declared = Declared {
     flag: None,
 };
 
-pub const CODE: Declared =
-    Declared { argument: "code", kind: Kind::Text, brief: "E0308, dead_code, clippy::ptr_arg", flag: None };
+pub const CODE: Declared = Declared {
+    argument: "code",
+    kind: Kind::Text,
+    brief: "E0308, clippy::ptr_arg, Vec::retain, rand::Rng, rand",
+    flag: None,
+};
 
 pub const ONLY: Declared = Declared {
     argument: "only",

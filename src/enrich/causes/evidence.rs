@@ -224,7 +224,16 @@ fn of_signature(before: &Item, now: &Item, failure: &Failure) -> Option<Evidence
     let (old, new) = (&before.definition, &now.definition);
     // A missing member may be missing from a type that has changed. No signature makes a name unknown or private.
     if failure.subjects.iter().any(|subject| matches!(subject, Subject::Unknown { .. } | Subject::Private { .. })) {
-        return None;
+        // A variant or a struct that has changed its form is found, but not as what was expected.
+        let is_of_other_form = matches!(failure.error.code(), "E0423" | "E0532") && old.signature != new.signature;
+        return (is_of_other_form && points_at(now, failure) && failure.words.contains(&*new.name))
+            .then(|| Evidence::named(0));
+    }
+    if failure.error.code() == "E0133" {
+        let is_unsafe = |definition: &Definition| words(&definition.signature).contains("unsafe");
+        let is_called = failure.references.iter().any(|reference| certainty(reference, new).is_some());
+        return (is_unsafe(new) && !is_unsafe(old) && is_called && failure.words.contains(&*new.name))
+            .then(|| Evidence::named(0));
     }
     let has_other_inputs = old.inputs != new.inputs || new.kind == Kind::Macro;
     let has_other_output =

@@ -1,9 +1,11 @@
-//! Answers an error about a trait that a type lacks.
+//! Answers an error about a bound that a type or a closure does not meet.
+
+use std::collections::BTreeSet;
 
 use super::answer::Answer;
 use super::question::path_of;
 use super::site::Site;
-use crate::api::{Def, Receiver};
+use crate::api::{Def, Receiver, STD_CRATES};
 use crate::diagnostic::{Note, NoteKind};
 use crate::syntax::library::{ItemKind, count_arguments};
 
@@ -44,6 +46,20 @@ impl Site<'_> {
             .filter_map(|note| note.span.as_ref())
             .any(|span| span.on_line_of(&self.catalog.span(def)));
         (!is_shown).then(|| Answer { overrules: false, ..Answer::saying(self.note("it must fit".to_owned(), def)) })
+    }
+
+    /// The receiver's type is not known, so all methods of that name must agree.
+    pub fn about_callee(&self, name: &str) -> Option<Answer> {
+        let mut packages: BTreeSet<usize> = (0..STD_CRATES.len()).collect();
+        for dependency in self.dependencies() {
+            let exports = self.exports(dependency.package, &dependency.name);
+            packages.extend(exports.iter().filter(|export| !export.def.is_root()).map(|export| export.def.package));
+        }
+        let all = packages.into_iter().flat_map(|package| self.catalog.items(package));
+        let mut methods = all.filter(|(_, item)| item.name == name && item.is_offered() && item.takes_self());
+        let (def, first) = methods.next()?;
+        let answer = Answer { overrules: false, ..Answer::saying(self.note("the method".to_owned(), def)) };
+        methods.all(|(_, other)| other.signature == first.signature).then_some(answer)
     }
 
     fn about_iterating(&self, receiver: &Receiver) -> Option<Answer> {

@@ -11,7 +11,7 @@ use crate::diagnostic::{Note, NoteKind};
 use crate::syntax::library::ItemKind;
 
 /// So many variants or fields are cheap to list when none is like the missing one.
-const MAX_LISTED: usize = 12;
+const MAX_LISTED: usize = 20;
 
 impl Site<'_> {
     pub fn about_member(&self, kind: MemberKind, name: &str, ty: &str) -> Option<Answer> {
@@ -35,6 +35,7 @@ impl Site<'_> {
             }
         }
         members.retain(|member| self.catalog.is_on(&member.gates()) && !self.catalog.item(member.def).is_deprecated);
+        members.retain(|member| !self.is_commonplace(member, receiver));
         let mut homes: Vec<usize> = members.iter().map(|member| member.def.package).collect();
         homes.sort_unstable();
         homes.dedup();
@@ -45,6 +46,15 @@ impl Site<'_> {
             successors: homes.into_iter().flat_map(|package| self.successors(package, name)).collect(),
         };
         self.similar(&wanted, self.candidates(name, &members)).or_else(|| self.listing(name, kind, &members))
+    }
+
+    /// What a dependency's type has from a derive, such as `max`, is not the API that someone misremembers.
+    fn is_commonplace(&self, member: &Member, receiver: &Receiver) -> bool {
+        const TRAITS: [&str; 6] = ["Ord", "PartialOrd", "PartialEq", "Hash", "ToOwned", "Debug"];
+        let is_of_dependency =
+            matches!(receiver, Receiver::Declared(def) if !self.catalog.packages[def.package].is_std());
+        is_of_dependency
+            && member.of_trait.is_some_and(|(declared, _)| TRAITS.contains(&&*self.catalog.item(declared).name))
     }
 
     /// The type, or what it points to.

@@ -20,6 +20,8 @@ pub enum Question<'a> {
     Crate(Vec<String>),
     /// A name with no path, that a glob or a macro crate might bring in.
     Name(String),
+    /// A method that rejects an argument, and whose signature rustc does not quote.
+    Callee(&'a str),
     /// Types, each with a trait that it lacks.
     Bounds(Vec<(&'a str, &'a str)>),
 }
@@ -45,8 +47,12 @@ impl<'a> OwnCode<'a> {
     }
 
     pub fn declares(&self, name: &str) -> bool {
+        self.declares_with(&["struct ", "enum ", "union ", "trait "], name)
+    }
+
+    fn declares_with(&self, keywords: &[&str], name: &str) -> bool {
         let is_declaration = |text: &str, start: usize| {
-            ["struct ", "enum ", "union ", "trait "].iter().any(|keyword| text[..start].ends_with(keyword))
+            keywords.iter().any(|keyword| text[..start].ends_with(keyword))
                 && !text[start + name.len()..].starts_with(is_word_char)
         };
         let sources = self.sources.get_or_init(|| self.state.rust_sources());
@@ -76,7 +82,7 @@ impl<'a> Asker<'a> {
     pub fn new(error: &'a Diagnostic, state: &'a WorkspaceState) -> Option<Asker<'a>> {
         let may_ask = phrases_api::missing_member(&error.message).is_some()
             || phrases_api::is_unresolved_name(&error.message)
-            || matches!(error.code(), "E0432" | "E0277" | "E0369" | "E0599");
+            || matches!(error.code(), "E0432" | "E0277" | "E0369" | "E0599" | "E0593" | "E0631" | "E0271");
         let span = error.span.as_ref().filter(|span| may_ask && error.is_compile_error() && !span.foreign)?;
         let origin = error.origins.first()?;
         let member = state.workspace.packages.iter().find(|member| member.id.repr == origin.package)?;
@@ -99,6 +105,9 @@ impl<'a> Asker<'a> {
         if phrases_api::is_unresolved_name(&error.message) {
             return self.about_path(self.written_path(), own).into_iter().collect();
         }
+        if matches!(error.code(), "E0593" | "E0631" | "E0271") {
+            return self.unquoted_method(own).map(Question::Callee).into_iter().collect();
+        }
         let mut bounds = phrases_api::unmet_bounds(error);
         // The standard library has no features, so all that it can tell is how to get an iterator.
         let has_dependencies = !self.member.dependencies.is_empty();
@@ -106,6 +115,13 @@ impl<'a> Asker<'a> {
             (has_dependencies || (*name == "Iterator" && error.code() == "E0599")) && self.may_be_foreign(ty, own)
         });
         if bounds.is_empty() { Vec::new() } else { vec![Question::Bounds(bounds)] }
+    }
+
+    fn unquoted_method(&self, own: &OwnCode) -> Option<&'a str> {
+        let (before, name, _) = self.span.split_line()?;
+        let is_method = before.ends_with('.') && name.chars().all(is_word_char);
+        let is_quoted = self.error.notes.iter().any(|note| note.quote.is_some());
+        (is_method && !is_quoted && !own.declares_with(&["fn "], name)).then_some(name)
     }
 
     /// Whether rustc's own help is enough.

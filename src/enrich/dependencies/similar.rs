@@ -38,6 +38,10 @@ impl Site<'_> {
             return Some(Answer::default());
         }
         ranked.retain(|(_, likeness)| likeness.score >= best.score * LEAST_SHARE);
+        // One entry of a changelog often tells of several renames.
+        if best.is_certain && best.shares_a_word {
+            ranked.retain(|(_, likeness)| likeness.shares_a_word);
+        }
         ranked.truncate(MOST);
         let is_guessed = |candidate: &Candidate| candidate.is_near && guesses.contains(&&*candidate.name);
         let overrules = !ranked.iter().any(|(candidate, _)| is_guessed(candidate));

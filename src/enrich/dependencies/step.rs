@@ -8,7 +8,8 @@ use super::manifest::{self, Addition, Change};
 use super::question::{Asker, OwnCode, Question};
 use super::site::{KnownExports, Site};
 use crate::api::Catalog;
-use crate::diagnostic::{Diagnostic, Edit, Findings, Note, Worth, phrases_api};
+use crate::checkers::Plan;
+use crate::diagnostic::{Diagnostic, Edit, Findings, Note, Problem, Worth, phrases_api};
 use crate::log::OrLog;
 use crate::options::Job;
 use crate::runs::Outcome;
@@ -29,19 +30,14 @@ pub async fn add(outcome: &mut Outcome, job: &Job) {
     let started = Instant::now();
     let (state, problems) = (&outcome.state, &outcome.findings.problems);
     let own = OwnCode::new(state);
-    let asked: Vec<(usize, Asker, Vec<Question>)> = blocking(|| {
-        let open = problems.iter().enumerate().filter(|(_, problem)| problem.causes.is_empty());
-        let askers = open.filter_map(|(number, problem)| Some((number, Asker::new(problem.lead(), state)?)));
-        let asked = askers.take(MAX_PROBLEMS).map(|(number, asker)| (number, asker.questions(&own), asker));
-        asked
-            .filter(|(_, questions, _)| !questions.is_empty())
-            .map(|(number, questions, asker)| (number, asker, questions))
-            .collect()
-    });
+    let asked = blocking(|| questions_of(problems, &own));
     if asked.is_empty() {
         return;
     }
-    let Some(catalog) = Catalog::open(&state.workspace, job).await.or_log("look up the dependencies") else { return };
+    // The settings in Cargo.toml may turn on features too.
+    let Some(mut plan) = Plan::new(job, &state.workspace).or_log("plan the look-ups") else { return };
+    let job = Job { args: plan.steps.swap_remove(0).args, ..job.clone() };
+    let Some(catalog) = Catalog::open(&state.workspace, &job).await.or_log("look up the dependencies") else { return };
     let found: Vec<(usize, Additions)> = blocking(|| {
         let known_exports = KnownExports::default();
         let mut found = Vec::new();
@@ -55,7 +51,36 @@ pub async fn add(outcome: &mut Outcome, job: &Job) {
     for (number, additions) in found {
         record(additions, number, &mut outcome.findings);
     }
+    fold_by_repair(&mut outcome.findings.problems);
     tracing::info!("the look-ups in dependencies took {:.0?}", started.elapsed());
+}
+
+/// Each problem that asks anything, by its number.
+fn questions_of<'a>(problems: &'a [Problem], own: &OwnCode<'a>) -> Vec<(usize, Asker<'a>, Vec<Question<'a>>)> {
+    let open = problems.iter().enumerate().filter(|(_, problem)| problem.causes.is_empty());
+    let askers = open.filter_map(|(number, problem)| Some((number, Asker::new(problem.lead(), own.state)?)));
+    let mut asked = Vec::new();
+    for (number, asker) in askers.take(MAX_PROBLEMS) {
+        let questions = asker.questions(own);
+        if !questions.is_empty() {
+            asked.push((number, asker, questions));
+        }
+    }
+    asked
+}
+
+/// Errors that one edit of a manifest repairs have one cause.
+fn fold_by_repair(problems: &mut Vec<Problem>) {
+    for problem in std::mem::take(problems) {
+        let is_of_manifest = problem.causes.is_empty() && !problem.repairs.is_empty();
+        match is_of_manifest.then(|| problems.iter_mut().find(|earlier| earlier.repairs == problem.repairs)).flatten() {
+            Some(earlier) => {
+                earlier.places.extend(problem.places);
+                earlier.places.sort();
+            }
+            None => problems.push(problem),
+        }
+    }
 }
 
 fn record(additions: Additions, number: usize, findings: &mut Findings) {
@@ -105,6 +130,7 @@ impl Site<'_> {
             Question::Member { kind, name, ty } => self.about_member(*kind, name, ty),
             Question::Path(path) => self.about_path(path),
             Question::Crate(path) => self.about_crate(path),
+            Question::Callee(name) => self.about_callee(name),
             Question::Name(name) => self.about_name(name),
             Question::Bounds(bounds) => bounds.iter().take(4).find_map(|(ty, name)| self.about_bound(ty, name)),
         }

@@ -43,8 +43,7 @@ impl IndexWriter<'_> {
         let inherits_stability = matches!(kind, Field | Variant | Impl | Import | Glob);
         let mut signature = render(signature);
         if self.is_staged {
-            // These are unstable syntax, and mean nothing to a caller.
-            signature = signature.replace(" + [const] Destruct", "").replace("[const] ", "");
+            signature = without_unstable_syntax(&signature);
         }
         self.index.items.push(Item {
             kind,
@@ -98,4 +97,10 @@ impl IndexWriter<'_> {
             });
         }
     }
+}
+
+/// The standard library's marks for constant evaluation mean nothing to a caller.
+pub fn without_unstable_syntax(signature: &str) -> String {
+    let plain = signature.replace("[const] ", "").replace("~const ", "");
+    plain.replace(" + Destruct", "").replace(": Destruct", "")
 }

@@ -167,7 +167,8 @@ fn transcribe(
             *fuel = fuel.checked_sub(tokens.len())?;
             let start = output.len();
             output.extend_from_slice(tokens);
-            if let Some(first) = output.get_mut(start) {
+            // In a repetition of single tokens, each keeps the space that it had.
+            if let Some(first) = output.get_mut(start).filter(|_| rounds.last().is_none_or(|round| *round == 0)) {
                 first.is_spaced = token.is_spaced;
             }
             body = rest;

@@ -11,7 +11,7 @@ mod macros;
 mod scan;
 mod token;
 
-pub use condition::Condition;
+pub use declare::without_unstable_syntax;
 pub use imports::{Import, imports_in};
 pub use index::{Index, Item, ItemKind};
 pub use scan::{Crate, scan};

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use ra_ap_rustc_lexer::{DocStyle, FrontmatterAllowed, TokenKind, tokenize};
 
-use crate::text::{LineStarts, bom_length};
+use crate::text::{LineStarts, bom_length, is_word_char};
 
 /// Whatever walks a tree recurses, and dropping one does too.
 const MAX_DEPTH: u8 = 64;
@@ -213,7 +213,9 @@ fn render_into(tokens: &[Token], text: &mut String) {
             continue;
         }
         let is_tight = text.is_empty() || text.ends_with(['(', '[', '<']) || token.is(">") || token.is(",");
-        if token.is_spaced && !is_tight {
+        let is_tight = is_tight || (token.is("<") && text == "impl");
+        let joins_words = token.is_word() && text.ends_with(is_word_char);
+        if joins_words || (token.is_spaced && !is_tight) {
             text.push(' ');
         }
         text.push_str(token.text());
