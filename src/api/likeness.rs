@@ -26,6 +26,8 @@ const SYNONYMS: &[&str] = &[
     "trim strip",
     "find search index position",
     "fold reduce",
+    "at nth index",
+    "separator delimiter",
 ];
 
 // What a word of the wanted name counts for, by where the item has it.

@@ -95,6 +95,10 @@ pub fn advises_own_impl(note: &str) -> bool {
     starts.iter().any(|start| note.starts_with(start))
 }
 
+pub fn lists_constructors(note: &str) -> bool {
+    note.starts_with("if you're trying to build a new ") && note.contains("one of the following")
+}
+
 pub fn lists_all_fields(note: &str) -> bool {
     note.starts_with("available field") && !note.ends_with(" others")
 }

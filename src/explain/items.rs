@@ -1,6 +1,6 @@
 //! What is said of an item of a dependency or of the standard library.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::lookup::Hit;
 use super::page::{Entry, Page};
@@ -127,13 +127,18 @@ impl Writer<'_> {
 
     fn traits(&mut self, receiver: &Receiver) {
         let catalog = self.catalog;
-        let mut names = BTreeSet::new();
+        // Of several `impl`s of one trait, the one that needs least speaks for all.
+        let mut remarks: BTreeMap<&String, String> = BTreeMap::new();
         for implementation in catalog.impls_for(receiver, &[]) {
             let is_hidden = catalog.trait_of(implementation).is_some_and(|def| !catalog.item(def).is_offered());
             let name = catalog.item(implementation).of_trait.last().filter(|_| !is_hidden);
-            names.extend(name.zip(remark(catalog, &[implementation])).map(|(name, remark)| format!("{name}{remark}")));
+            if let Some((name, remark)) = name.zip(remark(catalog, &[implementation])) {
+                let known = remarks.entry(name).or_insert(remark.clone());
+                *known = remark.min(known.clone());
+            }
         }
-        self.page.list("Traits", names.into_iter().map(Entry::named).collect());
+        self.page
+            .list("Traits", remarks.iter().map(|(name, remark)| Entry::named(format!("{name}{remark}"))).collect());
     }
 
     fn implementors(&mut self, declared: Def) {

@@ -63,9 +63,9 @@ fn each_kind_of_change_is_named_once_and_unrelated_edits_are_not() {
         (
             "pub fn tax(cents: u32) -> u32 { cents / 5 }",
             "",
-            "removed since HEAD: `fn tax(cents: u32) -> u32` @ src/model.rs",
+            "removed since HEAD: `fn tax(cents: u32) -> u32` @ src/model.rs:16",
         ),
-        ("    pub name: String,\n", "\n", "removed since HEAD: `name: String` @ src/model.rs:2:12"),
+        ("    pub name: String,\n", "\n", "removed since HEAD: `name: String` @ src/model.rs:3"),
         (
             "count: u32) -> u32 { self.price * count",
             "count: u32) -> u64 { 1",
@@ -83,6 +83,14 @@ fn each_kind_of_change_is_named_once_and_unrelated_edits_are_not() {
         ("price: u32,", "price: u32, pub stock: u8,", "`Item::stock` is new since HEAD @ src/model.rs:4:25"),
         ("Large,", "Large, Huge,", "`Size::Huge` is new since HEAD @ src/model.rs:8:12"),
         ("-> u32;", "-> u32; fn sides();", "`Shape::sides` is new since HEAD @ src/model.rs:11:31"),
+        ("    Large,", "    Large(u8),", "changed since HEAD, was `Large` @ src/model.rs:8:5"),
+        ("pub fn tax", "pub unsafe fn tax", "changed since HEAD, was `fn tax(cents: u32) -> u32` @ src/model.rs:16:15"),
+        ("pub fn tax", "pub async fn tax", "changed since HEAD, was `fn tax(cents: u32) -> u32` @ src/model.rs:16:14"),
+        (
+            "cost(&self",
+            "cost(&mut self",
+            "changed since HEAD, was `fn cost(&self, count: u32) -> u32` @ src/model.rs:14:12",
+        ),
         ("Debug, ", "", "`Item` derived `Debug` at HEAD @ src/model.rs:2:12"),
         (", PartialEq", "", "`Item` derived `PartialEq` at HEAD @ src/model.rs:2:12"),
     ] {

@@ -12,7 +12,7 @@ fn human_shows_each_problem_once_with_a_summary() {
     let project = Project::lib(&format!("{BROKEN}pub fn g() -> u32 {{\n\t\"日本\"\n}}\n"));
     let text = project.run(&["--format", "human"]).out;
     assert_eq!(text.matches("mismatched types").count(), 1);
-    assert_has(&text, "    2 | \"text\"\n      | ^^^^^^ expected `u32`, found `&str`\n");
+    assert_has(&text, "2 |     \"text\"\n  |     ^^^^^^ expected `u32`, found `&str`\n");
     assert_has(&text, "also: src/lib.rs:5:2");
     assert!(text.ends_with("failed: 2 errors, 0 warnings\n"));
     assert_lacks(&text, "\x1b");
@@ -31,7 +31,7 @@ fn a_terminal_gets_colour_and_a_spinner_with_the_crate() {
 #[test]
 fn control_characters_reach_no_terminal() {
     let project = Project::lib(HOSTILE).with("build.rs", "fn main() { println!(\"cargo::warning=\\x1b[2Jx\\x07\"); }");
-    for format in ["human", "json", "github", "sarif"] {
+    for format in ["human", "text", "json", "github", "sarif"] {
         let text = project.run(&["--format", format]).out;
         assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{format}: {text:?}");
     }

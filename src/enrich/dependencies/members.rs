@@ -45,7 +45,8 @@ impl Site<'_> {
             is_method_call: kind == MemberKind::Method,
             successors: homes.into_iter().flat_map(|package| self.successors(package, name)).collect(),
         };
-        self.similar(&wanted, self.candidates(name, &members)).or_else(|| self.listing(name, kind, &members))
+        let similar = self.similar(&wanted, self.candidates(name, &members));
+        similar.or_else(|| self.listing(name, kind, &members)).or_else(|| self.way_to_list(receiver))
     }
 
     /// What a dependency's type has from a derive, such as `max`, is not the API that someone misremembers.
@@ -164,11 +165,27 @@ impl Site<'_> {
                 let name = self.name_of(member);
                 if is_capital(name) == is_capital(wanted) && seen.insert(name) {
                     let title = format!("`{name}`{import}");
-                    candidates.push(Candidate { def: member.def, name: name.to_owned(), title, is_near: true });
+                    candidates.push(Candidate {
+                        def: member.def,
+                        name: name.to_owned(),
+                        title,
+                        is_near: true,
+                        needs_import: !import.is_empty(),
+                    });
                 }
             }
         }
         candidates
+    }
+
+    fn way_to_list(&self, receiver: &Receiver) -> Option<Answer> {
+        let Receiver::Declared(def) = receiver else { return None };
+        let package = &self.catalog.packages[def.package];
+        if package.is_std() || package.is_member || self.asker.error.fixes().next().is_some() {
+            return None;
+        }
+        let note = Note::plain(NoteKind::Help, format!("`explain {}` lists its members", self.path_to(*def)?.path));
+        Some(Answer { overrules: false, ..Answer::saying(note) })
     }
 
     fn listing(&self, name: &str, kind: MemberKind, members: &[Member]) -> Option<Answer> {

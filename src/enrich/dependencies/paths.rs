@@ -110,6 +110,7 @@ impl Site<'_> {
                     name: export.name().to_owned(),
                     title,
                     is_near: position < near,
+                    needs_import: false,
                 });
             }
             if kind != ItemKind::Module && !is_container {
@@ -135,7 +136,7 @@ impl Site<'_> {
                 && wanted.successors.contains(&item.name)
             {
                 let title = format!("`{}::{}`", owner.path, item.name);
-                candidates.push(Candidate { def, name: item.name.clone(), title, is_near: false });
+                candidates.push(Candidate { def, name: item.name.clone(), title, is_near: false, needs_import: false });
             }
         }
         candidates

@@ -8,6 +8,8 @@ use crate::text::quoted;
 
 const MOST: usize = 3;
 const LEAST_SCORE: f64 = 0.42;
+const LEAST_FAR_SCORE: f64 = 0.8;
+const OUT_OF_REACH: f64 = 0.15;
 /// One that scores less than this share of the best is not worth its bytes.
 const LEAST_SHARE: f64 = 0.8;
 
@@ -18,6 +20,7 @@ pub struct Candidate {
     pub title: String,
     /// Whether it is where the missing name was looked for. One from elsewhere needs the package's own word.
     pub is_near: bool,
+    pub needs_import: bool,
 }
 
 impl Site<'_> {
@@ -27,16 +30,15 @@ impl Site<'_> {
         let items: Vec<_> =
             candidates.iter().map(|candidate| (&*candidate.name, self.catalog.item(candidate.def))).collect();
         let mut ranked: Vec<(&Candidate, Likeness)> = candidates.iter().zip(wanted.compare(&items)).collect();
-        for (_, likeness) in ranked.iter_mut().filter(|(candidate, _)| !candidate.is_near) {
-            likeness.score -= 0.15;
+        for (_, likeness) in ranked.iter_mut().filter(|(candidate, _)| !candidate.is_near || candidate.needs_import) {
+            likeness.score -= OUT_OF_REACH;
         }
-        ranked.retain(|(candidate, likeness)| likeness.score >= if candidate.is_near { LEAST_SCORE } else { 0.8 });
+        ranked.retain(|(candidate, likeness)| {
+            likeness.score >= if candidate.is_near { LEAST_SCORE } else { LEAST_FAR_SCORE }
+        });
         ranked.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
-        let (first, best) = *ranked.first()?;
+        let (_, best) = *ranked.first()?;
         let guesses = self.guesses();
-        if first.is_near && guesses.contains(&&*first.name) {
-            return Some(Answer::default());
-        }
         ranked.retain(|(_, likeness)| likeness.score >= best.score * LEAST_SHARE);
         // One entry of a changelog often tells of several renames.
         if best.is_certain && best.shares_a_word {

@@ -97,6 +97,7 @@ fn record(additions: Additions, number: usize, findings: &mut Findings) {
 fn hide_guesses(error: &mut Diagnostic) {
     let is_guess = |text: &str| {
         phrases_api::offers_similar_name(text)
+            || phrases_api::lists_constructors(text)
             || phrases_api::advises_adding_crate(text)
             || phrases_api::advises_own_impl(text)
     };

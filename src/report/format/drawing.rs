@@ -105,10 +105,13 @@ fn snippets(
             let label = (!mark.label.is_empty()).then(|| safe(mark.label).replace('\n', " "));
             annotations.push(kind.span(bytes_in(run, mark.span)).label(label));
         }
-        if !annotations.is_empty() {
-            snippets
-                .push(Snippet::source(text).line_start(run[0].0 as usize).path(safe(file)).annotations(annotations));
+        if annotations.is_empty() {
+            continue;
         }
+        // The first snippet's place is the one that a terminal links as the error's.
+        let has_primary = marks.iter().any(|mark| mark.is_primary && numbers.contains(&mark.span.start.line));
+        let snippet = Snippet::source(text).line_start(run[0].0 as usize).path(safe(file)).annotations(annotations);
+        snippets.insert(if has_primary { 0 } else { snippets.len() }, snippet);
     }
     snippets
 }

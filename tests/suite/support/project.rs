@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use super::{eventually, report};
 
+pub const COMMIT: &str = "git -c user.name=test -c user.email=test@example.invalid commit -qm start";
+
 pub fn manifest(name: &str, rest: &str) -> String {
     format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{rest}")
 }
@@ -65,6 +67,24 @@ impl Project {
             .with("pm/src/lib.rs", format!("use proc_macro::TokenStream;\n{source}"))
     }
 
+    /// Makes a package that a manifest can take with `git = "URL"`, and returns that URL.
+    /// Cargo treats it as a downloaded crate, and needs no network for it.
+    pub fn publish(&mut self, name: &str, rest_of_manifest: &str, files: &[(&str, &str)]) -> String {
+        self.write(&format!("../{name}/Cargo.toml"), manifest(name, rest_of_manifest));
+        for (file, text) in files {
+            self.write(&format!("../{name}/{file}"), text);
+        }
+        self.sh(&format!("cd ../{name} && git init -q . && git add -A && {COMMIT}"));
+        self.env.push(("CARGO_HOME".to_owned(), self.outside("home").display().to_string()));
+        format!("file://{}", self.outside(name).display())
+    }
+
+    /// A library that depends on the downloaded crate `dep`.
+    pub fn with_dep(mut self, rest_of_manifest: &str, source: &str) -> Project {
+        let url = self.publish("dep", rest_of_manifest, &[("src/lib.rs", source)]);
+        self.with("Cargo.toml", manifest("demo", &format!("[dependencies]\ndep = {{ git = \"{url}\" }}\n")))
+    }
+
     /// Adds a build script that runs whenever a source changes, and holds the build while the gate is shut.
     pub fn with_gate(self) -> Project {
         let (gate, arrived) = (self.outside("shut"), self.outside("arrived"));
@@ -112,9 +132,7 @@ impl Project {
 
     pub fn committed(self) -> Project {
         self.write(".gitignore", "target\nCargo.lock\n");
-        self.sh(
-            "git init -q . && git add -A && git -c user.name=test -c user.email=test@example.invalid commit -qm start",
-        );
+        self.sh(&format!("git init -q . && git add -A && {COMMIT}"));
         self
     }
 
@@ -203,6 +221,19 @@ impl Project {
         let code = ["ok", "failed", "error"].iter().position(|status| report["status"] == *status);
         assert_eq!(Some(answer.code as usize), code, "{report}");
         report
+    }
+
+    /// The report in `--format text`.
+    pub fn text(&self, args: &[&str]) -> String {
+        self.run(&[args, &["--format", "text"]].concat()).out
+    }
+
+    /// Applies the first fix of the first record.
+    #[track_caller]
+    pub fn apply_first_fix(&self) -> Value {
+        let report = self.report(&[]);
+        let id = report["diagnostics"][0]["fixes"][0]["id"].as_str().unwrap_or_else(|| panic!("no fix in {report}"));
+        self.report(&["--apply", id])
     }
 
     /// The message of an `error` answer.
