@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 
 import editor
+import everyday
 import scale
 import size
 import speed
@@ -12,6 +13,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "speed": speed.run,
     "edit": speed.run_edit,
     "editor": editor.run,
+    "everyday": everyday.run,
     "size": size.run,
     "tests": size.run_tests,
     "scale": scale.run,

@@ -96,7 +96,9 @@ pub fn is_missing_value(message: &str) -> bool {
 pub fn without_receiver_kind(message: &str) -> String {
     let Some((head, rest)) = message.split_once(" found for ") else { return message.to_owned() };
     let receiver = rest.split_once('`').map_or(rest, |(_, receiver)| receiver);
-    format!("{head} {}", receiver.trim_start_matches('&').trim_start_matches("mut "))
+    let receiver = receiver.trim_start_matches('&');
+    let receiver = receiver.strip_prefix('\'').and_then(|rest| rest.split_once(' ')).map_or(receiver, |(_, ty)| ty);
+    format!("{head} {}", receiver.trim_start_matches("mut "))
 }
 
 /// Whether a message is about what this trait of the standard library provides, without naming it.

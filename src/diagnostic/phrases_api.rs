@@ -99,6 +99,11 @@ pub fn lists_constructors(note: &str) -> bool {
     note.starts_with("if you're trying to build a new ") && note.contains("one of the following")
 }
 
+/// The receiver only wraps the type that has it.
+pub fn finds_member_within(note: &str) -> bool {
+    note.contains("` exists on the type `")
+}
+
 pub fn lists_all_fields(note: &str) -> bool {
     note.starts_with("available field") && !note.ends_with(" others")
 }

@@ -36,7 +36,7 @@ pub fn variants<'a>(lead: &Diagnostic, others: &[&'a Diagnostic]) -> Vec<Variant
             continue;
         }
         let names: Vec<String> = texts.iter().flat_map(|text| names_in(text)).collect();
-        match variants.iter_mut().find(|variant| variant.names == names) {
+        match variants.iter_mut().find(|variant| variant.names == names && variant.places[0].code == place.code) {
             Some(variant) => variant.places.push(place),
             None => {
                 let start = match place.code == lead.code {

@@ -132,7 +132,11 @@ impl<'a> Asker<'a> {
             is_certain || phrases::offers_import(&fix.help) || phrases_api::offers_other_path(&fix.help)
         });
         let mut notes = self.error.notes.iter().map(|note| &note.text);
-        let is_told = notes.any(|note| phrases_api::lists_all_fields(note) || phrases_api::advises_iterating(note));
+        let is_told = notes.any(|note| {
+            phrases_api::lists_all_fields(note)
+                || phrases_api::finds_member_within(note)
+                || phrases_api::advises_iterating(note)
+        });
         !is_gated && (is_sure || is_told || self.error.fixes().any(|fix| phrases_api::advises_iterating(&fix.help)))
     }
 

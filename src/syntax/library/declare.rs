@@ -101,6 +101,10 @@ impl IndexWriter<'_> {
 
 /// The standard library's marks for constant evaluation mean nothing to a caller.
 pub fn without_unstable_syntax(signature: &str) -> String {
-    let plain = signature.replace("[const] ", "").replace("~const ", "");
-    plain.replace(" + Destruct", "").replace(": Destruct", "")
+    let plain = signature.replace("[const] ", "").replace("~const ", "").replace(" + Destruct", "");
+    let (head, clause) = plain.split_once(" where ").unwrap_or((&plain, ""));
+    let bounds: Vec<&str> =
+        clause.split(", ").filter(|bound| !bound.is_empty() && !bound.ends_with(": Destruct")).collect();
+    let head = head.replace(": Destruct", "");
+    if bounds.is_empty() { head } else { format!("{head} where {}", bounds.join(", ")) }
 }
