@@ -30,7 +30,7 @@ fn a_record_says_what_where_and_how_to_repair() {
     assert_eq!(record["fixes"].as_array().unwrap().len(), 1);
     assert_eq!(report["ran"], "cargo check --workspace --keep-going --lib --bins --tests --examples");
     assert_has(&project.report(&["diag", "check"])["ran"], "--locked");
-    assert_has(include_str!("../../README.md"), project.text(&[]));
+    assert_has(include_str!("../../README.md"), &project.text(&[]));
     assert_has(include_str!("../../README.md"), project.run(&[]).out.trim_end().split(",\"ran\"").next().unwrap());
 }
 
