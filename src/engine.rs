@@ -11,13 +11,13 @@ use crate::checkers::{self, Plan};
 use crate::diagnostic::Filter;
 use crate::enrich::{self, Enricher};
 use crate::explain;
-use crate::fix::Fixer;
-use crate::options::{Call, CargoArgs, Job, Repair};
+use crate::fix::{self, Fixer};
+use crate::options::{Call, CargoArgs, Job, Repair, Spelling};
 use crate::report::{self, Extras, Report};
 use crate::runs::{self, Outcome, Scheduler, Update, Watch};
 use crate::syntax::Parser;
 use crate::tasks::blocking;
-use crate::workspace::{Members, MissingFiles, Workspace, resolve_filter};
+use crate::workspace::{Members, MissingFiles, WorkspaceState, find_changed_lines, resolve_filter};
 
 pub struct Engine {
     pub parser: Arc<Parser>,
@@ -28,12 +28,12 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// With `keeps_results`, a finished run answers later calls for as long as nothing changes.
+    /// With `keeps_results`, a failed run answers later calls for as long as nothing changes.
     pub fn new(keeps_results: bool) -> Arc<Engine> {
         let parser = Arc::new(Parser::default());
         let scheduler = Scheduler::new(parser.clone(), keeps_results);
         let enricher = Enricher::new(parser.clone());
-        let fixer = Fixer::new(scheduler.clone(), enricher.clone());
+        let fixer = Fixer::new(scheduler.clone(), enricher.clone(), parser.clone());
         Arc::new(Engine { parser, scheduler, analyzers: Analyzers::default(), enricher, fixer })
     }
 
@@ -52,9 +52,10 @@ impl Engine {
 
     /// Like a check, from saved compiler output.
     pub async fn merge(&self, streams: &[PathBuf], call: &Call<'_>) -> Result<Report> {
-        let workspace = Workspace::bare(call.job.dir.clone());
-        let filter = resolve_filter(call, &workspace, MissingFiles::Accept).await?;
-        let outcome = Outcome::saved(checkers::merge_saved(streams, &workspace).await?, workspace);
+        let state = WorkspaceState::bare(call.job.dir.clone());
+        let mut filter = resolve_filter(call, &state.workspace, MissingFiles::Accept).await?;
+        let outcome = Outcome::saved(checkers::merge_saved(streams, &state).await?, state);
+        find_changed_lines(&mut filter, &outcome.findings, &outcome.state.workspace).await;
         Ok(self.report(&outcome, &filter, call, Extras::default()).await)
     }
 
@@ -99,6 +100,9 @@ impl Engine {
         }
         extras.uncommitted = enrich::lines_at_work(outcome, filter, call.view).await;
         extras.sources = enrich::sources_to_draw(outcome, filter, call.view);
+        extras.hints.extend(filter.trouble.clone());
+        let how_to_fix = if call.view.spelling == Spelling::Flags { "`cargo diag --fix`" } else { "the tool `fix`" };
+        extras.hints.extend(blocking(|| fix::interrupted_fix(&state.workspace, how_to_fix)));
         extras.root = state.workspace.root_seen_from(&call.job.dir);
         blocking(|| report::report(findings, &extras, filter, call.view))
     }

@@ -42,6 +42,12 @@ impl AnalyzedText {
             diagnostics.push(AnalyzerDiagnostic { bytes: positions.bytes(raw.range), statement: None, raw });
         }
         diagnostics.retain(|diagnostic| !NOT_ABOUT_THE_CODE.contains(&diagnostic.code()));
+        // It loads only Rust files, so it cannot expand an `include!` of any other.
+        let is_at_include = |found: &AnalyzerDiagnostic| text.get(found.bytes.clone()) == Some("include");
+        diagnostics.retain(|found| {
+            !found.is_about_expansion()
+                || !(is_at_include(found) || found.raw.message.starts_with("failed to load file"))
+        });
         AnalyzedText { text, diagnostics }
     }
 
@@ -62,6 +68,10 @@ impl AnalyzerDiagnostic {
             Some(NumberOrString::String(code)) => code,
             _ => "",
         }
+    }
+
+    pub fn is_about_expansion(&self) -> bool {
+        self.code() == "macro-error" || self.raw.message.starts_with("Syntax Error in Expansion")
     }
 
     /// `None` for a hint.

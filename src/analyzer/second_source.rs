@@ -125,7 +125,12 @@ fn news(file: &Path, analyzed: &AnalyzedText, outcome: &Outcome) -> Vec<Diagnost
             marks.push((known.level, span.bytes().start.saturating_sub(bom)..span.bytes().end.saturating_sub(bom)));
         }
     }
-    let new = analyzed.diagnostics.iter().filter(|found| found.is_news_beside(&marks));
+    // Where rustc has been, it has expanded the macros itself.
+    let is_blocked = outcome.blocked_files.iter().any(|blocked| blocked == file);
+    let new = analyzed
+        .diagnostics
+        .iter()
+        .filter(|found| found.is_news_beside(&marks) && (is_blocked || !found.is_about_expansion()));
     let converted = new.filter_map(|found| {
         Some(Diagnostic {
             span: Some(source.span(found.bytes.start + bom..found.bytes.end + bom)?),

@@ -85,6 +85,7 @@ pub async fn locked_packages(workspace: &Workspace, job: &Job, platform: &str, c
     let mut flags: Vec<String> = job.args.features.iter().map(|list| format!("--features={list}")).collect();
     flags.extend(job.args.all_features.then(|| "--all-features".to_owned()));
     flags.extend(job.args.no_default_features.then(|| "--no-default-features".to_owned()));
+    flags.extend(job.args.further.for_any_command());
     let selection: Vec<String> = match job.args.packages.as_slice() {
         [] => vec!["--workspace".to_owned()],
         packages => packages.iter().map(|package| format!("--package={package}")).collect(),
@@ -117,7 +118,7 @@ pub async fn locked_packages(workspace: &Workspace, job: &Job, platform: &str, c
 }
 
 async fn ask_cargo(words: &[&str], flags: &[String], workspace: &Workspace, dir: &Path) -> Result<String> {
-    let mut command = process::command("cargo", dir);
+    let mut command = process::cargo(dir);
     command.args(words).args(flags).args(["--frozen", "--color=never", "--manifest-path"]);
     command.arg(workspace.root.join("Cargo.toml"));
     let output =

@@ -60,7 +60,8 @@ impl Toolchain {
 }
 
 async fn ask_rustc(dir: &Path, args: Vec<String>) -> Result<String> {
-    let output = process::output(process::command("rustc", dir).args(args)).await.context("cannot start rustc")?;
+    let rustc = std::env::var_os("RUSTC").unwrap_or("rustc".into());
+    let output = process::output(process::command(rustc, dir).args(args)).await.context("cannot start rustc")?;
     ensure!(output.status.success(), "rustc failed: {}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
@@ -77,14 +78,14 @@ impl<'a> ForeignSources<'a> {
         ForeignSources { dir, toolchain: None }
     }
 
-    pub async fn read(&mut self, file: &str) -> Option<String> {
+    pub async fn read(&mut self, file: &Path) -> Option<String> {
         if !file.starts_with(VIRTUAL) {
-            return blocking(|| read_text(&self.dir.join(file)));
+            return blocking(|| read_text(file));
         }
         if self.toolchain.is_none() {
             self.toolchain = Toolchain::find(self.dir, None).await.or_log("find the toolchain");
         }
-        blocking(|| self.toolchain.as_ref()?.read(Path::new(file)))
+        blocking(|| self.toolchain.as_ref()?.read(file))
     }
 }
 

@@ -24,6 +24,6 @@ impl Checker for Build {
     }
 
     fn run<'a>(&self, step: &'a Step, context: &'a StepContext<'a>) -> BoxFuture<'a, Result<Attempt>> {
-        cargo::compile(SUBCOMMAND.of(step), context).boxed()
+        cargo::compile(SUBCOMMAND, step, context).boxed()
     }
 }

@@ -27,6 +27,6 @@ impl Checker for Clippy {
     }
 
     fn run<'a>(&self, step: &'a Step, context: &'a StepContext<'a>) -> BoxFuture<'a, Result<Attempt>> {
-        cargo::compile(SUBCOMMAND.of(step), context).boxed()
+        cargo::compile(SUBCOMMAND, step, context).boxed()
     }
 }

@@ -15,8 +15,10 @@ const SUBCOMMAND: Subcommand =
 pub struct Doc;
 
 impl Checker for Doc {
-    fn arguments(&self, given: CargoArgs, _: &CargoArgs, workspace: &Workspace) -> Result<CargoArgs> {
+    fn arguments(&self, mut given: CargoArgs, _: &CargoArgs, workspace: &Workspace) -> Result<CargoArgs> {
         given.validate_for(SUBCOMMAND.name)?;
+        // It is among the switches, and cargo refuses it twice.
+        given.further.no_deps = false;
         Ok(SUBCOMMAND.with_defaults(given, workspace))
     }
 
@@ -25,6 +27,6 @@ impl Checker for Doc {
     }
 
     fn run<'a>(&self, step: &'a Step, context: &'a StepContext<'a>) -> BoxFuture<'a, Result<Attempt>> {
-        cargo::compile(SUBCOMMAND.of(step), context).boxed()
+        cargo::compile(SUBCOMMAND, step, context).boxed()
     }
 }

@@ -50,4 +50,12 @@ pub enum Attempt {
     Finished(Box<StepOutput>),
     /// The program answered from stale results. Those have been discarded, so run it again.
     Stale,
+    /// It failed only because of flags that we chose. Run these in its place.
+    Instead(Substitute),
+}
+
+pub struct Substitute {
+    pub steps: Vec<Step>,
+    /// What they no longer cover.
+    pub left_out: Vec<String>,
 }

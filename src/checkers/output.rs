@@ -26,6 +26,8 @@ pub struct FilesRead {
     pub inputs: Inputs,
     /// False if the compiler kept no list of what it read, as for documentation.
     pub is_complete: bool,
+    /// Whether something was read that is not among the inputs.
+    pub has_unknown_inputs: bool,
     /// The files of the units that passed, but for those that a failed unit read too.
     pub passed: HashSet<PathBuf>,
     /// Folders of the packages that failed before the compiler listed what it read.
@@ -40,20 +42,19 @@ pub struct Coverage {
     /// Targets whose required features are off.
     pub features: Vec<String>,
     /// The root file of each blocked target.
-    pub blocked_roots: Vec<PathBuf>,
-    /// The root files of the targets that passed or failed.
-    pub reached_roots: HashSet<PathBuf>,
+    pub blocked_roots: HashSet<PathBuf>,
+    /// The folders of the roots of the targets that passed or failed.
+    pub reached_folders: HashSet<PathBuf>,
+    pub blocked_folders: HashSet<PathBuf>,
 }
 
 impl Coverage {
     /// Whether `file` would be part of a blocked target, judging by where it lies.
     pub fn is_behind_failure(&self, file: &Path, workspace: &Workspace) -> bool {
         let package = workspace.package_of(file).map(dir_of);
-        self.blocked_roots.iter().any(|root| {
-            let folder = root.parent().unwrap_or(root);
-            let is_shared = self.reached_roots.iter().any(|reached| reached.parent() == Some(folder));
-            root == file
-                || (file.starts_with(folder) && !is_shared && workspace.package_of(root).map(dir_of) == package)
-        })
+        let mut folders =
+            file.ancestors().take_while(|folder| package.is_none_or(|package| folder.starts_with(package)));
+        self.blocked_roots.contains(file)
+            || folders.any(|folder| self.blocked_folders.contains(folder) && !self.reached_folders.contains(folder))
     }
 }

@@ -1,14 +1,15 @@
 //! From a job to the steps that it takes. This is the one place that knows every checker.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::build::Build;
+use super::cargo::names_package;
 use super::check::Check;
 use super::clippy::Clippy;
 use super::doc::Doc;
-use super::interface::{Attempt, Checker, Step, StepContext};
+use super::interface::{Attempt, Checker, Step, StepContext, Substitute};
 use super::tests::Tests;
-use crate::options::{CheckerName, Job};
+use crate::options::{CargoArgs, CheckerName, Job, ProjectSettings};
 use crate::workspace::Workspace;
 
 fn named(name: CheckerName) -> &'static dyn Checker {
@@ -25,14 +26,35 @@ fn named(name: CheckerName) -> &'static dyn Checker {
 pub struct Plan {
     /// In the order in which they run. Never empty.
     pub steps: Vec<Step>,
+    /// Targets that turned out not to be buildable in the way that we ask for by default.
+    pub left_out: Vec<String>,
 }
 
 impl Plan {
     pub fn new(job: &Job, workspace: &Workspace) -> Result<Plan> {
         let settings = workspace.settings(&job.dir)?;
         let checker = job.checker.or(settings.checker).unwrap_or(CheckerName::Check);
-        let args = named(checker).arguments(job.args.clone(), &settings.args, workspace)?;
-        Ok(Plan { steps: vec![Step { checker, dir: job.dir.clone(), args }] })
+        let mut given = job.args.clone();
+        // Before the defaults, which depend on the packages that are left.
+        let excluded = excluded(&settings, &given, workspace)?;
+        let mut defaults = settings.args;
+        let is_chosen = !given.packages.is_empty() || !given.exclude.is_empty() || given.workspace;
+        let uses_defaults = !is_chosen && CheckerName::CONFIGURABLE.contains(&checker);
+        let chooser = if uses_defaults { &mut defaults } else { &mut given };
+        if chooser.packages.is_empty() || chooser.workspace {
+            chooser.exclude.extend(excluded);
+        }
+        let args = named(checker).arguments(given, &defaults, workspace)?;
+        Ok(Plan { steps: vec![Step { checker, dir: job.dir.clone(), args }], left_out: Vec::new() })
+    }
+
+    pub fn substitute(&mut self, index: usize, substitute: Substitute) {
+        self.steps.splice(index..=index, substitute.steps);
+        self.left_out.extend(substitute.left_out);
+    }
+
+    pub fn is_repeatable(&self) -> bool {
+        self.steps.iter().all(|step| named(step.checker).is_repeatable())
     }
 
     /// Whether a job only looks at the code, so that it may run unasked. Settings choose no other kind.
@@ -50,11 +72,19 @@ impl Step {
         named(self.checker).shell_text(self)
     }
 
-    pub fn is_repeatable(&self) -> bool {
-        named(self.checker).is_repeatable()
-    }
-
     pub async fn run(&self, context: &StepContext<'_>) -> Result<Attempt> {
         named(self.checker).run(self, context).await
     }
+}
+
+/// The members that the setting `exclude` names, but for those that the caller asks for.
+fn excluded(settings: &ProjectSettings, given: &CargoArgs, workspace: &Workspace) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for spec in &settings.exclude {
+        let members: Vec<_> = workspace.packages.iter().filter(|member| names_package(spec, member)).collect();
+        ensure!(!members.is_empty(), "the setting `exclude` in Cargo.toml names `{spec}`, which is no member");
+        let unasked = members.iter().filter(|member| !given.packages.iter().any(|spec| names_package(spec, member)));
+        names.extend(unasked.map(|member| member.name.to_string()));
+    }
+    Ok(names)
 }

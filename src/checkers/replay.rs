@@ -8,7 +8,7 @@ use super::tests::TestOutput;
 use crate::diagnostic::{Findings, Status};
 use crate::options::CargoArgs;
 use crate::process::Exit;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, WorkspaceState};
 
 const ROOT: &str = "/demo";
 
@@ -32,9 +32,10 @@ pub fn of_test_binaries(printed: &str, exit_code: i32) -> Findings {
 }
 
 fn replay(printed: &str, code: i32, expect: Option<impl FnOnce(&Transcript, &Workspace) -> TestOutput>) -> Findings {
-    let (workspace, live) = (Workspace::bare(ROOT.into()), Live::default());
+    let (state, live) = (WorkspaceState::bare(ROOT.into()), Live::default());
+    let workspace = &state.workspace;
     let exit = Exit { code, was_killed: false, description: format!("exit status: {code}") };
-    let mut transcript = Transcript::new(0, &workspace, &workspace.root, &live);
+    let mut transcript = Transcript::new(0, &state, &workspace.root, &live);
     let mut lines = printed.lines();
     for line in lines.by_ref() {
         transcript.read(line, true);
@@ -44,11 +45,11 @@ fn replay(printed: &str, code: i32, expect: Option<impl FnOnce(&Transcript, &Wor
     }
     let (mut totals, mut failures) = (None, Vec::new());
     if let Some(expect) = expect {
-        let mut tests = expect(&transcript, &workspace);
+        let mut tests = expect(&transcript, workspace);
         for line in lines {
             tests.read(line);
         }
-        let tally = tests.tally(&HashMap::new(), &workspace, exit.is_success());
+        let tally = tests.tally(&HashMap::new(), workspace, exit.is_success());
         (totals, failures) = (Some(tally.0), tally.1);
     }
     let status = if exit.is_success() { Status::Ok } else { Status::Failed };

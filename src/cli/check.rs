@@ -1,19 +1,17 @@
 //! The subcommands that end in a report.
 
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use indicatif::{ProgressBar, ProgressFinish};
 
 use super::args::CheckOptions;
-use super::output::{Answer, format_or_default, here};
+use super::output::{Answer, choose_colors, format_or_default, here};
+use super::spinner::Spinner;
 use crate::diagnostic::Status;
 use crate::engine::Engine;
 use crate::options::{Budget, Call, CargoArgs, CheckerName, Format, Job, Spelling, View, catalog};
+use crate::process;
 use crate::report::format;
-use crate::text::printable;
 use crate::workspace::git;
 
 pub async fn run(checker: Option<CheckerName>, options: CheckOptions) -> Result<Answer> {
@@ -29,8 +27,10 @@ pub async fn run(checker: Option<CheckerName>, options: CheckOptions) -> Result<
     let view = view(&options, format)?;
     let mut job = Job { dir: here()?, checker, args: options.cargo };
     job.args.manifest_path = job.args.manifest_path.map(|manifest| without_links(manifest, &job.dir));
-    let spinner = spinner();
-    let on_progress = |activity: &str| spinner.set_message(printable(activity).into_owned());
+    process::allow_prompts();
+    choose_colors(job.args.further.color());
+    let spinner = Spinner::start();
+    let on_progress = |activity: &str| spinner.show(activity);
     let call = Call { job: &job, view: &view, deadline: None, on_progress: &on_progress };
     let engine = Engine::new(false);
     let report = match (is_repair, options.from.as_slice()) {
@@ -57,13 +57,4 @@ fn without_links(manifest: PathBuf, dir: &Path) -> PathBuf {
     let has_link = manifest.ancestors().skip(1).any(|folder| dir.join(folder).is_symlink());
     let real = || Some(dir.join(&manifest).parent()?.canonicalize().ok()?.join(manifest.file_name()?));
     has_link.then(real).flatten().unwrap_or(manifest)
-}
-
-fn spinner() -> ProgressBar {
-    if !std::io::stderr().is_terminal() {
-        return ProgressBar::hidden();
-    }
-    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-    spinner.enable_steady_tick(Duration::from_millis(80));
-    spinner
 }

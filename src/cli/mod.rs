@@ -5,6 +5,7 @@ mod check;
 mod commands;
 mod hook;
 mod output;
+mod spinner;
 
 pub use args::{Command, parse};
 pub use commands::run;

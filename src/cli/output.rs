@@ -1,6 +1,6 @@
 //! Prints an answer or an error, and picks the exit code.
 
-use std::io::{IsTerminal, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -31,15 +31,20 @@ pub fn format_or_default(format: Option<Format>) -> Format {
 }
 
 pub fn exit_with(result: Result<Answer>, format: Option<Format>) -> u8 {
-    match (result, format_or_default(format)) {
-        (Ok(answer), _) => {
-            print(&answer.text);
-            return u8::from(answer.has_failed);
-        }
-        (Err(error), Format::Human) => print_to_stderr(&error),
-        (Err(error), format) => print(&format::error(format, &error)),
+    let (text, exit) = match (result, format_or_default(format)) {
+        (Ok(answer), _) => (answer.text, u8::from(answer.has_failed)),
+        (Err(error), Format::Human) => return exit_of_server(Err(error)),
+        (Err(error), format) => (format::error(format, &error), EXIT_ERROR),
+    };
+    print(&text).map_or_else(|error| exit_of_server(Err(error)), |()| exit)
+}
+
+pub fn choose_colors(choice: clap::ColorChoice) {
+    match choice {
+        clap::ColorChoice::Auto => {}
+        clap::ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+        clap::ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
     }
-    EXIT_ERROR
 }
 
 /// A server's stdout belongs to its protocol, so its errors go to stderr.
@@ -51,10 +56,8 @@ pub fn exit_of_server(result: Result<()>) -> u8 {
 
 /// Hosts take exit code 2 from a hook as an order to block, so a hook's errors are only printed.
 pub fn exit_of_hook(reply: Result<Option<String>>) -> u8 {
-    match reply {
-        Ok(Some(reply)) => print(&reply),
-        Ok(None) => {}
-        Err(error) => print_to_stderr(&error),
+    if let Err(error) = reply.and_then(|reply| reply.map_or(Ok(()), |reply| print(&reply))) {
+        print_to_stderr(&error);
     }
     0
 }
@@ -64,10 +67,13 @@ pub fn print_to_stderr(error: &anyhow::Error) {
 }
 
 /// A reader that has gone away is no error, and must not change the verdict's exit code.
-fn print(text: &str) {
+fn print(text: &str) -> Result<()> {
     let written = match text.contains('\x1b') {
         true => writeln!(anstream::stdout().lock(), "{text}"),
         false => writeln!(std::io::stdout().lock(), "{text}"),
     };
-    written.or_log("print the answer");
+    match written.and_then(|()| std::io::stdout().flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write the report"),
+    }
 }

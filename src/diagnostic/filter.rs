@@ -13,7 +13,18 @@ pub struct Filter {
     /// Ids, codes and levels.
     pub only: Vec<String>,
     pub files: Vec<String>,
+    pub since: Option<Since>,
+    /// What differs from `since`.
     pub changed_lines: Option<ChangedLines>,
+    /// Why a part of the filter could not be applied.
+    pub trouble: Option<String>,
+}
+
+/// A git revision.
+#[derive(Clone)]
+pub struct Since {
+    /// `None` before the first commit.
+    pub tree: Option<String>,
 }
 
 impl Filter {

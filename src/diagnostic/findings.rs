@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::auto::changes_meaning;
 use super::fold::fold;
 use super::model::{Diagnostic, Edit, Level, Safety, Suggestion, Worth};
 use super::problem::Problem;
@@ -112,9 +113,10 @@ impl Findings {
     }
 
     /// Whether a plain fix run applies this suggestion.
-    pub fn is_auto(&self, diagnostic: &Diagnostic, suggestion: &Suggestion) -> bool {
+    pub fn is_auto(&self, problem: &Problem, diagnostic: &Diagnostic, suggestion: &Suggestion) -> bool {
         // While code does not compile, what is unused is most likely about to be used.
         let is_premature = self.has_hard_errors && matches!(diagnostic.code(), "unused_imports" | "unused_variables");
-        suggestion.safety == Safety::MachineApplicable && !is_premature && self.may_apply(suggestion)
+        let needs_thought = diagnostic.is_hard_error() && (problem.follows_edit || changes_meaning(suggestion));
+        suggestion.safety == Safety::MachineApplicable && !is_premature && !needs_thought && self.may_apply(suggestion)
     }
 }

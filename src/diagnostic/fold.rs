@@ -45,7 +45,9 @@ fn tell_twins_apart(problems: &mut [Problem]) {
     for problem in problems.iter_mut().filter(|problem| uses_of_id[&problem.id] > 1) {
         let lead = problem.lead();
         let place = lead.span.as_ref().map(Span::to_string).unwrap_or_default();
-        let all = format!("{place}\0{}\0{}\0{}", lead.level.name(), what(lead), why(lead, Span::to_string));
+        // When one twin goes, the next may move up into its place.
+        let twins = uses_of_id[&problem.id];
+        let all = format!("{twins}\0{place}\0{}\0{}\0{}", lead.level.name(), what(lead), why(lead, Span::to_string));
         problem.id = format!("{}-{}", problem.id, short_hash(&all));
     }
 }

@@ -1,5 +1,6 @@
 //! The model: all that a checker said, where it came from, and which of it is one problem. No I/O.
 
+mod auto;
 mod code;
 mod filter;
 mod findings;
@@ -14,12 +15,12 @@ mod span;
 mod worth;
 
 pub use code::{TEST_CODE, canonical_code, documentation_url, is_error_code};
-pub use filter::{ChangedLines, Filter};
+pub use filter::{ChangedLines, Filter, Since};
 pub use findings::{Findings, Status, StepSummary, TestTotals, Unchecked};
 pub use fold::fold;
 pub use merge::Merged;
 pub use model::{Diagnostic, Edit, Level, Note, NoteKind, Origin, Reporter, Safety, Suggestion, Worth};
-pub use problem::{Problem, short_hash};
+pub use problem::{OfferedFix, Problem, short_hash};
 pub use rank::{Group, ranked};
 pub use span::{Place, Position, SourceFile, Span, Text};
 pub use worth::weigh;

@@ -74,6 +74,18 @@ pub fn blames_surroundings(message: &str) -> bool {
     starts_with_any(message, &["couldn't read", "linking ", "proc macro panicked", "proc-macro derive panicked"])
 }
 
+/// Whether a crate cannot have the standard library or the test harness, or has a runtime of its own that clashes with them.
+pub fn is_about_runtime(message: &str) -> bool {
+    let is_missing =
+        ["can't find crate for `test`", "can't find crate for `std`", "`#[panic_handler]` function required"];
+    starts_with_any(message, &is_missing)
+        || starts_with_any(
+            message,
+            &["found duplicate lang item", "duplicate lang item", "unwinding panics are not supported"],
+        )
+        || message.starts_with("language item required, but not found")
+}
+
 /// For E0599, which is also the code of a method whose bounds do not hold.
 pub fn is_missing_member(message: &str) -> bool {
     message.starts_with("no ")

@@ -1,6 +1,7 @@
 //! One problem in one or more places, and the ids of it and of its fixes.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use super::model::{Diagnostic, Note, Suggestion};
 use crate::text::{is_word_char, tokens, unqualified};
@@ -16,11 +17,33 @@ pub struct Problem {
     pub api_notes: Vec<Note>,
     /// Fixes of our own, each for the whole problem. See `Findings::add_repair`.
     pub repairs: Vec<Suggestion>,
+    /// Whether an edit elsewhere is known to be its cause. The compiler's fixes then treat only the symptom.
+    pub follows_edit: bool,
+    /// Of the text at all places. It is first read when the places are final.
+    digest: OnceLock<String>,
+}
+
+/// A fix at one place.
+pub struct OfferedFix<'a> {
+    /// Fixes of one kind share it across the problem's places. It changes with those places, so that
+    /// it never comes to mean one that its reader has not seen.
+    pub id: String,
+    /// Like the id, but it stays while the places are fixed one after another.
+    pub kind: String,
+    pub suggestion: &'a Suggestion,
 }
 
 impl Problem {
     pub fn new(id: String, places: Vec<Diagnostic>) -> Problem {
-        Problem { id, places, causes: Vec::new(), api_notes: Vec::new(), repairs: Vec::new() }
+        Problem {
+            id,
+            places,
+            causes: Vec::new(),
+            api_notes: Vec::new(),
+            repairs: Vec::new(),
+            follows_edit: false,
+            digest: OnceLock::new(),
+        }
     }
 
     pub fn lead(&self) -> &Diagnostic {
@@ -32,17 +55,31 @@ impl Problem {
         self.repairs.iter().map(|repair| short_hash(&repair.help))
     }
 
-    /// The fixes at one of this problem's places, with their ids. Fixes of one kind share an id across places.
-    pub fn fixes_at<'a>(&'a self, place: &'a Diagnostic) -> Vec<(String, &'a Suggestion)> {
+    /// The fixes at one of this problem's places.
+    pub fn fixes_at<'a>(&'a self, place: &'a Diagnostic) -> Vec<OfferedFix<'a>> {
         let mut twins_by_kind: HashMap<String, usize> = HashMap::new();
-        let mut fixes: Vec<_> = self.repair_ids().zip(&self.repairs).collect();
-        for fix in place.fixes() {
-            let kind = kind_of_fix(fix);
+        let repairs = self.repair_ids().zip(&self.repairs);
+        let mut fixes: Vec<_> =
+            repairs.map(|(id, suggestion)| OfferedFix { kind: id.clone(), id, suggestion }).collect();
+        for suggestion in place.fixes() {
+            let kind = kind_of_fix(suggestion);
             let twins = twins_by_kind.entry(kind.clone()).or_default();
-            fixes.push((short_hash(&format!("{}\0{kind}\0{twins}", self.id)), fix));
+            let kind = format!("{}\0{kind}\0{twins}", self.id);
+            fixes.push(OfferedFix { id: short_hash(&format!("{kind}\0{}", self.digest())), kind, suggestion });
             *twins += 1;
         }
         fixes
+    }
+
+    fn digest(&self) -> &str {
+        self.digest.get_or_init(|| {
+            let spans = self.places.iter().filter_map(|place| place.span.as_ref());
+            short_hash(
+                &spans
+                    .flat_map(|span| [&*span.file, span.line.as_deref().unwrap_or_default().trim()])
+                    .collect::<String>(),
+            )
+        })
     }
 }
 

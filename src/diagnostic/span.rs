@@ -53,7 +53,7 @@ pub struct Span {
     pub further_lines: Option<Text>,
     /// Whether the byte offsets are known.
     pub exact: bool,
-    /// In the standard library or a downloaded crate.
+    /// In the standard library or a dependency.
     pub foreign: bool,
 }
 
@@ -86,7 +86,8 @@ impl Span {
 
     /// Whether it is in the standard library, or in a crate that comes with it.
     pub fn is_in_std(&self) -> bool {
-        self.foreign && !self.file.contains("/registry/src/") && !self.file.contains("/git/checkouts/")
+        let is_built_in = ["/rustc/", "/rust/deps/", "<"].iter().any(|start| self.file.starts_with(start));
+        self.foreign && (is_built_in || self.file.contains("/lib/rustlib/"))
     }
 
     pub fn bytes(&self) -> Range<usize> {

@@ -25,7 +25,9 @@ pub async fn add(outcome: &mut Outcome, dir: &Path) {
     let (mut sources, mut foreign) = (HashMap::new(), ForeignSources::new(dir));
     for (file, is_foreign) in files {
         let source = match is_foreign {
-            true => foreign.read(&file).await.map(|text| SourceFile::new(file.clone(), text)),
+            true => {
+                foreign.read(&state.workspace.absolute(&file)).await.map(|text| SourceFile::new(file.clone(), text))
+            }
             false => state.source(&file),
         };
         sources.extend(source.map(|source| (file, source)));

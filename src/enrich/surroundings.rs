@@ -16,8 +16,8 @@ pub async fn lines_at_work(outcome: &Outcome, filter: &Filter, view: &View) -> O
     if view.format != Format::Text || view.full || filter.is_set() || findings.count(Level::Warning) == 0 {
         return None;
     }
-    let changed = uncommitted_lines(&outcome.state.workspace).await;
-    (findings.count(Level::Error) > 0 || !changed.0.is_empty()).then_some(changed)
+    let changed = uncommitted_lines(findings, &outcome.state.workspace).await;
+    (findings.count(Level::Error) > 0 || !outcome.uncommitted.is_empty() || !changed.0.is_empty()).then_some(changed)
 }
 
 /// A person gets the lines between a record's marks too.

@@ -2,22 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use crate::diagnostic::{Diagnostic, Edit, Level, Text};
+use crate::diagnostic::{Diagnostic, Edit, Text};
 
-/// A fix's id, with the file and line text of each edit.
+/// A fix's kind, with the file and line text of each edit.
 pub type CandidateKey = (String, Vec<(Text, Option<Text>)>);
 
 /// One suggestion at one place, to be applied whole or not at all.
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub id: String,
+    /// See `OfferedFix::kind`.
+    pub kind: String,
+    /// Whether it was asked for by its id.
+    pub is_chosen: bool,
     pub target: Diagnostic,
     pub edits: Vec<Edit>,
 }
 
 impl Candidate {
+    /// A denied lint is no such error: the code around it compiles.
     pub fn repairs_error(&self) -> bool {
-        self.target.level == Level::Error
+        self.target.is_hard_error()
     }
 
     pub fn edits_manifest(&self) -> bool {
@@ -26,7 +31,7 @@ impl Candidate {
 
     /// Recognizes this candidate in a later round, when its lines have moved.
     pub fn key(&self) -> CandidateKey {
-        (self.id.clone(), self.edits.iter().map(|edit| (edit.span.file.clone(), edit.span.line.clone())).collect())
+        (self.kind.clone(), self.edits.iter().map(|edit| (edit.span.file.clone(), edit.span.line.clone())).collect())
     }
 
     /// Whether its own edits get in each other's way.

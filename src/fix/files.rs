@@ -1,18 +1,19 @@
 //! The files of one round of fixing. Whatever is not committed is undone, on a cancel too.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use super::candidate::{Candidate, edits_by_file};
+use super::journal::{Journal, Stuck};
 use super::lock_file::LOCK_FILE;
+use super::replace::{install, stage};
 use super::splice::{fits, splice};
 use crate::diagnostic::Text;
-use crate::log::OrLog;
 use crate::options::View;
-use crate::workspace::{WorkspaceState, paths, read_text};
+use crate::workspace::{WorkspaceState, content_hash, paths, read_text};
 
 struct File {
     /// With symlinks resolved, so that a link stays a link.
@@ -23,12 +24,21 @@ struct File {
     committed: String,
 }
 
-#[derive(Default)]
 pub struct Files {
     by_name: BTreeMap<Text, File>,
+    /// `None` on a dry run.
+    journal: Option<Journal>,
 }
 
 impl Files {
+    pub fn new(journal: Option<Journal>) -> Files {
+        Files { by_name: BTreeMap::new(), journal }
+    }
+
+    pub fn start_round(&mut self) {
+        self.by_name.clear();
+    }
+
     /// Reads the candidate's files, or says why it cannot be applied.
     pub fn admit(&mut self, candidate: &Candidate, state: &WorkspaceState, view: &View) -> Result<()> {
         ensure!(!candidate.is_tangled(), "its own edits overlap");
@@ -61,16 +71,29 @@ impl Files {
     }
 
     /// Takes what cargo wrote into the lock file for our own, so that it is undone with the rest.
-    pub fn adopt_lock_file(&mut self) {
-        if let Some(file) = self.by_name.get_mut(LOCK_FILE)
-            && let Some(text) = read_text(&file.path)
+    pub fn adopt_lock_file(&mut self) -> io::Result<()> {
+        if let Some((file, journal)) = self.by_name.get_mut(LOCK_FILE).zip(self.journal.as_mut())
+            && let Some(text) = read_text(&file.path).filter(|text| *text != file.written)
         {
+            journal.record(&file.path, &file.committed, &text)?;
             file.written = text;
         }
+        Ok(())
     }
 
-    pub fn has_changed(&self, name: &str) -> bool {
-        self.by_name.get(name).is_some_and(|file| file.committed != file.checked)
+    /// Each file that has kept a change in this round, with the hashes of its text before and after.
+    pub fn changes(&self) -> impl Iterator<Item = (&Text, u64, u64)> {
+        let changed = self.by_name.iter().filter(|(_, file)| file.committed != file.checked);
+        changed
+            .map(|(name, file)| (name, content_hash(file.checked.as_bytes()), content_hash(file.committed.as_bytes())))
+    }
+
+    /// Whether a check of `state` was about what we wrote.
+    pub fn are_as_written(&self, state: &WorkspaceState) -> bool {
+        let mut written = self.by_name.iter().filter(|(_, file)| file.written != file.committed);
+        written.all(|(name, file)| {
+            state.snapshot.hash_or_read(&state.workspace.absolute(name)) == Some(content_hash(file.written.as_bytes()))
+        })
     }
 
     pub fn checked_text(&self, name: &str) -> Option<&str> {
@@ -85,29 +108,29 @@ impl Files {
             .collect()
     }
 
-    /// Makes the files hold exactly these admitted candidates. If one write fails, the rest are undone.
+    /// Makes the files hold exactly these admitted candidates.
     pub fn write(&mut self, candidates: &[&Candidate]) -> Result<()> {
         let texts = self.texts_with(candidates.iter().copied());
-        for ((name, file), text) in self.by_name.iter_mut().zip(texts) {
-            if let Err(error) = file.replace(text).with_context(|| format!("cannot write {name}")) {
-                self.undo();
-                return Err(error);
-            }
+        let journal = self.journal.as_mut().context("a dry run writes nothing")?;
+        for ((name, file), text) in self.by_name.iter_mut().zip(texts).filter(|((name, _), _)| ***name != *LOCK_FILE) {
+            file.replace(text, journal).with_context(|| format!("cannot write {name}"))?;
         }
         Ok(())
     }
 
     pub fn commit(&mut self) {
+        self.journal.iter_mut().for_each(Journal::clear);
         for file in self.by_name.values_mut() {
             file.committed = file.written.clone();
         }
     }
 
-    pub fn undo(&mut self) {
+    /// Returns the files in which that failed.
+    pub fn undo(&mut self) -> Vec<Stuck> {
         for file in self.by_name.values_mut() {
-            // If someone else has written the file meanwhile, their text stays.
-            file.replace(file.committed.clone()).or_log(format_args!("undo the fix in {}", file.path.display()));
+            file.written = file.committed.clone();
         }
+        self.journal.as_mut().map(Journal::restore).unwrap_or_default()
     }
 
     /// What [`Files::write`] would change, as a unified diff.
@@ -129,26 +152,17 @@ impl Drop for Files {
 }
 
 impl File {
-    fn replace(&mut self, text: String) -> io::Result<()> {
+    fn replace(&mut self, text: String, journal: &mut Journal) -> io::Result<()> {
         if text == self.written {
             return Ok(());
         }
-        let metadata = self.path.metadata()?;
-        let mut replacement =
-            tempfile::Builder::new().prefix(".cargo-diag").tempfile_in(self.path.parent().unwrap_or(&self.path))?;
-        replacement.write_all(text.as_bytes())?;
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::{MetadataExt, fchown};
-            // Only root may give a file away, and only root would otherwise take one over unasked.
-            fchown(replacement.as_file(), Some(metadata.uid()), Some(metadata.gid())).or_log("keep a file's owner");
-        }
-        replacement.as_file().set_permissions(metadata.permissions())?;
-        replacement.as_file().sync_data()?;
+        let staged = journal.folder.join("staged");
+        stage(&staged, text.as_bytes(), &self.path)?;
         if read_text(&self.path).as_ref() != Some(&self.written) {
             return Err(io::Error::other("it was changed by someone else during the fix"));
         }
-        replacement.persist(&self.path)?;
+        journal.record(&self.path, &self.committed, &text)?;
+        install(&staged, &self.path)?;
         self.written = text;
         Ok(())
     }

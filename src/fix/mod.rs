@@ -3,11 +3,17 @@
 mod candidate;
 mod choose;
 mod files;
+mod fixer;
+mod guard;
+mod imports;
+mod journal;
 mod lock_file;
-mod repair;
+mod replace;
+mod rounds;
 mod splice;
 mod summary;
 mod verify;
 
-pub use repair::Fixer;
+pub use fixer::Fixer;
+pub use journal::interrupted_fix;
 pub use summary::FixSummary;

@@ -1,11 +1,14 @@
 //! Judges fixes by the checks before and after them.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use super::candidate::{Candidate, edits_by_file};
 use super::files::Files;
 use super::splice::moved;
-use crate::diagnostic::{Diagnostic, Findings, Level, Reporter, Text, phrases};
+use crate::diagnostic::{Diagnostic, Findings, Level, Reporter, Span, Text, phrases};
+use crate::runs::Outcome;
+use crate::syntax::Parser;
 use crate::text::{clip, unqualified};
 
 /// What stays the same of an error when the text around it is edited.
@@ -23,32 +26,105 @@ impl ErrorKey {
     }
 }
 
-/// Why `group` must be rolled back, if it must. `written` is all that the files hold, `group` included.
-pub fn fault_of(
-    group: &[Candidate],
-    written: &[&Candidate],
-    files: &Files,
-    before: &Findings,
-    after: &Findings,
-) -> Option<String> {
-    let new_errors = new_errors(before, after);
-    if !group[0].repairs_error() {
-        return new_errors.first().map(|error| caused(error));
+pub struct Trial<'a> {
+    pub group: &'a [Candidate],
+    /// All that the files hold, `group` included.
+    pub written: &'a [&'a Candidate],
+    pub files: &'a Files,
+    pub before: &'a Outcome,
+    pub after: &'a Outcome,
+}
+
+impl Trial<'_> {
+    /// Why the group must be rolled back, if it must.
+    pub async fn fault(&self, parser: &Parser) -> Option<String> {
+        // A denied lint that appears is no worse than a warning that does.
+        let mut new_errors = new_errors(&self.before.findings, &self.after.findings);
+        new_errors.retain(|error| error.is_hard_error());
+        if !self.group[0].repairs_error() {
+            return new_errors.first().map(|error| caused(error));
+        }
+        // A manifest that cargo rejects, or a new syntax error, hides the old error without repairing it.
+        let had_syntax_error = errors(&self.before.findings).any(is_syntax_error);
+        let hides =
+            |error: &&&Diagnostic| error.reporter == Reporter::Cargo || (!had_syntax_error && is_syntax_error(error));
+        if let Some(error) = new_errors.iter().find(hides) {
+            return Some(caused(error));
+        }
+        if self.any_error_remains() {
+            return Some("the error remains".to_owned());
+        }
+        // No one has looked at these, so they must do more than trade one error for another.
+        let unchosen = self.group.iter().filter(|candidate| !candidate.is_chosen).map(|candidate| &candidate.target);
+        let mut by_file: HashMap<&Text, Vec<(&Diagnostic, &Span)>> = HashMap::new();
+        for (target, span) in unchosen.filter_map(|target| Some((target, target.span.as_ref()?))) {
+            by_file.entry(&span.file).or_default().push((target, span));
+        }
+        for (file, targets) in by_file {
+            let fault = self.fault_in(file, &targets, &new_errors, parser).await;
+            if fault.is_some() {
+                return fault;
+            }
+        }
+        None
     }
-    // A manifest that cargo rejects, or a new syntax error, hides the old error without repairing it.
-    if let Some(error) = new_errors.iter().find(|error| error.reporter == Reporter::Cargo) {
-        return Some(caused(error));
+
+    async fn fault_in(
+        &self,
+        file: &Text,
+        targets: &[(&Diagnostic, &Span)],
+        new_errors: &[&Diagnostic],
+        parser: &Parser,
+    ) -> Option<String> {
+        let is_here = |error: &&Diagnostic| error.span.as_ref().is_some_and(|span| span.file == *file);
+        let text = self.after.state.source(file)?.text;
+        if targets.iter().any(|(target, _)| target.code.is_none()) {
+            // Errors of syntax have no code, and neither have some others. The parser tells them apart.
+            let is_malformed = parser.outline(&text, &[]).await.is_some_and(|outline| outline.has_errors);
+            let mut uncoded = errors(&self.after.findings).filter(is_here).filter(|error| error.code.is_none());
+            if let Some(error) = uncoded.find(|error| is_malformed || is_syntax_error(error)) {
+                return Some(format!("{file} still does not parse: {}", clip(&error.message, 120)));
+            }
+        }
+        let new_here: Vec<&Diagnostic> = new_errors.iter().copied().filter(is_here).collect();
+        if new_here.is_empty() {
+            return None;
+        }
+        let old = self.files.checked_text(file).unwrap_or_default();
+        let edits = edits_by_file(self.written.iter().copied()).remove(file).unwrap_or_default();
+        // What a syntax error was hiding has not taken its place.
+        let spans = targets.iter().filter(|(target, _)| !is_syntax_error(target)).map(|(_, span)| span.bytes());
+        let ranges: Vec<Range<usize>> =
+            spans.map(|bytes| moved(bytes.start, old, &edits)..moved(bytes.end, old, &edits)).collect();
+        let statements = parser.statements(&text, &ranges).await;
+        let is_in_one =
+            |error: &&Diagnostic| statements.iter().flatten().any(|statement| statement.contains(&start_of(error)));
+        let successor = new_here.into_iter().find(is_in_one)?;
+        Some(format!("another error takes its place: {}", clip(&successor.message, 120)))
     }
-    if !errors(before).any(is_syntax_error)
-        && let Some(error) = new_errors.into_iter().find(|error| is_syntax_error(error))
-    {
-        return Some(caused(error));
+
+    fn any_error_remains(&self) -> bool {
+        let remaining: HashSet<(ErrorKey, usize)> =
+            errors(&self.after.findings).map(|error| (ErrorKey::of(error), start_of(error))).collect();
+        let edits = edits_by_file(self.written.iter().copied());
+        self.group.iter().any(|Candidate { target, .. }| {
+            let (start, file) = (start_of(target), target.span.as_ref().map(|span| &span.file));
+            let text = file.and_then(|file| self.files.checked_text(file)).unwrap_or_default();
+            let edits = file.and_then(|file| edits.get(file)).map_or(&[][..], Vec::as_slice);
+            // Text that is inserted at the start may or may not become part of the span.
+            let starts =
+                [moved(start, text, edits), start.checked_sub(1).map_or(0, |before| moved(before, text, edits) + 1)];
+            starts.into_iter().any(|start| remaining.contains(&(ErrorKey::of(target), start)))
+        })
     }
-    any_error_remains(group, written, files, after).then(|| "rolled back, because the error remains".to_owned())
 }
 
 fn errors(findings: &Findings) -> impl Iterator<Item = &Diagnostic> {
     findings.diagnostics().filter(|diagnostic| diagnostic.level == Level::Error)
+}
+
+fn start_of(error: &Diagnostic) -> usize {
+    error.span.as_ref().map_or(0, |span| span.start.byte as usize)
 }
 
 fn is_syntax_error(error: &Diagnostic) -> bool {
@@ -57,7 +133,7 @@ fn is_syntax_error(error: &Diagnostic) -> bool {
 
 fn caused(error: &Diagnostic) -> String {
     let file = error.span.as_ref().map(|span| format!(" in {}", span.file)).unwrap_or_default();
-    format!("rolled back, because it causes an error{file}: {}", clip(&error.message, 120))
+    format!("it causes an error{file}: {}", clip(&error.message, 120))
 }
 
 fn new_errors<'a>(before: &Findings, after: &'a Findings) -> Vec<&'a Diagnostic> {
@@ -73,20 +149,4 @@ fn new_errors<'a>(before: &Findings, after: &'a Findings) -> Vec<&'a Diagnostic>
         }
     }
     new
-}
-
-fn any_error_remains(group: &[Candidate], written: &[&Candidate], files: &Files, after: &Findings) -> bool {
-    let start_of = |error: &Diagnostic| error.span.as_ref().map_or(0, |span| span.start.byte as usize);
-    let remaining: HashSet<(ErrorKey, usize)> =
-        errors(after).map(|error| (ErrorKey::of(error), start_of(error))).collect();
-    let edits = edits_by_file(written.iter().copied());
-    group.iter().any(|Candidate { target, .. }| {
-        let (start, file) = (start_of(target), target.span.as_ref().map(|span| &span.file));
-        let text = file.and_then(|file| files.checked_text(file)).unwrap_or_default();
-        let edits = file.and_then(|file| edits.get(file)).map_or(&[][..], Vec::as_slice);
-        // Text that is inserted at the start may or may not become part of the span.
-        let starts =
-            [moved(start, text, edits), start.checked_sub(1).map_or(0, |before| moved(before, text, edits) + 1)];
-        starts.into_iter().any(|start| remaining.contains(&(ErrorKey::of(target), start)))
-    })
 }

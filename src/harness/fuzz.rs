@@ -11,8 +11,8 @@ use crate::enrich::dependencies::{Addition, Change, edits_for};
 use crate::lsp::Drift;
 use crate::options::{Budget, Format, Spelling, View};
 use crate::report::{self, Extras, format};
-use crate::syntax::header_at;
 use crate::syntax::library::{self, Crate};
+use crate::syntax::{comments, gates, header_at, included_paths};
 use crate::text::acts_on_terminal;
 
 /// `target` names a folder of `fuzz/seeds`.
@@ -41,6 +41,9 @@ fn library(text: &str) {
     library::count_arguments(text);
     successors_in(text, "old");
     source_in_page(text);
+    assert!(gates(text).iter().all(|gate| text.get(gate.bytes.clone()).is_some()));
+    assert!(comments(text).into_iter().all(|bytes| text.get(bytes).is_some()));
+    included_paths(text, &|_| None);
     let source = SourceFile::new("a.rs", text.to_owned());
     for line in 0..40 {
         header_at(&source, line);

@@ -195,7 +195,7 @@ impl Marker<'_> {
             let caveat = if suggestion.safety == Safety::HasPlaceholders { " (with placeholders)" } else { "" };
             Some(QuickFix {
                 title: format!("{}{shown}{caveat}", suggestion.title()),
-                is_preferred: findings.is_auto(diagnostic, suggestion),
+                is_preferred: findings.is_auto(problem, diagnostic, suggestion),
                 edits,
             })
         });

@@ -1,5 +1,6 @@
 //! The Model Context Protocol server.
 
+mod backlog;
 mod cancellation;
 mod folders;
 mod http;

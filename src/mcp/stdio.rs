@@ -10,6 +10,7 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::io::{AsyncRead, ReadBuf, Stdin};
 use tokio::sync::oneshot;
 
+use super::backlog::Bounded;
 use super::server::{MAX_MESSAGE_BYTES, Server};
 
 /// How long calls under way get to answer once stdin has closed.
@@ -20,7 +21,7 @@ pub async fn serve(server: Server) -> Result<()> {
     let input = Input { stdin: tokio::io::stdin(), on_end: Some(on_end) };
     let transport = AsyncRwTransport::new_server(input, tokio::io::stdout()).with_max_line_length(MAX_MESSAGE_BYTES);
     let serving = async {
-        match server.serve(transport).await {
+        match server.serve(Bounded::new(transport)).await {
             Ok(service) => service.waiting().await.map(drop).map_err(Into::into),
             Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(error.into()),

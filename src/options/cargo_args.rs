@@ -6,6 +6,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, Command, FromArgMatches};
 
+use super::further_flags::FurtherFlags;
+use super::trailing;
+
 #[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[command(about = None, long_about = None, next_help_heading = "Cargo flags")]
 pub struct CargoArgs {
@@ -59,9 +62,22 @@ pub struct CargoArgs {
     /// Let cargo update Cargo.lock
     #[arg(long, conflicts_with_all = ["locked", "frozen"])]
     pub no_locked: bool,
-    /// For clippy: -A, -W, -D or -F with a lint. For test: names, --exact, --skip, --ignored, --include-ignored
-    #[arg(last = true, value_name = "LINT FLAGS or TEST FILTERS")]
+    #[command(flatten)]
+    pub further: FurtherFlags,
+    /// For clippy, lint flags such as -D warnings. For test, names and libtest's flags
+    #[arg(last = true, value_name = "LINT FLAGS or TEST FLAGS")]
     pub trailing: Vec<String>,
+    #[arg(skip)]
+    pub decided: Decided,
+}
+
+/// What we have decided, where the caller did not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Decided {
+    pub packages: bool,
+    pub targets: bool,
+    /// Cargo has this flag only from 1.74 on.
+    pub omits_keep_going: bool,
 }
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -114,9 +130,8 @@ fn plain(value: &str) -> Result<String, &'static str> {
 }
 
 impl CargoArgs {
-    const ACCEPTED: &str = "accepted are cargo's flags for packages (-p, --exclude), targets (--lib, --test NAME, …), \
-        features, profile and platform, --jobs, --offline, --locked, --frozen, --no-locked, \
-        and lint flags or test filters after `--`";
+    const ACCEPTED: &str = "accepted are the flags that cargo takes for this subcommand, but for those that change \
+        its output, and lint flags or test flags after `--`";
 
     /// Reads flags that come from a tool call or from settings. These may not point cargo at
     /// another folder.
@@ -130,10 +145,15 @@ impl CargoArgs {
         for (flag, given) in [
             ("--manifest-path", args.manifest_path.is_some()),
             ("--target-dir", args.target_dir.is_some()),
+            ("--config", !args.further.config.is_empty()),
+            ("-Z", !args.further.unstable.is_empty()),
+            ("--artifact-dir", args.further.artifact_dir.is_some()),
+            ("--open", args.further.open),
             ("--target with a path", args.platforms.iter().any(|platform| is_path(platform))),
         ] {
             ensure!(!given, "`{flag}` is accepted on the command line only");
         }
+        trailing::confine(&args.trailing)?;
         Ok(args)
     }
 
@@ -157,6 +177,7 @@ impl CargoArgs {
     /// Refuses all that only tests have a use for, and any word after `--`.
     pub fn validate_for(&self, checker: &str) -> Result<()> {
         self.refuse_doctests()?;
+        self.further.validate_for(checker)?;
         match self.trailing.first() {
             Some(word) => bail!("`{word}` is refused; {checker} takes nothing after `--` (lint flags need clippy)"),
             None => Ok(()),
@@ -166,15 +187,13 @@ impl CargoArgs {
     /// Like [`CargoArgs::validate_for`], but lint flags may follow `--`.
     pub fn validate_for_lints(&self) -> Result<()> {
         self.refuse_doctests()?;
-        let mut words = self.trailing.iter().map(String::as_str);
-        while let Some(word) = words.next() {
-            let Some(joined) = ["-A", "-W", "-D", "-F"].iter().find_map(|flag| word.strip_prefix(flag)) else {
-                bail!("`{word}` is refused; after `--`, clippy takes -A, -W, -D and -F with a lint");
-            };
-            let lint = if joined.is_empty() { words.next().unwrap_or_default() } else { joined };
-            ensure!(is_lint(lint), "`{word}` needs a lint's name, not `{lint}`");
-        }
-        Ok(())
+        self.further.validate_for("clippy")?;
+        trailing::validate_lint_flags(&self.trailing)
+    }
+
+    pub fn validate_for_tests(&self) -> Result<()> {
+        self.further.validate_for("test")?;
+        trailing::validate_test_flags(&self.trailing)
     }
 
     fn refuse_doctests(&self) -> Result<()> {
@@ -210,16 +229,11 @@ impl CargoArgs {
         }
         self.jobs = self.jobs.or(defaults.jobs);
         self.offline |= defaults.offline;
+        self.further.ignore_rust_version |= defaults.further.ignore_rust_version;
         self
     }
 }
 
 fn is_path(platform: &str) -> bool {
     platform.contains(['/', '\\']) || platform.ends_with(".json")
-}
-
-fn is_lint(name: &str) -> bool {
-    name != "help"
-        && name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | ':'))
 }

@@ -6,9 +6,11 @@ mod checker;
 mod choices;
 mod flags;
 mod format;
+mod further_flags;
 mod request;
 mod servers;
 mod settings;
+pub mod trailing;
 
 pub use cargo_args::{CargoArgs, Targets};
 pub use checker::CheckerName;

@@ -1,4 +1,4 @@
-//! The `checker` and `args` settings, as Cargo.toml metadata and editors give them.
+//! The project's settings, as Cargo.toml metadata and editors give them.
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
@@ -10,6 +10,8 @@ use super::checker::CheckerName;
 pub struct ProjectSettings {
     pub checker: Option<CheckerName>,
     pub args: CargoArgs,
+    /// Members that no checker takes unless `-p` names them.
+    pub exclude: Vec<String>,
 }
 
 impl ProjectSettings {
@@ -27,7 +29,11 @@ impl ProjectSettings {
                     settings.args = CargoArgs::parse_confined(&words)?;
                     settings.args.validate_for_lints()?;
                 }
-                _ => bail!("unknown setting `{key}`; accepted: checker, args"),
+                "exclude" => {
+                    let names = serde_json::from_value(value.clone());
+                    settings.exclude = names.ok().context("`exclude` must be a list of packages' names")?;
+                }
+                _ => bail!("unknown setting `{key}`; accepted: checker, args, exclude"),
             }
         }
         Ok(settings)

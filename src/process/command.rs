@@ -18,13 +18,17 @@ pub fn command(program: impl AsRef<OsStr>, dir: &Path) -> Command {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // Build scripts and tests have no business with the HTTP server's secret.
     command.env_remove("CARGO_DIAG_TOKEN");
-    // Started as `cargo diag`, we inherit the toolchain that rustup chose for the start folder.
-    // Another workspace may pin another one, so only a deliberate choice is handed on.
-    let source = std::env::var("RUSTUP_TOOLCHAIN_SOURCE").unwrap_or_default();
-    if matches!(source.as_str(), "default" | "toolchain-file" | "path-override") {
-        command.env_remove("RUSTUP_TOOLCHAIN").env_remove("RUSTUP_TOOLCHAIN_SOURCE");
+    if has_inherited_toolchain() {
+        command.env_remove("RUSTUP_TOOLCHAIN").env_remove("RUSTUP_TOOLCHAIN_SOURCE").env_remove("CARGO");
     }
     command
+}
+
+/// Started as `cargo diag`, we inherit the toolchain that rustup chose for the start folder.
+/// Another workspace may pin another one, so only a deliberate choice is handed on.
+pub fn has_inherited_toolchain() -> bool {
+    let source = std::env::var("RUSTUP_TOOLCHAIN_SOURCE").unwrap_or_default();
+    matches!(source.as_str(), "default" | "toolchain-file" | "path-override")
 }
 
 /// Runs a short helper to its end.

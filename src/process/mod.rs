@@ -1,11 +1,17 @@
 //! Owning a child process and its whole tree.
 
+mod cargo;
 mod command;
 mod exit;
+#[cfg(unix)]
+mod group;
 mod lines;
+mod terminal;
 mod tree;
 
+pub use cargo::{cargo, cargo_words};
 pub use command::{command, output, output_after};
 pub use exit::Exit;
 pub use lines::{Lines, MAX_LINE};
+pub use terminal::{allow_prompts, is_terminal_lent};
 pub use tree::Tree;

@@ -71,7 +71,10 @@ pub fn of_calls(lead: &Diagnostic, is_full: bool) -> Option<RecordNote> {
 fn foreign_place(span: &Span) -> String {
     let file = &*span.file;
     // After each of these come so many folders that say nothing of the package.
-    let marks = [("/registry/src/", 1), ("/git/checkouts/", 0), ("/library/", 0), ("/rust/deps/", 0)];
+    let marks = match span.is_in_std() {
+        true => [("/library/", 0), ("/rust/deps/", 0)],
+        false => [("/registry/src/", 1), ("/git/checkouts/", 0)],
+    };
     let within = marks.iter().find_map(|(mark, skipped)| file.split_once(mark)?.1.splitn(skipped + 1, '/').last());
     format!("{}:{}", within.unwrap_or(file), span.start.line)
 }

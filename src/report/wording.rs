@@ -7,7 +7,9 @@ use super::limits::{Limits, Part};
 use super::record::{Clipping, Fix, OtherPlace, Record, RecordNote};
 use super::variants::{Variant, variants};
 use super::{notes, prune};
-use crate::diagnostic::{Diagnostic, Findings, Group, Level, Note, NoteKind, Reporter, Safety, Suggestion};
+use crate::diagnostic::{
+    Diagnostic, Findings, Group, Level, Note, NoteKind, OfferedFix, Problem, Reporter, Safety, Suggestion,
+};
 use crate::enrich::Items;
 use crate::options::View;
 use crate::text::{clip, counted};
@@ -123,15 +125,14 @@ impl<'a> RecordWriter<'a> {
         let most = self.limits.of(Part::Fixes).min(self.unless_full(MAX_FIXES));
         let (mut fixes, mut ids, mut edits) = (Vec::new(), HashSet::new(), HashSet::new());
         for place in &group.places {
-            for (id, suggestion) in group.problem.fixes_at(place) {
+            for OfferedFix { id, suggestion, .. } in group.problem.fixes_at(place) {
                 if ids.contains(&id) || edits.contains(&suggestion.edits) {
                     continue;
                 }
                 ids.insert(id.clone());
                 edits.insert(&suggestion.edits);
                 if fixes.len() < most {
-                    let is_for_all = group.problem.repairs.contains(suggestion);
-                    fixes.push(Fix { is_for_all, ..self.fix(id, place, suggestion) });
+                    fixes.push(self.fix(id, group.problem, place, suggestion));
                 }
             }
         }
@@ -139,7 +140,7 @@ impl<'a> RecordWriter<'a> {
         (fixes, unlisted)
     }
 
-    fn fix(&self, id: String, place: &Diagnostic, suggestion: &Suggestion) -> Fix {
+    fn fix(&self, id: String, problem: &Problem, place: &Diagnostic, suggestion: &Suggestion) -> Fix {
         let length: usize =
             suggestion.edits.iter().map(|edit| edit.span.to_string().len() + edit.old.len() + edit.new.len()).sum();
         let help = if self.view.is_unpruned { &suggestion.help } else { suggestion.title() };
@@ -147,9 +148,9 @@ impl<'a> RecordWriter<'a> {
             id,
             help: clip(help, self.chars(HELP_CHARS)).into(),
             edits: if length <= self.chars(FIX_CHARS) { suggestion.edits.clone() } else { Vec::new() },
-            is_auto: self.findings.is_auto(place, suggestion),
+            is_auto: self.findings.is_auto(problem, place, suggestion),
             has_placeholders: suggestion.safety == Safety::HasPlaceholders,
-            is_for_all: false,
+            is_for_all: problem.repairs.contains(suggestion),
         }
     }
 }

@@ -36,7 +36,7 @@ impl Completed {
         outcome.findings.steps = self.summaries();
         outcome.blocked_files = unchecked::blocked_files(&self.outputs, &self.state);
         outcome.is_settled = self.changed.is_empty();
-        outcome.is_durable = self.is_durable();
+        outcome.is_durable = !has_passed && self.is_durable();
         outcome.passed_files = Arc::new(self.outputs.into_iter().flat_map(|output| output.read.passed).collect());
         outcome.uncommitted = self.uncommitted;
         outcome
@@ -63,7 +63,7 @@ impl Completed {
         let workspace = &self.state.workspace;
         let mut files: BTreeSet<&PathBuf> = self.changed.iter().collect();
         files.extend(unchecked::uncompiled(&self.uncommitted, &self.outputs, workspace));
-        let (mut blocked, mut features) = (BTreeSet::new(), BTreeSet::new());
+        let (mut blocked, mut features) = (BTreeSet::from_iter(self.plan.left_out.clone()), BTreeSet::new());
         for output in &self.outputs {
             blocked.extend(output.coverage.blocked.iter().cloned());
             features.extend(output.coverage.features.iter().cloned());
@@ -79,9 +79,12 @@ impl Completed {
         let mut hints = Vec::new();
         if let Some(file) = self.changed.first() {
             let file = self.state.workspace.relative(file);
-            hints.push(format!(
-                "{file} kept changing during the check, so this may be about its older text: check again"
-            ));
+            hints.push(match self.plan.is_repeatable() {
+                true => {
+                    format!("{file} kept changing during the check, so this may be about its older text: check again")
+                }
+                false => format!("{file} changed during the run, which is about its older text"),
+            });
         }
         for hint in self.outputs.iter().flat_map(|output| &output.hints) {
             if !hints.contains(hint) {
@@ -92,11 +95,7 @@ impl Completed {
     }
 
     fn is_durable(&self) -> bool {
-        let mut inputs = self.outputs.iter().flat_map(|output| &output.read.inputs.files);
-        self.changed.is_empty()
-            && self.plan.steps.iter().all(|step| step.is_repeatable())
-            && !self.outputs.iter().any(|output| output.is_volatile)
-            && inputs.all(|input| !input.is_dir() || self.state.snapshot.folders.contains(input))
+        self.changed.is_empty() && self.plan.is_repeatable() && !self.outputs.iter().any(|output| output.is_volatile)
     }
 }
 
@@ -128,7 +127,8 @@ mod tests {
             let job = Job { dir: "/demo".into(), checker: Some(checker), args: Default::default() };
             Plan::new(&job, &workspace).unwrap().steps
         };
-        let plan = Plan { steps: [steps_of(CheckerName::Check), steps_of(CheckerName::Doc)].concat() };
+        let plan =
+            Plan { steps: [steps_of(CheckerName::Check), steps_of(CheckerName::Doc)].concat(), left_out: Vec::new() };
         let outputs = vec![
             output(0, &[message("warning", "shared")], 0),
             output(1, &[message("warning", "shared"), message("error", "own")], 101),

@@ -12,7 +12,7 @@ use crate::checkers::{Attempt, Plan, StepContext, StepOutput};
 use crate::options::Job;
 use crate::syntax::Parser;
 use crate::tasks::{blocking, lock};
-use crate::workspace::{StateCache, Workspace, WorkspaceState, git};
+use crate::workspace::{StateCache, Workspace, WorkspaceState, dir_of, git};
 
 /// How often a check starts over because files changed under it.
 const MAX_RESTARTS: usize = 2;
@@ -23,9 +23,9 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
     let (mut restarts, mut stale_rounds) = (0, 0);
     loop {
         let before = run.state();
-        let plan = Plan::new(job, &before.workspace)?;
+        let mut plan = Plan::new(job, &before.workspace)?;
         let (outputs, uncommitted) =
-            tokio::join!(run_steps(&plan, &before, run, parser), uncommitted(&before.workspace));
+            tokio::join!(run_steps(&mut plan, &before, run, parser), uncommitted(&before.workspace));
         if let Some(outputs) = outputs? {
             for output in &outputs {
                 states.learn(&before.workspace, &output.read.inputs);
@@ -35,7 +35,8 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
             // have seen the other. A build script that rewrites one does so every time.
             let mut changed = after.snapshot.changes_since(&before.snapshot, restarts == 0);
             changed.retain(|file| !(file.ends_with("Cargo.lock") && plan.may_write_lock_file()));
-            if changed.is_empty() || restarts == MAX_RESTARTS {
+            // A test may have made the change, and would pass the second time.
+            if changed.is_empty() || restarts == MAX_RESTARTS || !plan.is_repeatable() {
                 let is_quiet = after.snapshot.has_others_of(&before.snapshot);
                 let mut outcome =
                     blocking(|| Completed { plan, outputs, state: after, uncommitted, changed }.into_outcome());
@@ -59,20 +60,32 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
 }
 
 /// `None` if a step answered from stale results.
-async fn run_steps(plan: &Plan, state: &WorkspaceState, run: &Run, parser: &Parser) -> Result<Option<Vec<StepOutput>>> {
+async fn run_steps(
+    plan: &mut Plan,
+    state: &WorkspaceState,
+    run: &Run,
+    parser: &Parser,
+) -> Result<Option<Vec<StepOutput>>> {
     let mut outputs = Vec::new();
-    for (index, step) in plan.steps.iter().enumerate() {
+    while let Some(step) = plan.steps.get(outputs.len()) {
+        let index = outputs.len();
         match step.run(&StepContext { index, state, live: &run.live, parser }).await? {
             Attempt::Finished(output) => outputs.push(*output),
             Attempt::Stale => return Ok(None),
+            Attempt::Instead(substitute) => plan.substitute(index, substitute),
         }
     }
     Ok(Some(outputs))
 }
 
+/// In the workspace's repository, and in those of members that are submodules.
 async fn uncommitted(workspace: &Workspace) -> BTreeSet<PathBuf> {
-    match &workspace.repository {
-        Some(top) => git::changed_sources(top, &workspace.root).await,
-        None => BTreeSet::new(),
+    let Some(top) = &workspace.repository else { return BTreeSet::new() };
+    let mut files = git::changed_sources(top, &workspace.root).await;
+    let others: BTreeSet<PathBuf> =
+        workspace.packages.iter().filter_map(|member| git::top_of(dir_of(member))).collect();
+    for other in others.iter().filter(|other| *other != top) {
+        files.extend(git::changed_sources(other, other).await);
     }
+    files
 }

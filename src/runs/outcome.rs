@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Findings, Level, Span, Status, StepSummary};
-use crate::workspace::{Snapshot, Stamp, Workspace, WorkspaceState, content_hash};
+use crate::workspace::{Stamp, WorkspaceState, content_hash};
 
 #[derive(Clone)]
 pub struct Outcome {
@@ -20,7 +20,7 @@ pub struct Outcome {
     pub passed_files: Arc<HashSet<PathBuf>>,
     /// False if files kept changing, so that the findings may be about older text.
     pub is_settled: bool,
-    /// Whether cargo would say the same again for as long as the snapshot holds.
+    /// Whether it is a failure that cargo would report again for as long as the snapshot holds. A pass is never kept.
     pub is_durable: bool,
 }
 
@@ -52,11 +52,11 @@ impl Outcome {
         outcome
     }
 
-    pub fn saved(diagnostics: Vec<Diagnostic>, workspace: Workspace) -> Outcome {
+    pub fn saved(diagnostics: Vec<Diagnostic>, state: WorkspaceState) -> Outcome {
         let has_errors = diagnostics.iter().any(|diagnostic| diagnostic.level == Level::Error);
         let is_own = |file: &str| !["/", "../", "target/"].iter().any(|start| file.starts_with(start));
         let findings = Findings::new(if has_errors { Status::Failed } else { Status::Ok }, diagnostics, is_own);
-        Outcome::of(findings, WorkspaceState { workspace: Arc::new(workspace), snapshot: Arc::new(Snapshot::empty()) })
+        Outcome::of(findings, state)
     }
 
     pub fn is_running(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
@@ -26,6 +27,12 @@ pub struct Run {
     pub state: Mutex<WorkspaceState>,
     pub phase: watch::Sender<Phase>,
     pub waiters: AtomicUsize,
+    /// How many have come to wait for it, which tells whether any came since some moment.
+    pub visits: AtomicUsize,
+    pub began: Instant,
+    pub ended: OnceLock<Instant>,
+    /// Whether it may run again unasked.
+    pub is_repeatable: bool,
     pub task: OnceLock<AbortHandle>,
     steps: Vec<StepSummary>,
 }
@@ -37,6 +44,10 @@ impl Run {
             state: Mutex::new(state),
             phase: watch::Sender::default(),
             waiters: AtomicUsize::new(0),
+            visits: AtomicUsize::new(0),
+            began: Instant::now(),
+            ended: OnceLock::new(),
+            is_repeatable: plan.is_repeatable(),
             task: OnceLock::new(),
             steps: plan.steps.iter().map(|step| StepSummary { ran: step.shell_text(), exit_code: None }).collect(),
         }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -21,18 +22,21 @@ const MAX_FINISHED: usize = 16;
 pub struct Scheduler {
     pub states: StateCache,
     parser: Arc<Parser>,
-    /// Whether a finished run answers later calls for as long as nothing changes.
+    /// Whether a failed run answers later calls for as long as nothing changes.
     keeps_results: bool,
     /// By what they run. See [`shared_plan`].
     runs: Mutex<HashMap<Plan, Arc<Run>>>,
 }
 
-/// What to do about a run of the same plan that began on other sources.
+/// Which run of the same plan will do for a caller.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Outdated {
-    Replace,
-    /// It checks for changes before it answers, so it will do.
-    Join,
+pub enum Wanted {
+    /// One that is about the sources as they are now.
+    Current,
+    /// Any that is under way. It checks for changes before it answers.
+    UnderWay,
+    /// A current one that began at this moment or later.
+    BegunSince(Instant),
 }
 
 impl Scheduler {
@@ -41,12 +45,12 @@ impl Scheduler {
     }
 
     /// A run that answers `job`, with one more waiter. Each call needs one of [`Scheduler::release`].
-    pub(super) async fn acquire(self: &Arc<Self>, job: &Job, outdated: Outdated) -> Result<Arc<Run>> {
+    pub(super) async fn acquire(self: &Arc<Self>, job: &Job, wanted: Wanted) -> Result<Arc<Run>> {
         let state = self.states.take(job).await?;
         let plan = Plan::new(job, &state.workspace)?;
         let key = shared_plan(plan.clone(), job, &state.workspace.root);
         let mut runs = lock(&self.runs);
-        let run = match runs.get(&key).filter(|run| can_answer(run, &state, outdated)) {
+        let run = match runs.get(&key).filter(|run| can_answer(run, &state, wanted)) {
             Some(run) => {
                 tracing::info!(
                     "joining {} run in {}",
@@ -56,29 +60,43 @@ impl Scheduler {
                 run.clone()
             }
             None => {
+                let mut hint = None;
                 if let Some(old) = runs.remove(&key).filter(|run| run.is_running()) {
+                    hint = restart_hint(&old, &state);
                     tracing::info!("replacing the run in {}: its sources have changed", job.dir.display());
                     old.stop();
                 }
                 if runs.values().filter(|run| !run.is_running()).count() >= MAX_FINISHED {
                     runs.retain(|_, run| run.is_running());
                 }
-                let run = self.spawn(job, &plan, state);
+                let run = self.spawn(job, &plan, state, hint);
                 runs.insert(key, run.clone());
                 run
             }
         };
         run.waiters.fetch_add(1, Ordering::SeqCst);
+        run.visits.fetch_add(1, Ordering::SeqCst);
         Ok(run)
     }
 
-    /// When the last waiter goes, the run ends, unless that one means to come back.
-    pub(super) fn release(&self, run: &Arc<Run>, will_return: bool) {
+    /// When the last waiter goes, the run ends. If that one means to come back, it gets so long to do so.
+    pub(super) fn release(self: &Arc<Self>, run: &Arc<Run>, returns_within: Option<Duration>) {
         let mut runs = lock(&self.runs);
-        let waiters = run.waiters.fetch_sub(1, Ordering::SeqCst) - 1;
-        if waiters > 0 || will_return {
+        if run.waiters.fetch_sub(1, Ordering::SeqCst) > 1 {
             return;
         }
+        let Some(patience) = returns_within else { return self.abandon(run, &mut runs) };
+        let (scheduler, visits, run) = (self.clone(), run.visits.load(Ordering::SeqCst), Arc::downgrade(run));
+        tokio::spawn(async move {
+            tokio::time::sleep(patience).await;
+            let mut runs = lock(&scheduler.runs);
+            if let Some(run) = run.upgrade().filter(|run| run.visits.load(Ordering::SeqCst) == visits) {
+                scheduler.abandon(&run, &mut runs);
+            }
+        });
+    }
+
+    fn abandon(&self, run: &Arc<Run>, runs: &mut HashMap<Plan, Arc<Run>>) {
         let phase = run.phase.borrow().clone();
         match phase {
             Phase::Done(Ok(outcome)) if self.keeps_results && outcome.is_durable => return,
@@ -91,11 +109,15 @@ impl Scheduler {
         runs.retain(|_, other| !Arc::ptr_eq(other, run));
     }
 
-    fn spawn(self: &Arc<Self>, job: &Job, plan: &Plan, state: WorkspaceState) -> Arc<Run> {
+    fn spawn(self: &Arc<Self>, job: &Job, plan: &Plan, state: WorkspaceState, hint: Option<String>) -> Arc<Run> {
         let run = Arc::new(Run::new(plan, state));
         let (scheduler, job, shared) = (self.clone(), job.clone(), run.clone());
         let task = tokio::spawn(async move {
-            let result = guarded(execute(&job, &shared, &scheduler.states, &scheduler.parser)).await;
+            let mut result = guarded(execute(&job, &shared, &scheduler.states, &scheduler.parser)).await;
+            if let Ok(outcome) = &mut result {
+                outcome.findings.hints.extend(hint);
+            }
+            shared.ended.get_or_init(Instant::now);
             shared.phase.send_replace(Phase::Done(result.map(Arc::new).map_err(|error| format!("{error:#}"))));
         });
         run.task.get_or_init(|| task.abort_handle());
@@ -103,9 +125,17 @@ impl Scheduler {
     }
 }
 
-fn can_answer(run: &Run, now: &WorkspaceState, outdated: Outdated) -> bool {
+/// The change may be a test's own doing, which a second run would hide.
+fn restart_hint(old: &Run, now: &WorkspaceState) -> Option<String> {
+    let changed = now.snapshot.changes_since(&old.state().snapshot, false);
+    let file = now.workspace.relative(changed.first().filter(|_| !old.is_repeatable)?);
+    Some(format!("an earlier run was stopped and this one begun, because {file} changed during it"))
+}
+
+fn can_answer(run: &Run, now: &WorkspaceState, wanted: Wanted) -> bool {
     match &*run.phase.borrow() {
-        Phase::Running if outdated == Outdated::Join => true,
+        _ if matches!(wanted, Wanted::BegunSince(moment) if run.began < moment) => false,
+        Phase::Running if wanted == Wanted::UnderWay => true,
         Phase::Running => {
             let then = run.state().snapshot;
             let is_created_by_run = |file: &PathBuf| file.ends_with("Cargo.lock") && then.hash(file).is_none();

@@ -1,17 +1,25 @@
 //! Waiting for a run.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use tokio::sync::watch;
 
 use super::outcome::Outcome;
 use super::run::{Phase, Run};
-use super::scheduler::{Outdated, Scheduler};
+use super::scheduler::{Scheduler, Wanted};
 use crate::checkers::Progress;
-use crate::diagnostic::Filter;
+use crate::diagnostic::{Filter, Status};
 use crate::options::{Call, Job};
-use crate::workspace::{MissingFiles, resolve_filter};
+use crate::workspace::{MissingFiles, find_changed_lines, resolve_filter};
+
+/// A run whose caller got `running` ends if no one comes back for so many times as long as that one waited.
+const WAITS_TO_EXPIRY: u32 = 8;
+const LEAST_EXPIRY: Duration = Duration::from_secs(15);
+/// Confirming a pass compiles nothing, and may take this long past a deadline. A caller with a very
+/// short one would otherwise never see a pass.
+const CONFIRMING: Duration = Duration::from_secs(5);
 
 /// The outcome or, past the call's deadline, what is known so far. The run then goes on.
 pub async fn check(scheduler: &Arc<Scheduler>, call: &Call<'_>) -> Result<Arc<Outcome>> {
@@ -25,9 +33,7 @@ pub async fn check_with_filter(scheduler: &Arc<Scheduler>, call: &Call<'_>) -> R
     // A bad filter is refused now rather than after the build.
     let mut filter = resolve_filter(call, &before.workspace, MissingFiles::Refuse).await?;
     let outcome = ticket.wait(call).await?;
-    if call.view.since.is_some() && !outcome.state.snapshot.changes_since(&before.snapshot, false).is_empty() {
-        filter = resolve_filter(call, &outcome.state.workspace, MissingFiles::Accept).await?;
-    }
+    find_changed_lines(&mut filter, &outcome.findings, &outcome.state.workspace).await;
     Ok((outcome, filter))
 }
 
@@ -42,19 +48,21 @@ pub struct Ticket {
     job: Job,
     pub run: Arc<Run>,
     progress: watch::Receiver<Progress>,
-    will_return: bool,
+    asked: Instant,
+    returns_within: Option<Duration>,
 }
 
 impl Ticket {
     pub async fn new(scheduler: &Arc<Scheduler>, job: &Job) -> Result<Ticket> {
-        Ticket::acquire(scheduler, job, Outdated::Replace).await
+        Ticket::acquire(scheduler, job, Wanted::Current).await
     }
 
-    async fn acquire(scheduler: &Arc<Scheduler>, job: &Job, outdated: Outdated) -> Result<Ticket> {
-        let run = scheduler.acquire(job, outdated).await?;
+    async fn acquire(scheduler: &Arc<Scheduler>, job: &Job, wanted: Wanted) -> Result<Ticket> {
+        let asked = Instant::now();
+        let run = scheduler.acquire(job, wanted).await?;
         let mut progress = run.live.progress.subscribe();
         progress.mark_changed();
-        Ok(Ticket { scheduler: scheduler.clone(), job: job.clone(), run, progress, will_return: false })
+        Ok(Ticket { scheduler: scheduler.clone(), job: job.clone(), run, progress, asked, returns_within: None })
     }
 
     /// Safe to cancel.
@@ -64,7 +72,7 @@ impl Ticket {
             let phase = phases.borrow_and_update().clone();
             match phase {
                 Phase::Done(result) => return RunEvent::Done(result.map_err(|error| anyhow!(error))),
-                Phase::Replaced => match Ticket::acquire(&self.scheduler, &self.job, Outdated::Join).await {
+                Phase::Replaced => match Ticket::acquire(&self.scheduler, &self.job, Wanted::UnderWay).await {
                     Ok(ticket) => *self = ticket,
                     Err(error) => return RunEvent::Done(Err(error)),
                 },
@@ -77,30 +85,53 @@ impl Ticket {
     }
 
     async fn wait(mut self, call: &Call<'_>) -> Result<Arc<Outcome>> {
-        let mut activity = String::new();
+        let (mut activity, mut deadline) = (String::new(), call.deadline);
         loop {
-            let event = match call.deadline {
+            let event = match deadline {
                 Some(deadline) => tokio::time::timeout_at(deadline, self.next()).await,
                 None => Ok(self.next().await),
             };
             match event {
-                Ok(RunEvent::Done(result)) => return result,
+                Ok(RunEvent::Done(Ok(outcome))) if self.needs_confirming(&outcome) => {
+                    tracing::info!("asking cargo again: the run began before the call");
+                    let asked = self.asked;
+                    self = Ticket::acquire(&self.scheduler, &self.job, Wanted::BegunSince(asked)).await?;
+                    self.asked = asked;
+                    deadline = deadline.map(|deadline| deadline.max((asked + CONFIRMING).into()));
+                }
+                Ok(RunEvent::Done(result)) => return result.map(|outcome| self.with_age(outcome)),
                 Ok(RunEvent::Progress(progress)) if progress.activity != activity => {
                     activity = progress.activity;
                     (call.on_progress)(&activity);
                 }
                 Ok(RunEvent::Progress(_)) => {}
                 Err(_elapsed) => {
-                    self.will_return = true;
+                    self.returns_within = Some((self.asked.elapsed() * WAITS_TO_EXPIRY).max(LEAST_EXPIRY));
                     return Ok(self.run.so_far(&activity));
                 }
             }
         }
     }
+
+    /// Only cargo knows all that a build depends on, and any of that may have changed before this call.
+    fn needs_confirming(&self, outcome: &Outcome) -> bool {
+        self.run.is_repeatable && self.run.began < self.asked && outcome.findings.status == Status::Ok
+    }
+
+    /// A result that waited for its caller says so, unless it is known to hold still.
+    fn with_age(&self, mut outcome: Arc<Outcome>) -> Arc<Outcome> {
+        if let Some(ended) = self.run.ended.get().filter(|ended| **ended < self.asked && !outcome.is_durable) {
+            let age = ended.elapsed().as_secs();
+            let hint =
+                format!("this is the result of the earlier call, which ended {age} s ago: call again for a new run");
+            Arc::make_mut(&mut outcome).findings.hints.push(hint);
+        }
+        outcome
+    }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        self.scheduler.release(&self.run, self.will_return);
+        self.scheduler.release(&self.run, self.returns_within);
     }
 }

@@ -162,11 +162,17 @@ impl WatchLoop {
                         }
                     }
                 },
-                () = sleep_until(next_partial), if self.listener.is_some() && found > told => {
+                () = sleep_until(next_partial), if self.listener.is_some() && is_worth_telling(found, told) => {
                     self.tell(Update::Partial(ticket.run.so_far("")));
                     (told, next_partial) = (found, Instant::now() + BETWEEN_PARTIALS);
                 }
             }
         }
     }
+}
+
+/// Each partial result holds all earlier ones, so a flood is told only when it has doubled.
+fn is_worth_telling(found: usize, told: usize) -> bool {
+    const FEW: usize = 100;
+    found > told && (told < FEW || found >= 2 * told)
 }

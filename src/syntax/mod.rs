@@ -2,7 +2,9 @@
 
 mod bindings;
 mod definitions;
+mod gates;
 mod header;
+mod includes;
 pub mod library;
 mod outline;
 mod parse;
@@ -12,7 +14,9 @@ mod references;
 mod scan;
 mod search;
 
+pub use gates::{Gate, comments, gates};
 pub use header::header_at;
+pub use includes::included_paths;
 pub use outline::{Definition, Kind, Reference, Role};
 pub use parser::{OUTLINE_COMMAND, Parser, serve_outline};
 pub use scan::{Token, scan};

@@ -11,5 +11,5 @@ pub use clip::{char_offset, clip, clip_start};
 pub use lines::{LineStarts, bom_length, with_line_endings_at, without_bom};
 pub use plural::counted;
 pub use tail::Tail;
-pub use terminal::{acts_on_terminal, printable};
+pub use terminal::{acts_on_terminal, printable, without_ci_commands};
 pub use tokens::{is_word_char, quoted, split_place, tokens, unqualified};

@@ -1,4 +1,4 @@
-//! Keeps the user's text from acting on a terminal.
+//! Keeps the user's text from acting on a terminal or on a CI service.
 
 use std::borrow::Cow;
 
@@ -17,4 +17,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 pub fn acts_on_terminal(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// CI services obey a line of a log that starts with `::`, and `##[` or `##vso[` anywhere in one.
+pub fn without_ci_commands(text: &str) -> String {
+    let mut lines = Vec::new();
+    for line in text.split('\n') {
+        let plain = anstream::adapter::strip_str(line).to_string();
+        let is_command = plain.trim_start().strip_prefix("::").is_some_and(|rest| rest.contains("::"));
+        lines.push(if is_command { format!("│{line}") } else { line.to_owned() });
+    }
+    lines.join("\n").replace("##[", "##\u{200b}[").replace("##vso[", "##\u{200b}vso[")
 }

@@ -27,6 +27,13 @@ pub fn is_source(path: &Path) -> bool {
     is_rust(path) || path.ends_with("Cargo.lock") || CONFIG_FILES.iter().any(|name| path.ends_with(name))
 }
 
+pub fn is_cargo_configuration(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let is_named =
+        name == "config" || (name.ends_with(".toml") && !name.starts_with('.') && name != "credentials.toml");
+    is_named && file.parent().is_some_and(|folder| folder.ends_with(".cargo") || folder == cargo_home())
+}
+
 pub fn is_ignored_dir(dir: &Path) -> bool {
     let name = dir.file_name().unwrap_or_default().as_encoded_bytes();
     name.starts_with(b".") || name == b"node_modules" || dir.join("CACHEDIR.TAG").exists()

@@ -1,11 +1,14 @@
 //! Resolves a view's filters against the disk and git.
 
-use anyhow::{Context, Result, ensure};
+use std::collections::BTreeSet;
 
-use super::files::is_rust;
+use anyhow::{Context, Result, bail, ensure};
+
+use super::changes::changed_lines;
+use super::git::{self, Revision};
 use super::metadata::Workspace;
-use super::{git, paths};
-use crate::diagnostic::{ChangedLines, Filter};
+use super::paths;
+use crate::diagnostic::{ChangedLines, Filter, Findings, Level, Since};
 use crate::log::OrLog;
 use crate::options::Call;
 
@@ -16,6 +19,7 @@ pub enum MissingFiles {
     Accept,
 }
 
+/// A filter on changed lines needs [`find_changed_lines`] after the check.
 pub async fn resolve_filter(call: &Call<'_>, workspace: &Workspace, missing: MissingFiles) -> Result<Filter> {
     let view = call.view;
     let mut filter = Filter { only: view.only.clone(), ..Filter::default() };
@@ -46,20 +50,44 @@ pub async fn resolve_filter(call: &Call<'_>, workspace: &Workspace, missing: Mis
             .repository
             .as_ref()
             .with_context(|| format!("`{option}` needs git, and {} is in no repository", workspace.root.display()))?;
-        let changed = git::changed_lines(top, revision).await.with_context(|| format!("cannot use `{option}`"))?;
-        filter.changed_lines = Some(from_root(changed, workspace));
+        ensure!(!revision.starts_with('-'), "cannot use `{option}`: `{revision}` is not a git revision");
+        match git::find_revision(top, revision).await {
+            Ok(Revision::Known(tree)) => filter.since = Some(Since { tree }),
+            Ok(Revision::Unknown) => {
+                bail!("cannot use `{option}`: git does not know the revision `{revision}`; a shallow clone may lack it")
+            }
+            Err(error) => filter.trouble = Some(trouble_with_git(&error)),
+        }
     }
     Ok(filter)
 }
 
-/// The lines of Rust files and manifests that differ from HEAD. Without git there are none.
-pub async fn uncommitted_lines(workspace: &Workspace) -> ChangedLines {
-    let Some(top) = &workspace.repository else { return ChangedLines::default() };
-    let mut changed = git::changed_lines(top, "HEAD").await.or_log("find the changed lines").unwrap_or_default();
-    changed.retain(|file, _| (is_rust(file) || file.ends_with("Cargo.toml")) && !workspace.is_output(file));
-    from_root(changed, workspace)
+/// Completes a filter on changed lines, now that it is known which files have warnings.
+pub async fn find_changed_lines(filter: &mut Filter, findings: &Findings, workspace: &Workspace) {
+    let Some((since, top)) = filter.since.as_ref().zip(workspace.repository.as_ref()) else { return };
+    let changed = changed_lines(workspace, top, since.tree.as_deref(), files_with_warnings(findings)).await;
+    filter.trouble = changed.as_ref().err().map(trouble_with_git);
+    filter.changed_lines = changed.ok();
 }
 
-fn from_root(changed: git::LinesByFile, workspace: &Workspace) -> ChangedLines {
-    ChangedLines(changed.into_iter().map(|(file, lines)| (workspace.relative(&file), lines)).collect())
+/// Of the files with warnings, the lines that differ from HEAD. Without git there are none.
+pub async fn uncommitted_lines(findings: &Findings, workspace: &Workspace) -> ChangedLines {
+    let Some(top) = &workspace.repository else { return ChangedLines::default() };
+    let Some(Revision::Known(tree)) = git::find_revision(top, "HEAD").await.or_log("find HEAD") else {
+        return ChangedLines::default();
+    };
+    let changed = changed_lines(workspace, top, tree.as_deref(), files_with_warnings(findings)).await;
+    changed.or_log("find the changed lines").unwrap_or_default()
+}
+
+fn files_with_warnings(findings: &Findings) -> Vec<String> {
+    let warnings = findings.diagnostics().filter(|place| place.level == Level::Warning);
+    let spans = warnings.flat_map(|place| place.span.iter().chain(&place.calls));
+    let files: BTreeSet<&str> = spans.map(|span| &*span.file).collect();
+    files.into_iter().map(str::to_owned).collect()
+}
+
+fn trouble_with_git(error: &anyhow::Error) -> String {
+    let message = format!("{error:#}");
+    format!("git failed, so old warnings are listed too: {}", message.lines().next().unwrap_or_default())
 }

@@ -1,7 +1,6 @@
 //! What git knows about the work tree. Asking never writes to the repository.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -11,9 +10,6 @@ use super::files::{MAX_SOURCE_BYTES, read_text};
 use super::paths;
 use crate::log::OrLog;
 use crate::process;
-
-/// The changed lines of each changed file.
-pub type LinesByFile = HashMap<PathBuf, Vec<RangeInclusive<u32>>>;
 
 pub fn top_of(dir: &Path) -> Option<PathBuf> {
     dir.ancestors().find(|dir| dir.join(".git").exists()).map(Path::to_owned)
@@ -36,7 +32,12 @@ fn command(dir: &Path, args: &[&str]) -> Command {
     let mut command = process::command("git", dir);
     command.args(["--no-optional-locks", "-c", "core.quotePath=false", "-c", "core.fsmonitor=false"]).args(args);
     // Inside a git hook these are set for another folder than the one that we run in.
-    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+    for name in ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        command.env_remove(name);
+    }
+    for kind in ["LITERAL", "GLOB", "NOGLOB", "ICASE"] {
+        command.env_remove(format!("GIT_{kind}_PATHSPECS"));
+    }
     command
 }
 
@@ -46,28 +47,25 @@ async fn git(dir: &Path, args: &[&str]) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// The Rust files under `root` that differ from HEAD, new and deleted ones included.
-pub async fn changed_sources(top: &Path, root: &Path) -> BTreeSet<PathBuf> {
+/// The Rust files under `dir` that differ from HEAD, new and deleted ones included.
+pub async fn changed_sources(top: &Path, dir: &Path) -> BTreeSet<PathBuf> {
     let args =
         ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules", "--", "*.rs"];
-    let status = git(root, &args).await.or_log("list the changed files").unwrap_or_default();
+    let status = git(dir, &args).await.or_log("list the changed files").unwrap_or_default();
     status.split('\0').filter_map(|entry| entry.get(3..)).map(|file| top.join(file)).collect()
 }
 
-/// Each file's text at HEAD. That of a new, huge or binary one is empty.
-pub async fn committed_texts(top: &Path, files: &[&PathBuf]) -> Vec<String> {
+/// Each file's text at a revision. `None` for one that is new, huge or binary.
+pub async fn texts_at(top: &Path, revision: &str, files: &[PathBuf]) -> Result<Vec<Option<String>>> {
     if files.is_empty() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
-    let names: String =
-        files.iter().map(|file| format!("HEAD:{}\n", paths::relative(file, top).replace('\n', " "))).collect();
-    let output = process::output_after(&mut command(top, &["cat-file", "--batch"]), names.as_bytes()).await;
-    let output = output.or_log("read the files at HEAD").map(|output| output.stdout).unwrap_or_default();
-    let (mut rest, mut texts) = (output.as_slice(), Vec::new());
-    for _ in files {
-        texts.push(take_blob(&mut rest).unwrap_or_default());
-    }
-    texts
+    let name = |file: &PathBuf| format!("{revision}:{}\n", paths::relative(file, top).replace('\n', " "));
+    let names: String = files.iter().map(name).collect();
+    let output = process::output_after(&mut command(top, &["cat-file", "--batch"]), names.as_bytes()).await?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    let mut rest = output.stdout.as_slice();
+    Ok(files.iter().map(|_| take_blob(&mut rest)).collect())
 }
 
 /// Takes one answer off the output of `git cat-file --batch`.
@@ -93,56 +91,33 @@ async fn worktrees(top: &Path) -> Vec<PathBuf> {
     list.lines().filter_map(|line| Path::new(line.strip_prefix("worktree ")?).canonicalize().ok()).collect()
 }
 
-/// The lines that differ from `revision`. Every line of an untracked file counts.
-pub async fn changed_lines(top: &Path, revision: &str) -> Result<LinesByFile> {
-    ensure!(!revision.starts_with('-'), "`{revision}` is not a git revision");
-    let tree = match git(top, &["rev-parse", "--verify", "--quiet", &format!("{revision}^{{tree}}")]).await {
-        // Before the first commit, everything is new.
-        Err(_) if revision == "HEAD" => git(top, &["hash-object", "-t", "tree", "--stdin"]).await?,
-        tree => tree
-            .or_log("find the revision")
-            .with_context(|| format!("git does not know the revision `{revision}`; a shallow clone may lack it"))?,
-    };
-    let diff = [
-        "diff",
-        "--unified=0",
-        "--inter-hunk-context=0",
-        "--no-color",
-        "--no-ext-diff",
-        "--no-textconv",
-        "--text",
-        "--find-renames",
-        "--no-prefix",
-        tree.trim(),
-        "--",
-        "*.rs",
-        "*.toml",
-    ];
-    let (diff, untracked) =
-        tokio::try_join!(git(top, &diff), git(top, &["ls-files", "-z", "--others", "--exclude-standard"]))?;
-    let mut changed = parse_diff(top, &diff);
-    changed.extend(untracked.split_terminator('\0').map(|file| (top.join(file), vec![0..=u32::MAX])));
-    Ok(changed)
+pub enum Revision {
+    /// The id of its tree, or nothing before the first commit.
+    Known(Option<String>),
+    Unknown,
 }
 
-fn parse_diff(top: &Path, diff: &str) -> LinesByFile {
-    let (mut changed, mut file, mut in_header) = (LinesByFile::new(), PathBuf::new(), false);
-    for line in diff.lines() {
-        if line.starts_with("diff --git ") {
-            in_header = true;
-        } else if let Some(name) = line.strip_prefix("+++ ").filter(|_| in_header) {
-            // Git quotes an odd name with escapes that JSON shares.
-            let name = name.trim_end_matches('\t');
-            file = top.join(serde_json::from_str(name).unwrap_or_else(|_| name.to_owned()));
-        } else if let Some(hunk) = line.strip_prefix("@@ ") {
-            in_header = false;
-            let added = hunk.split(' ').find_map(|part| part.strip_prefix('+')).unwrap_or_default();
-            let (first, count) = added.split_once(',').unwrap_or((added, "1"));
-            let lines = changed.entry(file.clone()).or_default();
-            if let (Ok(first), Ok(count @ 1..)) = (first.parse::<u32>(), count.parse::<u32>()) {
-                lines.push(first..=first.saturating_add(count - 1));
-            }
-        }
-    }
-    changed
+/// `revision` is no flag. `Err` if git itself does not work here.
+pub async fn find_revision(top: &Path, revision: &str) -> Result<Revision> {
+    git(top, &["rev-parse", "--git-dir"]).await?;
+    Ok(match git(top, &["rev-parse", "--verify", "--quiet", &format!("{revision}^{{tree}}")]).await {
+        Ok(tree) => Revision::Known(Some(tree.trim().to_owned())),
+        Err(_) if revision == "HEAD" => Revision::Known(None),
+        Err(_) => Revision::Unknown,
+    })
+}
+
+/// The commit that `tree` records for the submodule in `dir`.
+pub async fn submodule_commit(top: &Path, tree: &str, dir: &Path) -> Option<String> {
+    let name = format!("{tree}:{}", paths::relative(dir, top));
+    Some(git(top, &["rev-parse", "--verify", "--quiet", &name]).await.or_log("find a submodule")?.trim().to_owned())
+}
+
+/// For each file that was renamed since `tree`, its former path.
+pub async fn former_paths(top: &Path, tree: &str) -> Result<HashMap<PathBuf, PathBuf>> {
+    // Unlike `git diff`, this reads no configuration for people and refreshes no index.
+    let list =
+        git(top, &["diff-index", "-z", "--find-renames", "--diff-filter=R", "--name-status", tree, "--"]).await?;
+    let fields: Vec<&str> = list.split_terminator('\0').collect();
+    Ok(fields.chunks_exact(3).map(|rename| (top.join(rename[2]), top.join(rename[1]))).collect())
 }

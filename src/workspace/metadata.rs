@@ -1,5 +1,6 @@
 //! The workspace as `cargo metadata` describes it.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -26,6 +27,8 @@ pub struct Workspace {
     /// What cargo said, if it could not read the manifests. There are no packages then.
     pub rejection: Option<String>,
     metadata: serde_json::Value,
+    /// Each member's place among the packages, by its folder.
+    by_dir: HashMap<PathBuf, usize>,
 }
 
 impl Workspace {
@@ -38,10 +41,11 @@ impl Workspace {
             }
             None => find_manifest(dir)?,
         };
-        let mut command = process::command("cargo", dir);
+        let mut command = process::cargo(dir);
         command
             .args(["metadata", "--no-deps", "--format-version=1", "--color=never", "--manifest-path"])
-            .arg(&manifest);
+            .arg(&manifest)
+            .args(args.further.for_any_command());
         if let Some(target_dir) = &args.target_dir {
             command.env("CARGO_TARGET_DIR", target_dir);
         }
@@ -58,6 +62,7 @@ impl Workspace {
         Ok(Workspace {
             repository: git::top_of(&root),
             root,
+            by_dir: metadata.packages.iter().map(|package| dir_of(package).to_owned()).zip(0..).collect(),
             packages: metadata.packages,
             build_dir: metadata.build_directory.map_or(target_dir.clone(), |dir| paths::normalize(dir.as_std_path())),
             target_dir,
@@ -68,7 +73,7 @@ impl Workspace {
 
     async fn rejected(manifest: &Path, rejection: String) -> Workspace {
         let dir = manifest.parent().unwrap_or(manifest);
-        let mut locate = process::command("cargo", dir);
+        let mut locate = process::cargo(dir);
         locate.args(["locate-project", "--workspace", "--message-format=plain"]);
         let output = process::output(&mut locate).await.or_log("locate the workspace");
         let located = output.filter(|output| output.status.success()).and_then(|output| {
@@ -85,6 +90,7 @@ impl Workspace {
     pub fn bare(root: PathBuf) -> Workspace {
         Workspace {
             packages: Vec::new(),
+            by_dir: HashMap::new(),
             target_dir: root.join("target"),
             build_dir: root.join("target"),
             repository: git::top_of(&root),
@@ -105,8 +111,11 @@ impl Workspace {
 
     /// The innermost member whose folder holds `path`.
     pub fn package_of(&self, path: &Path) -> Option<&Package> {
-        let around = self.packages.iter().filter(|package| path.starts_with(dir_of(package)));
-        around.max_by_key(|package| package.manifest_path.as_str().len())
+        path.ancestors().find_map(|dir| self.member_in(dir))
+    }
+
+    pub fn member_in(&self, dir: &Path) -> Option<&Package> {
+        self.by_dir.get(dir).map(|index| &self.packages[*index])
     }
 
     /// The file that a span names.
@@ -123,6 +132,18 @@ impl Workspace {
         (self.root != dir).then(|| self.root.to_string_lossy().into_owned())
     }
 
+    /// Our folder within the build directory.
+    pub fn create_own_dir(&self) -> std::io::Result<PathBuf> {
+        if !self.build_dir.exists() {
+            // Cargo marks the directory for backup tools only if it is the one to create it.
+            const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# A cache of cargo's.\n";
+            std::fs::create_dir_all(&self.build_dir)?;
+            std::fs::write(self.build_dir.join("CACHEDIR.TAG"), TAG)?;
+        }
+        let dir = self.build_dir.join("cargo-diag");
+        std::fs::create_dir_all(&dir).map(|()| dir)
+    }
+
     pub fn is_output(&self, path: &Path) -> bool {
         [&self.target_dir, &self.build_dir].iter().any(|dir| path.starts_with(dir) && !self.root.starts_with(dir))
     }
@@ -130,7 +151,7 @@ impl Workspace {
     /// Whether a file is the members' own: not generated, and not another package's.
     pub fn owns(&self, path: &Path) -> bool {
         let home = path.ancestors().find(|dir| *dir == self.root || dir.join(MANIFEST).is_file());
-        let is_ours = |dir: &Path| dir == self.root || self.packages.iter().any(|package| dir_of(package) == dir);
+        let is_ours = |dir: &Path| dir == self.root || self.member_in(dir).is_some();
         home.is_some_and(is_ours) && !self.is_output(path)
     }
 }
@@ -179,6 +200,9 @@ impl fmt::Display for TargetKind {
 
 pub fn cannot_start_cargo(error: std::io::Error) -> anyhow::Error {
     match error.kind() {
+        ErrorKind::NotFound if process::cargo_words()[0] != "cargo" => {
+            anyhow!("$CARGO names {}, which does not exist", process::cargo_words()[0])
+        }
         ErrorKind::NotFound => {
             anyhow!("cargo is not on the PATH; install Rust (https://rustup.rs) or add cargo's folder to the PATH")
         }

@@ -1,11 +1,13 @@
 //! Where the project is: its members, its files as they are at one moment, and what git knows of them.
 
+mod changes;
 mod files;
 mod filter;
 pub mod git;
 mod locate;
 mod members;
 mod metadata;
+mod ownership;
 pub mod paths;
 mod snapshot;
 mod stamp;
@@ -13,10 +15,11 @@ mod state;
 
 pub use cargo_metadata::{Package, Target};
 pub use files::{is_ignored_dir, is_rust, is_source, read_text};
-pub use filter::{MissingFiles, resolve_filter, uncommitted_lines};
+pub use filter::{MissingFiles, find_changed_lines, resolve_filter, uncommitted_lines};
 pub use locate::projects_at;
 pub use members::{Member, Members};
 pub use metadata::{TargetKind, Workspace, cannot_start_cargo, dir_of};
+pub use ownership::unmapped;
 pub use snapshot::{Inputs, Snapshot};
 pub use stamp::{Stamp, content_hash};
 pub use state::{StateCache, WorkspaceState};

@@ -6,7 +6,10 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::files::{CONFIG_FILES, MANIFEST, cargo_home, is_ignored_dir, is_rust, is_source, read_text, rustup_home};
+use super::files::{
+    CONFIG_FILES, MANIFEST, cargo_home, is_cargo_configuration, is_ignored_dir, is_rust, is_source, read_text,
+    rustup_home,
+};
 use super::git;
 use super::metadata::{Workspace, dir_of};
 use super::stamp::{Stamp, content_hash, nanos};
@@ -85,9 +88,17 @@ impl Snapshot {
         }
 
         let above: BTreeSet<&Path> = dir.ancestors().chain(workspace.root.ancestors()).collect();
-        let configs = above.iter().flat_map(|dir| CONFIG_FILES.iter().map(|name| dir.join(name)));
-        let global = ["config.toml", "config"].map(|name| cargo_home().join(name));
-        for path in configs.chain(global).chain(inputs.files.iter().cloned()) {
+        let mut settings: Vec<PathBuf> =
+            above.iter().flat_map(|dir| CONFIG_FILES.iter().map(|name| dir.join(name))).collect();
+        // One configuration may include another.
+        for folder in above.iter().map(|dir| dir.join(".cargo")).chain([cargo_home()]) {
+            let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+            settings.extend(files.filter(|file| is_cargo_configuration(file)));
+        }
+        // A path dependency may inherit from a workspace of its own.
+        let outside = packages.iter().filter(|dir| !dir.starts_with(&workspace.root));
+        settings.extend(outside.flat_map(|dir| dir.ancestors()).map(|dir| dir.join(MANIFEST)));
+        for path in settings.into_iter().chain(inputs.files.iter().cloned()) {
             if !snapshot.sources.contains_key(&path) {
                 snapshot.add_source(path, earlier);
             }
@@ -138,6 +149,10 @@ impl Snapshot {
 
     pub fn sources(&self) -> impl Iterator<Item = &Path> {
         self.sources.keys().map(PathBuf::as_path)
+    }
+
+    pub fn configurations(&self) -> impl Iterator<Item = &Path> {
+        self.sources().filter(|file| !is_rust(file) && is_cargo_configuration(file))
     }
 
     /// Every file under `dir`.

@@ -25,6 +25,11 @@ pub struct WorkspaceState {
 }
 
 impl WorkspaceState {
+    /// A folder of which nothing is known.
+    pub fn bare(root: PathBuf) -> WorkspaceState {
+        WorkspaceState { workspace: Arc::new(Workspace::bare(root)), snapshot: Arc::new(Snapshot::empty()) }
+    }
+
     /// The file that a span names, if it still has the text of this moment.
     pub fn source(&self, file: &str) -> Option<SourceFile> {
         let text = blocking(|| self.snapshot.text(&self.workspace.absolute(file)))?;

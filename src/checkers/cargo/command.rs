@@ -33,11 +33,13 @@ impl Subcommand {
     }
 
     pub fn with_defaults(self, mut args: CargoArgs, workspace: &Workspace) -> CargoArgs {
+        args.decided.packages = args.packages.is_empty() && !args.workspace;
         args.workspace |= args.packages.is_empty();
         args.locked |= !args.no_locked && !args.frozen && workspace.root.join("Cargo.lock").exists();
         if args.targets.is_empty() && self.product == Product::Code {
             // `--lib` is an error without a library, and leaving it out skips the library's plain build.
             let lib = needs_lib_flag(&args, workspace);
+            args.decided.targets = true;
             args.targets = Targets { lib, bins: true, tests: true, examples: true, ..Targets::default() };
         }
         args
@@ -87,7 +89,8 @@ impl Invocation<'_> {
         ];
         let mut words = vec![self.subcommand.name.to_owned()];
         words.extend(args.workspace.then(|| "--workspace".to_owned()));
-        words.extend(self.subcommand.switches.iter().map(|switch| (*switch).to_owned()));
+        let is_known = |switch: &&&str| **switch != "--keep-going" || !args.decided.omits_keep_going;
+        words.extend(self.subcommand.switches.iter().filter(is_known).map(|switch| (*switch).to_owned()));
         words.extend(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| (*flag).to_owned()));
         for (flag, values) in valued {
             words.extend(values.iter().flat_map(|value| [flag.to_owned(), value.clone()]));
@@ -96,13 +99,18 @@ impl Invocation<'_> {
         words.extend(args.jobs.iter().map(|jobs| format!("--jobs={jobs}")));
         words.extend(args.manifest_path.iter().map(|path| format!("--manifest-path={}", path.display())));
         words.extend(args.target_dir.iter().map(|dir| format!("--target-dir={}", dir.display())));
+        words.extend(args.further.words());
         (words, &args.trailing)
     }
 
     pub fn command(&self) -> Command {
+        self.command_with("--message-format=json")
+    }
+
+    pub fn command_with(&self, flag: &str) -> Command {
         let (words, trailing) = self.words();
-        let mut command = process::command("cargo", self.dir);
-        command.args(words).arg("--message-format=json");
+        let mut command = process::cargo(self.dir);
+        command.args(words).arg(flag);
         if !trailing.is_empty() {
             command.arg("--").args(trailing);
         }
@@ -120,8 +128,8 @@ impl Invocation<'_> {
             words.push("--".to_owned());
             words.extend_from_slice(trailing);
         }
-        let words: Vec<_> = words.iter().map(|word| shell_quoted(word)).collect();
-        format!("cargo {}", words.join(" "))
+        let words: Vec<_> = process::cargo_words().iter().chain(&words).map(|word| shell_quoted(word)).collect();
+        words.join(" ")
     }
 
     /// The folder of this profile's output.

@@ -1,6 +1,6 @@
 //! What a run says nothing about. Cargo is silent on it, so it is what was asked minus what was seen.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use super::command::{Invocation, Product};
@@ -10,6 +10,14 @@ use crate::checkers::output::Coverage;
 use crate::options::CargoArgs;
 use crate::text::counted;
 use crate::workspace::{Package, Target, TargetKind, Workspace};
+
+/// What became of one package's targets.
+#[derive(Default)]
+struct Results<'a> {
+    passed: Vec<&'a Artifact>,
+    /// Each one's name and root file.
+    failed: Vec<(&'a str, &'a Path)>,
+}
 
 /// What of one package lies behind a failure.
 #[derive(Default)]
@@ -27,27 +35,41 @@ enum Requested {
 
 pub fn of(invocation: Invocation, workspace: &Workspace, artifacts: &Artifacts, has_failed: bool) -> Coverage {
     let mut coverage = Coverage::default();
+    let mut by_manifest: HashMap<&Path, Results> = HashMap::new();
+    for artifact in &artifacts.passed {
+        by_manifest.entry(&artifact.manifest).or_default().passed.push(artifact);
+    }
+    for (manifest, target) in &artifacts.failed {
+        by_manifest.entry(manifest).or_default().failed.push((&target.name, &target.src_path));
+    }
     for package in selected(invocation.args, workspace) {
-        add_package(&mut coverage, package, invocation, artifacts, has_failed);
+        let results = by_manifest.remove(package.manifest_path.as_std_path()).unwrap_or_default();
+        add_package(&mut coverage, package, invocation, &results, has_failed);
     }
     coverage.blocked.sort();
     coverage.features.sort();
     coverage
 }
 
-fn add_package(coverage: &mut Coverage, package: &Package, invocation: Invocation, all: &Artifacts, has_failed: bool) {
-    let artifacts: Vec<_> = all.passed.iter().filter(|artifact| artifact.manifest == package.manifest_path).collect();
-    let enabled = enabled_features(package, invocation.args, &artifacts);
+fn add_package(
+    coverage: &mut Coverage,
+    package: &Package,
+    invocation: Invocation,
+    results: &Results,
+    has_failed: bool,
+) {
+    let artifacts = &results.passed;
+    let enabled = enabled_features(package, invocation.args, artifacts);
     let (mut blocked, mut was_reached) = (Blocked::default(), false);
     for target in &package.targets {
         let kind = TargetKind::of(target);
         let is_it = |name: &str, root: &Path| name == target.name && root == target.src_path;
-        let has_errors = all.failed.iter().any(|(_, failed)| is_it(&failed.name, &failed.src_path));
+        let has_errors = results.failed.iter().any(|(name, root)| is_it(name, root));
         let built: Vec<_> = artifacts.iter().filter(|a| is_it(&a.target.name, &a.target.src_path)).collect();
         let requested = requested(invocation, package, target);
         if has_errors || !built.is_empty() {
             was_reached |= kind != TargetKind::BuildScript;
-            coverage.reached_roots.insert(target.src_path.clone().into());
+            coverage.reached_folders.extend(target.src_path.parent().map(Into::into));
             let lacks_tests = requested == Requested::WithUnitTests && !built.iter().any(|artifact| artifact.is_test);
             blocked.has_unit_tests |= has_failed && !has_errors && lacks_tests;
             continue;
@@ -61,7 +83,8 @@ fn add_package(coverage: &mut Coverage, package: &Package, invocation: Invocatio
             coverage.features.push(format!("{} {kind}:{} (needs {})", package.name, target.name, missing.join(", ")));
         } else if has_failed {
             blocked.targets.entry(kind).or_default().push(&target.name);
-            coverage.blocked_roots.push(target.src_path.clone().into());
+            coverage.blocked_roots.insert(target.src_path.clone().into());
+            coverage.blocked_folders.extend(target.src_path.parent().map(Into::into));
         }
     }
     if blocked.has_unit_tests || !blocked.targets.is_empty() {

@@ -1,14 +1,14 @@
 //! Completes the list of what a run read with what its failures read.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::command::Invocation;
-use super::freshness::inputs_of_failed;
+use super::freshness::inputs_by_crate;
 use super::messages::Artifacts;
 use crate::checkers::output::FilesRead;
 use crate::diagnostic::Diagnostic;
-use crate::workspace::{Workspace, dir_of, paths};
+use crate::workspace::{Workspace, paths};
 
 /// `read` holds the inputs of the units that passed. `started` is when the run began.
 pub fn add_failed_units(
@@ -19,14 +19,16 @@ pub fn add_failed_units(
     workspace: &Workspace,
 ) {
     read.passed = read.inputs.files.iter().cloned().collect();
+    let by_crate =
+        if artifacts.failed.is_empty() { HashMap::new() } else { inputs_by_crate(started, invocation, workspace) };
     for (manifest, target) in &artifacts.failed {
-        let Some(files) = inputs_of_failed(&target.name, started, invocation, workspace) else {
+        let Some(files) = by_crate.get(&target.name.replace('-', "_")) else {
             read.unlisted_packages.extend(manifest.parent().map(PathBuf::from));
             continue;
         };
         for file in files {
-            read.passed.remove(&file);
-            read.inputs.files.insert(file);
+            read.passed.remove(file);
+            read.inputs.files.insert(file.clone());
         }
     }
 
@@ -35,10 +37,12 @@ pub fn add_failed_units(
     let passed = artifacts.passed.iter().map(|artifact| &artifact.manifest);
     let failed = artifacts.failed.iter().map(|(manifest, _)| manifest);
     for dir in passed.chain(failed).filter_map(|manifest| manifest.parent()) {
-        if is_local(dir) && !workspace.packages.iter().any(|member| dir_of(member) == dir) {
+        if is_local(dir) && workspace.member_in(dir).is_none() {
             read.inputs.packages.insert(dir.to_owned());
         }
     }
+    let is_from_script = |file: &Path| artifacts.scripts.iter().any(|(_, out_dir)| file.starts_with(out_dir));
+    read.has_unknown_inputs |= read.inputs.files.iter().any(|file| workspace.is_output(file) && !is_from_script(file));
     read.inputs.files.retain(|file| is_local(file));
 }
 

@@ -2,11 +2,14 @@
 
 mod command;
 mod coverage;
+mod denied_warnings;
 mod freshness;
 mod inputs;
 mod messages;
 pub mod panic;
 mod pipes;
+mod reach;
+mod retreat;
 mod run;
 mod saved;
 mod selection;
@@ -17,5 +20,5 @@ pub use command::{Product, Subcommand};
 pub use messages::Artifacts;
 pub use run::{CargoRun, compile};
 pub use saved::merge_saved;
-pub use selection::selected;
+pub use selection::{names_package, selected};
 pub use transcript::Transcript;

@@ -1,13 +1,15 @@
 //! Runs cargo once, under the ledger's lock, and audits what it calls fresh.
 
-use anyhow::Result;
+use std::path::PathBuf;
 
-use super::command::{Invocation, Product};
-use super::freshness::{Ledger, units_of};
+use anyhow::{Result, ensure};
+
+use super::command::{Invocation, Product, Subcommand};
+use super::freshness::{self, Ledger, units_of};
 use super::pipes::Pipes;
 use super::transcript::Transcript;
-use super::{coverage, inputs};
-use crate::checkers::interface::{Attempt, StepContext};
+use super::{coverage, denied_warnings, inputs, reach, retreat};
+use crate::checkers::interface::{Attempt, Step, StepContext};
 use crate::checkers::output::{FilesRead, StepOutput};
 use crate::diagnostic::{Diagnostic, Level, Reporter, phrases};
 use crate::process::Exit;
@@ -15,10 +17,30 @@ use crate::tasks::blocking;
 use crate::workspace::{WorkspaceState, cannot_start_cargo};
 
 /// The whole step, for a subcommand that runs nothing after its build.
-pub async fn compile<'a>(invocation: Invocation<'a>, context: &'a StepContext<'a>) -> Result<Attempt> {
+pub async fn compile<'a>(subcommand: Subcommand, step: &'a Step, context: &'a StepContext<'a>) -> Result<Attempt> {
+    let invocation = subcommand.of(step);
     let Some((run, pipes)) = CargoRun::build(invocation, context).await? else { return Ok(Attempt::Stale) };
     let exit = pipes.exit().await?;
-    Ok(Attempt::Finished(run.finish(&exit, Vec::new()).into()))
+    let mut output = run.finish(&exit, Vec::new());
+    if !exit.is_success() {
+        let name = subcommand.name;
+        let is_missing = |error: &Diagnostic| error.reporter == Reporter::Cargo && says_missing(&error.message, name);
+        ensure!(
+            !output.diagnostics.iter().any(is_missing),
+            "{name} is not installed; add it with `rustup component add {name}`"
+        );
+        if let Some(substitute) = retreat::substitute(step, &output.diagnostics, &context.state.workspace) {
+            return Ok(Attempt::Instead(substitute));
+        }
+    }
+    denied_warnings::confirm(invocation, &context.state.snapshot, &mut output).await?;
+    Ok(Attempt::Finished(output.into()))
+}
+
+/// As cargo or rustup words it.
+fn says_missing(message: &str, subcommand: &str) -> bool {
+    message.starts_with(&format!("no such command: `{subcommand}`"))
+        || (message.starts_with(&format!("'cargo-{subcommand}")) && message.contains("is not installed"))
 }
 
 /// A cargo whose build is over.
@@ -44,7 +66,7 @@ impl<'a> CargoRun<'a> {
         // order tells whose output is whose.
         let runs_programs = invocation.subcommand.product == Product::TestRuns;
         let mut pipes = Pipes::start(invocation.command(), runs_programs).map_err(cannot_start_cargo)?;
-        let mut transcript = Transcript::new(index, &state.workspace, invocation.dir, live);
+        let mut transcript = Transcript::new(index, state, invocation.dir, live);
         while pipes.next_line(|line, is_stderr| transcript.read(line, is_stderr)).await? {
             // Tests must not hold the lock, nor run on stale binaries.
             if runs_programs && transcript.is_built {
@@ -66,8 +88,12 @@ impl<'a> CargoRun<'a> {
             && self.transcript.has_started_building()
             && (!compiled.is_empty() || artifacts.passed.is_empty())
             && compiled.iter().all(|unit| unit.inputs.is_some());
+        // A script that names no files, or a folder, may read what no snapshot holds.
+        let is_precise = |inputs: &Vec<PathBuf>| !inputs.iter().any(|input| input.is_dir());
+        self.read.has_unknown_inputs =
+            units.iter().any(|unit| unit.is_script_run && !unit.inputs.as_ref().is_some_and(is_precise));
         self.read.inputs.files.extend(units.iter().flat_map(|unit| unit.inputs.iter().flatten()).cloned());
-        ledger.audit(&units, workspace, &self.state.snapshot, self.transcript.had_to_wait)
+        freshness::audit(ledger, &units, self.state, self.transcript.had_to_wait)
     }
 
     /// `failures` are those of the programs that ran after the build.
@@ -82,10 +108,11 @@ impl<'a> CargoRun<'a> {
             if diagnostics.iter().any(|diagnostic| diagnostic.code() == "E0432") {
                 hints.push("an unresolved import hides the errors at its uses".to_owned());
             }
+            hints.extend(reach::hint(self.invocation, &diagnostics, workspace));
             StepOutput {
                 exit_code: exit.code,
                 coverage: coverage::of(self.invocation, workspace, artifacts, has_build_failed),
-                is_volatile: diagnostics.iter().any(may_pass_unchanged),
+                is_volatile: self.read.has_unknown_inputs || diagnostics.iter().any(may_pass_unchanged),
                 diagnostics,
                 read: self.read,
                 tests: None,

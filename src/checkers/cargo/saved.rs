@@ -10,13 +10,13 @@ use super::messages::{Artifacts, Line, Reader, StreamFacts};
 use super::stderr;
 use crate::diagnostic::{Diagnostic, Level, Merged, Reporter};
 use crate::process::Lines;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, WorkspaceState};
 
 const BUFFER: usize = 1 << 20;
 
 /// The diagnostics of all streams in source order. If any stream failed, there is an error among them.
-pub async fn merge_saved(streams: &[PathBuf], workspace: &Workspace) -> Result<Vec<Diagnostic>> {
-    let (mut reader, mut merged) = (Reader::for_saved(&workspace.root), Merged::default());
+pub async fn merge_saved(streams: &[PathBuf], state: &WorkspaceState) -> Result<Vec<Diagnostic>> {
+    let (mut reader, mut merged) = (Reader::for_saved(state), Merged::default());
     for path in streams {
         let name = if path == Path::new("-") { "standard input".into() } else { path.to_string_lossy() };
         let read = async {
@@ -24,7 +24,7 @@ pub async fn merge_saved(streams: &[PathBuf], workspace: &Workspace) -> Result<V
                 true => Box::new(tokio::io::stdin()),
                 false => Box::new(tokio::fs::File::open(path).await?),
             };
-            read_stream(stream, &name, &mut reader, &mut merged, workspace).await
+            read_stream(stream, &name, &mut reader, &mut merged, &state.workspace).await
         };
         read.await.with_context(|| format!("cannot read {name}"))?;
     }

@@ -20,7 +20,7 @@ pub fn needs_lib_flag(args: &CargoArgs, workspace: &Workspace) -> bool {
             .any(|target| TargetKind::of(target) == TargetKind::Lib)
 }
 
-fn names_package(spec: &str, package: &Package) -> bool {
+pub fn names_package(spec: &str, package: &Package) -> bool {
     let id = package.id.repr.as_str();
     if spec.contains("://") {
         return id.trim_start_matches("path+").starts_with(spec.trim_start_matches("path+"));

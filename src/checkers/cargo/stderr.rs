@@ -170,7 +170,7 @@ impl StderrReader<'_> {
                 let message = format!("the build script of `{name}` panicked: {}", panic.message.join("\n"));
                 diagnostic.message = self.shortened(&message).into();
                 let file = self.workspace.absolute(panic.file);
-                if !paths::is_foreign(&file, &self.workspace.root) {
+                if !self.workspace.is_foreign(&file) {
                     diagnostic.span = Some(Span::point(self.workspace.relative(&file), panic.line, panic.column));
                 }
                 panic.rest

@@ -7,7 +7,7 @@ use super::{panic, stderr};
 use crate::checkers::live::Live;
 use crate::diagnostic::{Diagnostic, Level, Merged, Note, NoteKind, Reporter};
 use crate::process::Exit;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, WorkspaceState};
 
 pub struct Transcript<'a> {
     workspace: &'a Workspace,
@@ -22,9 +22,9 @@ pub struct Transcript<'a> {
 }
 
 impl<'a> Transcript<'a> {
-    pub fn new(step: usize, workspace: &'a Workspace, dir: &'a Path, live: &'a Live) -> Transcript<'a> {
-        let reader = Reader::for_step(step, &workspace.root);
-        Transcript { workspace, dir, live, reader, had_to_wait: false, is_built: false }
+    pub fn new(step: usize, state: &'a WorkspaceState, dir: &'a Path, live: &'a Live) -> Transcript<'a> {
+        let reader = Reader::for_step(step, state);
+        Transcript { workspace: &state.workspace, dir, live, reader, had_to_wait: false, is_built: false }
     }
 
     pub fn artifacts(&self) -> &Artifacts {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
@@ -13,7 +13,7 @@ use super::places::place_at_functions;
 use crate::checkers::cargo::{CargoRun, Product, Subcommand};
 use crate::checkers::interface::{Attempt, Checker, Step, StepContext};
 use crate::log::OrLog;
-use crate::options::CargoArgs;
+use crate::options::{CargoArgs, trailing};
 use crate::process;
 use crate::tasks::blocking;
 use crate::workspace::Workspace;
@@ -24,8 +24,9 @@ const LISTING_TIME: Duration = Duration::from_secs(5);
 pub struct Tests;
 
 impl Checker for Tests {
-    fn arguments(&self, given: CargoArgs, _: &CargoArgs, workspace: &Workspace) -> Result<CargoArgs> {
-        validate_filters(&given.trailing)?;
+    fn arguments(&self, mut given: CargoArgs, _: &CargoArgs, workspace: &Workspace) -> Result<CargoArgs> {
+        given.validate_for_tests()?;
+        given.trailing = trailing::without_styling(given.trailing);
         Ok(SUBCOMMAND.with_defaults(given, workspace))
     }
 
@@ -40,23 +41,6 @@ impl Checker for Tests {
     fn is_repeatable(&self) -> bool {
         false
     }
-}
-
-fn validate_filters(words: &[String]) -> Result<()> {
-    let mut words = words.iter().map(String::as_str);
-    while let Some(word) = words.next() {
-        match word {
-            "--exact" | "--ignored" | "--include-ignored" => {}
-            "--skip" => {
-                ensure!(words.next().is_some_and(|name| !name.starts_with('-')), "`--skip` needs a test's name")
-            }
-            _ => ensure!(
-                !word.starts_with('-') || word.starts_with("--skip="),
-                "`{word}` is refused; after `--`, test takes names, --exact, --skip, --ignored and --include-ignored"
-            ),
-        }
-    }
-    Ok(())
 }
 
 async fn run<'a>(step: &'a Step, context: &'a StepContext<'a>) -> Result<Attempt> {

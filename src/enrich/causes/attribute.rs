@@ -46,7 +46,9 @@ fn fold_by_cause(findings: &mut Findings, changes: &[Change], probes: &Probes, f
             .as_ref()
             .map(|span| format!("{}\0{}", span.file, span.line.as_deref().unwrap_or_default().trim()));
         let id = short_hash(&format!("{}\0{}", cause.text, at.unwrap_or_default()));
-        findings.problems.push(Problem { causes: vec![cause], ..Problem::new(id, places) });
+        let mut problem = Problem::new(id, places);
+        (problem.causes, problem.follows_edit) = (vec![cause], true);
+        findings.problems.push(problem);
         if let Some((help, edits)) = repair {
             findings.add_repair(index, help, edits);
         }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 
 use crate::diagnostic::{SourceFile, Text};
+use crate::log::OrLog;
 use crate::runs::Outcome;
 use crate::syntax::{ParsedFile, Parser};
 use crate::workspace::{TargetKind, Workspace, git};
@@ -36,17 +37,25 @@ pub type ChangedFiles = HashMap<Text, Arc<ChangedFile>>;
 
 pub async fn read(outcome: &Outcome, parser: &Parser) -> ChangedFiles {
     let workspace = &outcome.state.workspace;
-    let files: Vec<&PathBuf> = outcome.uncommitted.iter().filter(|file| !workspace.is_output(file)).collect();
-    let Some(top) = workspace.repository.as_ref().filter(|_| files.len() <= MAX_FILES) else {
+    let files: Vec<PathBuf> = outcome.uncommitted.iter().filter(|file| !workspace.is_output(file)).cloned().collect();
+    if files.len() > MAX_FILES {
         return ChangedFiles::new();
-    };
-    let committed = git::committed_texts(top, &files).await;
+    }
+    let mut committed: Vec<String> = Vec::new();
+    // A member may be a submodule.
+    for files in files.chunk_by(|a, b| git::top_of(a) == git::top_of(b)) {
+        let top = git::top_of(&files[0]).unwrap_or_default();
+        let Some(texts) = git::texts_at(&top, "HEAD", files).await.or_log("read the files at HEAD") else {
+            return ChangedFiles::new();
+        };
+        committed.extend(texts.into_iter().map(Option::unwrap_or_default));
+    }
     // Before the first commit there is nothing to compare with.
     if committed.iter().all(String::is_empty) {
         return ChangedFiles::new();
     }
     let parsing: Vec<_> =
-        files.into_iter().zip(committed).map(|(file, before)| parse(file, before, outcome, parser)).collect();
+        files.iter().zip(committed).map(|(file, before)| parse(file, before, outcome, parser)).collect();
     let parsed: Vec<_> = stream::iter(parsing).buffer_unordered(FILES_AT_ONCE).collect().await;
     parsed.into_iter().flatten().map(|file| (file.now.source.name.clone(), Arc::new(file))).collect()
 }

@@ -62,6 +62,8 @@ pub fn report(report: &Report) -> String {
 
 pub fn render(value: &impl Serialize) -> String {
     let json = serde_json::to_string(value).unwrap_or_else(|error| self::error(&error.to_string()));
+    // A CI service would obey these in a log.
+    let json = json.replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[");
     if !json.contains(acts_on_terminal) {
         return json;
     }

@@ -83,13 +83,14 @@ fn result(record: &Record, prefix: &str) -> Value {
     result
 }
 
-/// SARIF reads `[text](target)` in a message as a link.
+/// SARIF reads `[text](target)` in a message as a link, and braces as a placeholder.
 fn message(text: &str) -> Value {
     let text = if text.contains("](") {
         text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]")
     } else {
         text.to_owned()
     };
+    let text = text.replace('{', "{{").replace('}', "}}");
     json!({"text": if text.is_empty() { "(no message)" } else { &text }})
 }
 

@@ -1,6 +1,6 @@
 //! What the formats that are read, not parsed, say around the records.
 
-use crate::diagnostic::Place;
+use crate::diagnostic::{Place, Status};
 use crate::report::shape::{Fixed, Report};
 use crate::text::counted;
 
@@ -15,7 +15,10 @@ pub fn remarks(report: &Report) -> Vec<(&'static str, String)> {
         ("errors not shown", tally(&report.omitted.errors)),
         ("warnings not shown", tally(&report.omitted.warnings)),
         ("other failed tests", report.tests.as_ref().map(|tests| tests.unlisted.join(", ")).unwrap_or_default()),
-        ("not checked, behind a failure", unchecked.blocked.join(", ")),
+        (
+            if report.status == Status::Ok { "not checked" } else { "not checked, behind a failure" },
+            unchecked.blocked.join(", "),
+        ),
         ("not checked, feature off", unchecked.features.join(", ")),
         ("not checked, nothing compiles it", unchecked.files.join(", ")),
         ("not checked", if unchecked.more > 0 { format!("{} more", unchecked.more) } else { String::new() }),

@@ -16,7 +16,7 @@ pub fn watched_paths(fingerprint: &Path, package_dir: &Path) -> Option<Vec<PathB
 }
 
 /// Cargo's binary list of a unit's sources: a marker and version, a count, then for each file what
-/// it is relative to, its name, and an optional checksum.
+/// it is relative to, its name, and an optional checksum. Older versions of cargo have no marker and no checksums.
 pub fn parse_dep_info(bytes: &[u8], package_dir: &Path, build_dir: &Path) -> Option<Vec<PathBuf>> {
     fn number(rest: &mut &[u8]) -> Option<usize> {
         Some(u32::from_le_bytes(rest.split_off(..4)?.try_into().ok()?) as usize)
@@ -25,12 +25,13 @@ pub fn parse_dep_info(bytes: &[u8], package_dir: &Path, build_dir: &Path) -> Opt
         let length = number(rest)?;
         rest.split_off(..length)
     }
-    let rest = &mut bytes.strip_prefix(&[1, 0, 0, 0, 0xff, 1])?;
+    let versioned = bytes.strip_prefix(&[1, 0, 0, 0, 0xff]);
+    let rest = &mut versioned.map_or(Some(bytes), |rest| rest.strip_prefix(&[1]))?;
     let mut files = Vec::new();
     for _ in 0..number(rest)? {
         let base = if *rest.split_off_first()? == 0 { package_dir } else { build_dir };
         files.push(paths::normalize(&base.join(&*String::from_utf8_lossy(string(rest)?))));
-        if *rest.split_off_first()? != 0 {
+        if versioned.is_some() && *rest.split_off_first()? != 0 {
             rest.split_off(..8)?;
             string(rest)?;
         }

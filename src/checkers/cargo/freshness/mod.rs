@@ -1,8 +1,11 @@
 //! Audits cargo's idea of what is fresh, and finds the files that each unit read.
 
+mod audit;
+mod contents;
 mod dep_info;
 mod ledger;
 mod units;
 
+pub use audit::audit;
 pub use ledger::Ledger;
-pub use units::{inputs_of_failed, units_of};
+pub use units::{inputs_by_crate, units_of};

@@ -25,6 +25,11 @@ pub struct Unit {
     pub inputs: Option<Vec<PathBuf>>,
     pub is_clippy: bool,
     pub is_script_run: bool,
+    pub is_doc: bool,
+    /// What it wrote, its warnings included.
+    pub products: Vec<PathBuf>,
+    /// Whether its files have lost the times that cargo gave them, as in a copy of the build directory.
+    pub has_lost_times: bool,
 }
 
 pub fn units_of(artifacts: &Artifacts, invocation: Invocation, workspace: &Workspace) -> Vec<Unit> {
@@ -55,8 +60,8 @@ pub fn units_of(artifacts: &Artifacts, invocation: Invocation, workspace: &Works
         let Some(artifact) = by_package.get(package.as_str()) else { continue };
         let folder = folder_of_output(out_dir, &package_name(package, &artifact.manifest, workspace));
         let unit = folder.and_then(|folder| Unit::read(fingerprint_in(&folder)?, artifact, None, workspace));
-        let evidence = ["output", "run/stdout"].map(|name| out_dir.with_file_name(name)).into();
-        units.extend(unit.map(|unit| Unit { evidence, ..unit }));
+        let evidence: Vec<PathBuf> = ["output", "run/stdout"].map(|name| out_dir.with_file_name(name)).into();
+        units.extend(unit.map(|unit| Unit { products: Vec::clone(&evidence), evidence, ..unit }));
     }
     units
 }
@@ -74,7 +79,12 @@ impl Unit {
             false => parse_dep_info(&dep_info, &package_dir, &workspace.build_dir),
         };
         let is_clippy = memchr::memmem::find(&dep_info, b"CLIPPY_ARGS").is_some();
+        // Cargo dates this file back to the start of the compilation.
+        let is_backdated = |stamp: Stamp| stamp.modified == started && (stamp.changed > started || cfg!(not(unix)));
         Some(Unit {
+            is_doc: name.starts_with("doc-"),
+            products: artifact.files.iter().cloned().chain([folder.join(format!("output-{name}"))]).collect(),
+            has_lost_times: Stamp::of(&dep_file).is_some_and(|stamp| !is_backdated(stamp)),
             package_dir,
             started,
             rebuilt,
@@ -88,8 +98,12 @@ impl Unit {
 }
 
 fn package_name(id: &str, manifest: &Path, workspace: &Workspace) -> String {
-    if let Some(member) = workspace.packages.iter().find(|package| package.id.repr == id) {
+    if let Some(member) = manifest.parent().and_then(|dir| workspace.member_in(dir)) {
         return member.name.to_string();
+    }
+    // Before 1.77, an id starts with the name.
+    if let Some((name, _)) = id.split_once(' ').filter(|_| id.ends_with(')')) {
+        return name.to_owned();
     }
     // An id leaves the name out when it equals the folder's.
     let named = id.rsplit_once('#').and_then(|(_, rest)| Some(rest.split_once('@')?.0.to_owned()));
@@ -147,26 +161,22 @@ fn fingerprint_in(folder: &Path) -> Option<PathBuf> {
         .map(|json| json.with_extension(""))
 }
 
-/// The sources of a unit that failed, from the Makefile that rustc wrote at or after `since`.
-/// There is none if it stopped at a syntax error.
-pub fn inputs_of_failed(
-    target: &str,
-    since: i64,
-    invocation: Invocation,
-    workspace: &Workspace,
-) -> Option<Vec<PathBuf>> {
-    let crate_name = target.replace('-', "_");
-    let folders = profile_dirs(invocation, workspace)
-        .into_iter()
-        .flat_map(|profile| ["deps", "examples"].map(|name| profile.join(name)));
-    let makefiles = folders.flat_map(|folder| entries(&folder)).filter(|file| {
-        file.extension().is_some_and(|extension| extension == "d")
-            && has_name_and_hash(file, &crate_name)
-            && Stamp::of(file).is_some_and(|stamp| stamp.modified >= since)
-    });
-    let mut files = Vec::new();
-    for makefile in makefiles.filter_map(|file| read_text(&file)) {
-        files.extend(sources_in_makefile(&makefile).map(|source| workspace.absolute(&source)));
+/// The sources of each crate for which rustc wrote a Makefile at or after `since`, as it does for
+/// one that fails too. There is none if it stopped at a syntax error.
+pub fn inputs_by_crate(since: i64, invocation: Invocation, workspace: &Workspace) -> HashMap<String, Vec<PathBuf>> {
+    let profiles = profile_dirs(invocation, workspace);
+    let folders = profiles.iter().flat_map(|profile| ["deps", "examples"].map(|name| profile.join(name)));
+    let mut by_crate: HashMap<String, Vec<PathBuf>> = HashMap::new();
+    for file in folders.flat_map(|folder| entries(&folder)) {
+        let stem = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".d"));
+        let Some((name, _)) = stem.and_then(|stem| stem.rsplit_once('-')).filter(|(_, hash)| is_hash(hash)) else {
+            continue;
+        };
+        if let Some(makefile) = Stamp::of(&file).filter(|stamp| stamp.modified >= since).and_then(|_| read_text(&file))
+        {
+            let sources = sources_in_makefile(&makefile).map(|source| workspace.absolute(&source));
+            by_crate.entry(name.to_owned()).or_default().extend(sources);
+        }
     }
-    (!files.is_empty()).then_some(files)
+    by_crate
 }

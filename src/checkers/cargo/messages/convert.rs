@@ -14,7 +14,7 @@ const MAX_EXPANSION_BYTES: usize = 64 << 20;
 
 pub struct Converter {
     texts: HashSet<Text>,
-    files: FileNames,
+    pub files: FileNames,
 }
 
 pub fn level_of(name: &str) -> Option<Level> {
@@ -42,6 +42,11 @@ impl Converter {
         diagnostic.code = message.code.as_ref().map(|code| self.text(&code.code));
 
         let primary = message.spans.iter().position(|span| span.is_primary);
+        if let Some(span) = primary.map(|index| &message.spans[index]) {
+            let call = expansions(span).last();
+            let outermost = call.as_ref().map_or(span, |call| &call.span);
+            self.files.enter_message(&outermost.file_name, quoted_line(outermost));
+        }
         for (index, span) in message.spans.iter().enumerate() {
             let label = span.label.as_deref().unwrap_or_default();
             if Some(index) == primary {
@@ -93,10 +98,7 @@ impl Converter {
     /// The innermost place in the user's code and, if that is in a macro's body, the outermost call.
     fn place_and_call(&mut self, span: &wire::Span) -> (Span, Option<Span>) {
         let (mut place, mut call) = (self.span(span), None);
-        let (mut next, mut parsed) = (span.expansion, 0);
-        while let Some(raw) = next.filter(|_| parsed < MAX_EXPANSION_BYTES) {
-            parsed += raw.get().len();
-            let Ok(expansion) = serde_json::from_str::<wire::Expansion>(raw.get()) else { break };
+        for expansion in expansions(span) {
             let site = self.span(&expansion.span);
             let holds_place = site.file == place.file && site.start <= place.start && place.end <= site.end;
             if !site.foreign && place.foreign {
@@ -104,7 +106,6 @@ impl Converter {
             } else if !site.foreign && expansion.macro_decl_name.ends_with('!') && !holds_place {
                 call = Some(site);
             }
-            next = expansion.span.expansion;
         }
         (place, call)
     }
@@ -136,7 +137,7 @@ impl Converter {
     }
 
     fn span(&mut self, span: &wire::Span) -> Span {
-        let file = self.files.get(&span.file_name);
+        let file = self.files.get(&span.file_name, quoted_line(span));
         let column = if span.line_start == 0 { 0 } else { span.column_start };
         let text_of = |line: u32| span.text.get((line - span.line_start) as usize).map(|line| &*line.text);
         let further_lines =
@@ -160,6 +161,22 @@ impl Converter {
         self.texts.insert(text.clone());
         text
     }
+}
+
+/// The macro calls that lead to a span, from the innermost.
+fn expansions<'a>(span: &wire::Span<'a>) -> impl Iterator<Item = wire::Expansion<'a>> {
+    let (mut next, mut parsed) = (span.expansion, 0);
+    std::iter::from_fn(move || {
+        let raw = next.filter(|_| parsed < MAX_EXPANSION_BYTES)?;
+        parsed += raw.get().len();
+        let expansion: wire::Expansion = serde_json::from_str(raw.get()).ok()?;
+        next = expansion.span.expansion;
+        Some(expansion)
+    })
+}
+
+fn quoted_line<'a>(span: &'a wire::Span) -> Option<(u32, &'a str)> {
+    span.text.first().map(|line| (span.line_start, &*line.text))
 }
 
 fn covered_text(span: &wire::Span) -> String {

@@ -40,7 +40,7 @@ pub fn diagnostic(message: &wire::Message, level: Level, files: &mut FileNames) 
     let missing: Vec<String> = missing.into_iter().collect();
     let mut diagnostic = Diagnostic::new(Reporter::Compiler, level, format!("linking failed: {}", missing.join(", ")));
     diagnostic.span = output.iter().filter_map(|line| reference_in(line)).find_map(|(file, line)| {
-        let file = files.get(file);
+        let file = files.get(file, None);
         (!file.is_foreign).then(|| Span::point(file.name, line, 0))
     });
     diagnostic

@@ -1,7 +1,7 @@
 //! Reads the lines of a build: diagnostics, finished units and cargo's own text.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::convert::{Converter, level_of};
@@ -10,6 +10,7 @@ use super::wire;
 use crate::diagnostic::{Diagnostic, Level, Merged, Note, NoteKind, Origin, Reporter, phrases};
 use crate::process::MAX_LINE;
 use crate::text::{Tail, clip, is_word_char, quoted};
+use crate::workspace::WorkspaceState;
 
 /// How much of cargo's plain text is kept. The oldest lines go first.
 const MAX_TEXT_BYTES: usize = 16 << 20;
@@ -67,12 +68,12 @@ pub enum Line {
 }
 
 impl Reader {
-    pub fn for_step(step: usize, root: &Path) -> Reader {
-        Reader::new(step, FileNames::new(root, false))
+    pub fn for_step(step: usize, state: &WorkspaceState) -> Reader {
+        Reader::new(step, FileNames::new(state.clone(), false))
     }
 
-    pub fn for_saved(root: &Path) -> Reader {
-        Reader::new(0, FileNames::new(root, true))
+    pub fn for_saved(state: &WorkspaceState) -> Reader {
+        Reader::new(0, FileNames::new(state.clone(), true))
     }
 
     fn new(step: usize, files: FileNames) -> Reader {
@@ -120,6 +121,7 @@ impl Reader {
         self.facts.success = envelope.success;
         self.facts.has_failed_build |= envelope.success == Some(false);
         if let Some(message) = &envelope.message {
+            self.converter.files.enter_package(&manifest);
             let mut diagnostic = self.read_message(message)?;
             diagnostic.origins = vec![self.origin(&envelope.package_id, &target)];
             if diagnostic.level == Level::Error {

@@ -1,0 +1,94 @@
+//! Takes a request to fix: one at a time, and after putting right what a killed one has left.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::choose::Chooser;
+use super::files::Files;
+use super::journal::Journal;
+use super::rounds::{Rounds, Tools};
+use super::summary::FixSummary;
+use crate::checkers::Plan;
+use crate::diagnostic::Filter;
+use crate::enrich::Enricher;
+use crate::options::{Call, Repair};
+use crate::runs::{self, Outcome, Scheduler};
+use crate::syntax::Parser;
+use crate::tasks::blocking;
+use crate::workspace::Workspace;
+
+pub struct Fixer(Tools);
+
+pub struct Repaired {
+    /// The check of the files as they stand.
+    pub outcome: Arc<Outcome>,
+    /// For the report of what remains.
+    pub filter: Filter,
+    pub summary: FixSummary,
+    pub hints: Vec<String>,
+}
+
+impl Fixer {
+    pub fn new(scheduler: Arc<Scheduler>, enricher: Arc<Enricher>, parser: Arc<Parser>) -> Fixer {
+        Fixer(Tools { scheduler, enricher, parser })
+    }
+
+    pub async fn fix(&self, call: &Call<'_>, repair: &Repair) -> Result<Repaired> {
+        ensure!(Plan::is_repeatable_for(call.job), "test does not fix; use `cargo diag --fix`");
+        let workspace = self.0.scheduler.states.take(call.job).await?.workspace;
+        let mut journal = match repair.dry_run || workspace.rejection.is_some() {
+            true => None,
+            false => Some(take_turn(&workspace, call).await?),
+        };
+        let mut hints = journal.as_mut().map(|journal| blocking(|| recover(journal, &workspace))).unwrap_or_default();
+
+        let (outcome, filter) = runs::check_with_filter(&self.0.scheduler, call).await?;
+        let outcome = self.0.enricher.enrich(outcome, call.job).await;
+        let summary = FixSummary { is_dry_run: repair.dry_run, ..FixSummary::default() };
+        if outcome.is_running() {
+            return Ok(Repaired { outcome, filter, summary, hints });
+        }
+        ensure!(outcome.is_settled, "files keep changing during the check, so nothing was fixed");
+        let chooser = Chooser::new(repair, filter, &outcome.findings)?;
+        let mut rounds = Rounds::new(&self.0, call, outcome, chooser, Files::new(journal), summary);
+        if repair.dry_run {
+            rounds.preview().await;
+        } else {
+            rounds.run().await?;
+        }
+
+        let Rounds { outcome, chooser: Chooser { mut filter, .. }, summary, checks, hints: more_hints, .. } = rounds;
+        hints.extend(more_hints);
+        let did_nothing = summary.applied == 0 && summary.skipped.is_empty() && !summary.is_dry_run;
+        if did_nothing && outcome.findings.diagnostics().any(|place| place.fixes().next().is_some()) {
+            let apply = call.view.spelling.of("apply");
+            hints.push(format!("no fix that passes the filters is `auto`: choose one by its id with {apply}"));
+        }
+        // A filter that matches nothing any more has done its work, and the rest is what remains.
+        if checks > 0 && outcome.findings.problems.iter().all(|problem| filter.places(problem).is_empty()) {
+            filter.only.clear();
+        }
+        Ok(Repaired { outcome, filter, summary, hints })
+    }
+}
+
+/// Two fixes at once would roll back each other's edits.
+async fn take_turn(workspace: &Workspace, call: &Call<'_>) -> Result<Journal> {
+    let Some(deadline) = call.deadline else { return Journal::open(workspace).await };
+    let turn = tokio::time::timeout_at(deadline, Journal::open(workspace)).await;
+    turn.ok().context("another fix is still running; call again")?
+}
+
+/// Returns what the user should know.
+fn recover(journal: &mut Journal, workspace: &Workspace) -> Vec<String> {
+    let (mut files, stuck) = (journal.paths(), journal.restore());
+    files.retain(|file| stuck.iter().all(|stuck| stuck.path != *file));
+    let mut hints: Vec<String> =
+        stuck.iter().map(|stuck| format!("a fix was interrupted, and {}", stuck.describe(workspace))).collect();
+    if !files.is_empty() {
+        let names: Vec<String> = files.iter().map(|file| workspace.relative(file)).collect();
+        hints.push(format!("an interrupted fix was first undone in {}", names.join(", ")));
+    }
+    hints
+}

@@ -1,0 +1,228 @@
+//! The fix loop: apply, check again, and keep only what helped.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::candidate::{Candidate, compatible};
+use super::choose::Chooser;
+use super::files::Files;
+use super::guard::Guard;
+use super::lock_file;
+use super::summary::{FixSummary, SkippedFix};
+use super::verify::Trial;
+use crate::diagnostic::Text;
+use crate::enrich::Enricher;
+use crate::options::Call;
+use crate::runs::{self, Outcome, Scheduler};
+use crate::syntax::Parser;
+use crate::tasks::blocking;
+use crate::workspace::find_changed_lines;
+
+/// A fix that overlaps another, or that another uncovers, waits for the next round.
+const MAX_ROUNDS: usize = 8;
+/// Finding the one bad fix among many takes a check for each halving.
+const MAX_CHECKS: usize = 40;
+
+pub struct Tools {
+    pub scheduler: Arc<Scheduler>,
+    pub enricher: Arc<Enricher>,
+    pub parser: Arc<Parser>,
+}
+
+pub struct Rounds<'a> {
+    tools: &'a Tools,
+    call: &'a Call<'a>,
+    files: Files,
+    /// The hash of each changed file's text before the first round.
+    originals: HashMap<Text, u64>,
+    /// Whether time has run out, or someone else is writing the files.
+    must_stop: bool,
+    /// The check of the files as they stand.
+    pub outcome: Arc<Outcome>,
+    pub chooser: Chooser,
+    pub summary: FixSummary,
+    pub checks: usize,
+    pub hints: Vec<String>,
+}
+
+enum Verdict {
+    Held(Arc<Outcome>),
+    /// With what follows "because".
+    Failed(String),
+    OutOfTime,
+}
+
+impl<'a> Rounds<'a> {
+    pub fn new(
+        tools: &'a Tools,
+        call: &'a Call<'a>,
+        outcome: Arc<Outcome>,
+        chooser: Chooser,
+        files: Files,
+        summary: FixSummary,
+    ) -> Rounds<'a> {
+        let (originals, hints) = (HashMap::new(), Vec::new());
+        Rounds { tools, call, files, originals, must_stop: false, outcome, chooser, summary, checks: 0, hints }
+    }
+
+    pub async fn preview(&mut self) {
+        let (batch, deferred) = compatible(self.admit().await);
+        self.summary.diff = self.files.diff(&batch);
+        self.summary.applied = batch.len();
+        self.summary.files = batch.iter().flat_map(|fix| &fix.edits).map(|edit| edit.span.file.to_string()).collect();
+        self.skip(&deferred, "it overlaps another fix, and a real run takes it in a later round");
+    }
+
+    pub async fn run(&mut self) -> Result<()> {
+        for _ in 0..MAX_ROUNDS {
+            let (mut batch, mut deferred) = compatible(self.admit().await);
+            let Some(first) = batch.first() else { return Ok(()) };
+            // An error's fix may uncover errors and a warning's may not, so they are judged apart.
+            let is_for_errors = first.repairs_error();
+            deferred.extend(batch.extract_if(.., |candidate| candidate.repairs_error() != is_for_errors));
+            self.chooser.end_round(&self.outcome.findings, &deferred);
+            self.apply(batch).await?;
+            self.note_changes();
+            if self.must_stop {
+                return Ok(());
+            }
+        }
+        let rest = self.admit().await;
+        self.skip(&rest, &format!("the limit of {MAX_ROUNDS} rounds was reached; fix again"));
+        Ok(())
+    }
+
+    /// Starts a round, with the candidates that may be written.
+    async fn admit(&mut self) -> Vec<Candidate> {
+        self.files.start_round();
+        let (outcome, mut admitted) = (self.outcome.clone(), Vec::new());
+        let mut guard = Guard::new(&outcome, self.call.job, &self.tools.parser);
+        for candidate in blocking(|| self.chooser.candidates(&outcome.findings)) {
+            let objection = match blocking(|| self.files.admit(&candidate, &outcome.state, self.call.view)) {
+                Ok(()) => guard.objection(&candidate).await,
+                Err(reason) => Some(format!("{reason:#}")),
+            };
+            match objection {
+                Some(reason) => self.skip(&[candidate], &reason),
+                None => admitted.push(candidate),
+            }
+        }
+        admitted
+    }
+
+    /// Applies as much of the batch as holds, halving it to find what does not.
+    async fn apply(&mut self, batch: Vec<Candidate>) -> Result<()> {
+        let before = self.outcome.clone();
+        let (mut kept, mut pending) = (Vec::new(), vec![batch]);
+        while let Some(mut group) = pending.pop() {
+            if self.must_stop {
+                self.skip(&group, "someone else is changing the files; fix again");
+                continue;
+            }
+            if self.checks == MAX_CHECKS {
+                self.skip(&group, &format!("the limit of {MAX_CHECKS} checks was reached; fix again"));
+                continue;
+            }
+            match self.try_group(&group, &kept, &before).await? {
+                Verdict::Held(outcome) => {
+                    blocking(|| self.files.commit());
+                    self.summary.applied += group.len();
+                    self.outcome = outcome;
+                    kept.append(&mut group);
+                }
+                Verdict::Failed(reason) => match self.undo() {
+                    Some(stuck) => self.skip(&group, &format!("not undone, although {reason}: {stuck}")),
+                    None if group.len() == 1 => self.skip(&group, &format!("rolled back, because {reason}")),
+                    None => {
+                        let second_half = group.split_off(group.len() / 2);
+                        pending.extend([second_half, group]);
+                    }
+                },
+                Verdict::OutOfTime => return self.abandon().await,
+            }
+        }
+        let now = self.tools.scheduler.states.take(self.call.job).await?;
+        if !now.snapshot.changes_since(&self.outcome.state.snapshot, false).is_empty() {
+            self.outcome = self.check().await?;
+            self.must_stop |= self.outcome.is_running();
+        }
+        find_changed_lines(&mut self.chooser.filter, &self.outcome.findings, &self.outcome.state.workspace).await;
+        Ok(())
+    }
+
+    async fn try_group(&mut self, group: &[Candidate], kept: &[Candidate], before: &Outcome) -> Result<Verdict> {
+        let written: Vec<&Candidate> = kept.iter().chain(group).collect();
+        if let Err(error) = self.write(&written, group, before).await {
+            return Ok(Verdict::Failed(format!("{error:#}")));
+        }
+        self.checks += 1;
+        let after = self.check().await?;
+        if after.is_running() {
+            return Ok(Verdict::OutOfTime);
+        }
+        if !self.files.are_as_written(&after.state) {
+            return Ok(Verdict::Failed("the check was about other text".to_owned()));
+        }
+        let trial = Trial { group, written: &written, files: &self.files, before, after: &after };
+        let fault = trial.fault(&self.tools.parser).await;
+        Ok(fault.map_or(Verdict::Held(after), Verdict::Failed))
+    }
+
+    async fn write(&mut self, written: &[&Candidate], group: &[Candidate], before: &Outcome) -> Result<()> {
+        blocking(|| self.files.write(written))?;
+        if group.iter().any(Candidate::edits_manifest) {
+            let updated = lock_file::update(&before.state.workspace, self.call.job).await;
+            blocking(|| self.files.adopt_lock_file())?;
+            updated?;
+        }
+        Ok(())
+    }
+
+    async fn check(&self) -> Result<Arc<Outcome>> {
+        Ok(self.tools.enricher.enrich(runs::check(&self.tools.scheduler, self.call).await?, self.call.job).await)
+    }
+
+    /// Returns what could not be undone.
+    fn undo(&mut self) -> Option<String> {
+        let (stuck, workspace) = (blocking(|| self.files.undo()), &self.outcome.state.workspace);
+        self.must_stop |= !stuck.is_empty();
+        self.summary.files.extend(stuck.iter().map(|stuck| workspace.relative(&stuck.path)));
+        let words: Vec<String> = stuck.iter().map(|stuck| stuck.describe(workspace)).collect();
+        (!stuck.is_empty()).then(|| words.join("; "))
+    }
+
+    async fn abandon(&mut self) -> Result<()> {
+        let fate = self.undo().unwrap_or("the fixes not yet verified were undone".to_owned());
+        self.hints.push(format!("time ran out and {fate}, so raise the server's --wait or run `cargo diag --fix`"));
+        let now = self.tools.scheduler.states.take(self.call.job).await?;
+        self.outcome = Arc::new(Outcome::running(Vec::new(), now, &self.outcome.findings.steps, "fixing"));
+        self.must_stop = true;
+        Ok(())
+    }
+
+    fn skip(&mut self, candidates: &[Candidate], reason: &str) {
+        for candidate in candidates {
+            self.chooser.give_up(candidate);
+            let skipped = SkippedFix { id: candidate.id.clone(), reason: reason.to_owned() };
+            if !self.summary.skipped.contains(&skipped) {
+                self.summary.skipped.push(skipped);
+            }
+        }
+    }
+
+    /// One fix may take back another, and the summary is about what is in the files.
+    fn note_changes(&mut self) {
+        for (name, before, after) in self.files.changes() {
+            if *self.originals.entry(name.clone()).or_insert(before) == after {
+                self.summary.files.remove(&**name);
+            } else {
+                self.summary.files.insert(name.to_string());
+            }
+        }
+        if self.summary.files.is_empty() {
+            self.summary.applied = 0;
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The lines of given files that differ from a revision.
+//!
+//! Git only supplies the old text. Its own diff depends on its configuration, its environment and
+//! the flags in its index, and each of those can hide a change.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use similar::{DiffTag, TextDiff};
+
+use super::files::read_text;
+use super::git;
+use super::metadata::Workspace;
+use crate::diagnostic::ChangedLines;
+use crate::tasks::blocking;
+
+/// Past this a diff turns coarse, and more lines count as changed.
+const DIFF_TIME: Duration = Duration::from_secs(2);
+const WHOLE_FILE: RangeInclusive<u32> = 0..=u32::MAX;
+
+/// `files` are spelled as spans spell them. `tree` is `None` before the first commit.
+pub async fn changed_lines(
+    workspace: &Workspace,
+    top: &Path,
+    tree: Option<&str>,
+    files: Vec<String>,
+) -> Result<ChangedLines> {
+    let mut by_repository: BTreeMap<PathBuf, Vec<(String, PathBuf)>> = BTreeMap::new();
+    let real_top = top.canonicalize()?;
+    for name in files {
+        let Ok(path) = workspace.absolute(&name).canonicalize() else { continue };
+        let repository = git::top_of(&path).filter(|repository| repository.starts_with(&real_top));
+        if let Some(repository) = repository.filter(|_| !workspace.is_output(&path)) {
+            by_repository.entry(repository).or_default().push((name, path));
+        }
+    }
+    let mut changed = ChangedLines::default();
+    for (repository, files) in by_repository {
+        let (names, paths): (Vec<String>, Vec<PathBuf>) = files.into_iter().unzip();
+        let old_texts = match revision_in(&repository, &real_top, tree).await {
+            Some(revision) => texts_through_renames(&repository, &revision, &paths).await?,
+            None => vec![None; paths.len()],
+        };
+        for ((name, path), old) in names.into_iter().zip(paths).zip(old_texts) {
+            changed.0.extend(blocking(|| lines_that_differ(old, &path)).map(|lines| (name, lines)));
+        }
+    }
+    Ok(changed)
+}
+
+/// What `tree` of the outermost repository means in one that may be a submodule, or a submodule's.
+async fn revision_in(repository: &Path, top: &Path, tree: Option<&str>) -> Option<String> {
+    let nested = repository.ancestors().take_while(|dir| *dir != top).filter(|dir| dir.join(".git").exists());
+    let (mut outer, mut revision) = (top, tree?.to_owned());
+    for inner in nested.collect::<Vec<_>>().into_iter().rev() {
+        revision = git::submodule_commit(outer, &revision, inner).await?;
+        outer = inner;
+    }
+    Some(revision)
+}
+
+async fn texts_through_renames(top: &Path, revision: &str, files: &[PathBuf]) -> Result<Vec<Option<String>>> {
+    let texts = git::texts_at(top, revision, files).await?;
+    if texts.iter().all(Option::is_some) {
+        return Ok(texts);
+    }
+    let former = git::former_paths(top, revision).await?;
+    let files: Vec<PathBuf> = files.iter().map(|file| former.get(file).unwrap_or(file).clone()).collect();
+    git::texts_at(top, revision, &files).await
+}
+
+/// `None` if the file is as it was. Line endings do not count, since git may convert them.
+fn lines_that_differ(old: Option<String>, path: &Path) -> Option<Vec<RangeInclusive<u32>>> {
+    let Some((old, new)) = old.zip(read_text(path)) else { return Some(vec![WHOLE_FILE]) };
+    let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
+    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new);
+    let written = diff.ops().iter().filter(|step| matches!(step.tag(), DiffTag::Insert | DiffTag::Replace));
+    let lines = written.map(|step| step.new_range()).map(|lines| lines.start as u32 + 1..=lines.end as u32);
+    (old != new).then(|| lines.collect())
+}
