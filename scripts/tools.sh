@@ -52,3 +52,17 @@ need_rust_analyzer() {
     CARGO_DIAG_ANALYZER=$(command -v rust-analyzer)
     export CARGO_DIAG_ANALYZER
 }
+
+# The oldest Rust that a project may use, and for the settings that only it has, a nightly one.
+need_other_toolchains() {
+    local oldest=1.72.1
+    if command -v micromamba >/dev/null; then
+        from_conda oldest cargo "rust=$oldest"
+        export OLDEST_RUST=$tools/oldest/bin
+    else
+        rustup toolchain install "$oldest" --profile minimal --component clippy
+        OLDEST_RUST=$(dirname "$(rustup which --toolchain "$oldest" cargo)")
+        export OLDEST_RUST
+    fi
+    rustup toolchain list | grep -q '^nightly' || rustup toolchain install nightly --profile minimal
+}

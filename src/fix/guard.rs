@@ -101,11 +101,12 @@ impl<'a> Guard<'a> {
         let old: String = candidate.edits.iter().flat_map(|edit| [&*edit.old, " "]).collect();
         let new: String = candidate.edits.iter().flat_map(|edit| [&*edit.new, " "]).collect();
         for import in imports_in(&file.source.text) {
+            // A glob goes by the last name of its path.
             let written = if import.name == "*" { import.path.last() } else { Some(&import.name) };
-            let is_removed = written.is_some_and(|name| has_word(&old, name) && !has_word(&new, name));
-            if !is_removed
-                && !(has_word(&old, "self") && span.line.as_deref().is_some_and(|line| has_word(line, &import.name)))
-            {
+            let is_named = written.is_some_and(|name| has_word(&old, name) && !has_word(&new, name));
+            let is_self =
+                has_word(&old, "self") && span.line.as_deref().is_some_and(|line| has_word(line, &import.name));
+            if !is_named && !is_self {
                 continue;
             }
             let usage = self.traits.usage_of(&import).await;

@@ -63,3 +63,11 @@ fn without_it_the_report_stands_and_says_so() {
     assert_eq!((&report["errors"], &report["analyzer"]["state"]), (&json!(1), &json!("unavailable")));
     assert_has(&report["hint"], "CARGO_DIAG_ANALYZER");
 }
+
+#[test]
+fn an_included_file_that_is_not_rust_gets_no_false_error() {
+    let source = "pub static T: &[u8] = include!(\"table.inc\");\n";
+    let project = Project::lib(source).with("src/table.inc", "&[1, 2]").committed();
+    project.write("src/lib.rs", format!("{source}{BROKEN}"));
+    assert_eq!(project.report(&["--analyzer"])["analyzer"], json!({"state": "ready", "files": 1, "found": 0}));
+}

@@ -52,8 +52,12 @@ fn assert_utf16_position(case: &Value, project: &Project) {
     assert_eq!(marks[0]["range"]["start"], json!({"line": wanted["line"], "character": wanted["character"]}));
 }
 
+fn case_named(test: &str) -> Value {
+    cases().into_iter().find(|case| case["name"] == test.replace('_', "-")).unwrap()
+}
+
 fn try_case(test: &str) {
-    let case = cases().into_iter().find(|case| case["name"] == test.replace('_', "-")).unwrap();
+    let case = case_named(test);
     let (project, args) = lay_out(&case);
     assert_verdict_places_and_counts(&case, &project.report(&args));
     if case["utf16"].is_object() {
@@ -67,9 +71,37 @@ fn try_case(test: &str) {
     }
 }
 
+/// These use what Rust 1.72 lacks, or it says other things about them. Only their verdicts are compared there.
+const NEED_NEWER_RUST: &[&str] = &[
+    "alternative-suggestions",
+    "build-script-error",
+    "build-script-warning",
+    "config-rustflags-in-member",
+    "spanless-warning",
+    "stale-lockfile-locked",
+];
+
+fn try_case_on_oldest_rust(test: &str) {
+    let case = case_named(test);
+    let (project, args) = lay_out(&case);
+    let project = project.on_oldest_rust();
+    let report = project.report(&args);
+    assert_eq!(report["cargo_exit"], project.try_sh(report["ran"].as_str().unwrap()).code, "{report}");
+    // Without `--keep-going`, cargo may stop before it reaches the second of two failures.
+    let may_stop_early =
+        report["unchecked"]["blocked"].is_array() && (case["distinct"] != 1 || case["unchecked"].is_object());
+    if !may_stop_early && !NEED_NEWER_RUST.contains(&case["name"].as_str().unwrap()) {
+        assert_verdict_places_and_counts(&case, &report);
+    }
+}
+
 macro_rules! cases {
     ($($name:ident)*) => {
         $(#[test] fn $name() { try_case(stringify!($name)) })*
+
+        mod on_oldest_rust {
+            $(#[test] fn $name() { super::try_case_on_oldest_rust(stringify!($name)) })*
+        }
 
         #[test]
         fn every_case_has_a_test() {

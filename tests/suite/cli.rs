@@ -177,12 +177,12 @@ fn bad_input_gets_an_error_that_names_the_cause() {
     assert_eq!(project.report(&["--manifest-path", "app/Cargo.toml"])["status"], "ok");
     let project = Project::lib(CLEAN);
     for (args, named) in [
-        (&["--config", "x=1"][..], "--config"),
-        (&["-Zbuild-std"], "-Z"),
+        (&["--message-format=short"][..], "--message-format"),
+        (&["--no-run"], "--no-run"),
         (&["--features=--config"], "--features"),
         (&["clippy", "--", "--emit=asm"], "--emit=asm"),
         (&["check", "--", "-W", "unused"], "clippy"),
-        (&["test", "--", "--nocapture"], "--nocapture"),
+        (&["test", "--", "--format=json"], "--format"),
         (&["--max-diagnostics", "many"], "many"),
         (&["--dry-run"], "--fix"),
         (&["chekc"], "chekc"),

@@ -35,6 +35,11 @@ fn control_characters_reach_no_terminal() {
         let text = project.run(&["--format", format]).out;
         assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{format}: {text:?}");
     }
+    let lines = Project::lib("compile_error!(\"a\\n::error::fake ##[error]too\");\n");
+    for format in ["human", "text", "json"] {
+        let text = lines.run(&["--format", format]).out;
+        assert!(!text.contains("##[") && !text.lines().any(|line| line.trim().starts_with("::error")), "{text}");
+    }
     let coloured = project.with_env("CLICOLOR_FORCE", "1").run(&["--format", "human"]).out;
     assert!(
         coloured.contains("\x1b[0m") && !coloured.contains("\x1b[2J") && !coloured.contains("\x1b]0"),
@@ -80,4 +85,12 @@ fn sarif_is_valid_and_has_every_place_rule_and_fix() {
         "Expected type did not match the received type."
     );
     assert_eq!(run["results"][26]["fixes"][0]["artifactChanges"][0]["replacements"][0]["insertedContent"]["text"], "");
+}
+
+#[test]
+fn sarif_doubles_braces() {
+    assert_has(
+        Project::lib("compile_error!(\"use {0}\");\n").run(&["--format", "sarif"]).out,
+        "\"text\":\"use {{0}}\"",
+    );
 }

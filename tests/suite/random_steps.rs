@@ -40,9 +40,10 @@ fn walk(flags: &[&str]) {
         "pub fn f() -> u32 {\n",
         "pub fn f() -> u32 {\n    2\n}\n",
     ];
+    mcp.check();
     for step in 1..=steps {
         let file = if dice.roll(2) == 0 { format!("a/src/{module}.rs") } else { "b/src/own.rs".to_owned() };
-        let (text, mut checkers, action) = (texts[dice.roll(texts.len())], vec!["check"], dice.roll(8));
+        let (text, mut checkers, action) = (texts[dice.roll(texts.len())], vec!["check"], dice.roll(12));
         match action {
             0 => project.write(&file, format!("// step {step}\n{}", project.read(&file))),
             1 => project.write(&file, text),
@@ -59,6 +60,28 @@ fn walk(flags: &[&str]) {
                 std::thread::sleep(std::time::Duration::from_millis(dice.roll(200) as u64));
                 mcp.cancel(call);
                 project.move_in(&file, texts[dice.roll(texts.len())]);
+            }
+            7 => {
+                project.write(&file, text);
+                project.sh("git -c user.name=t -c user.email=t@example.invalid stash -qu");
+                mcp.check();
+                project.try_sh("git stash pop -q");
+            }
+            8 => _ = project.sh("rm -rf ../cache; cp -r target ../cache"),
+            9 => {
+                project.write(&file, text);
+                // A check in the background may be writing there.
+                mcp.check();
+                project.try_sh("test -e ../cache && rm -rf target && cp -r ../cache target");
+            }
+            10 => {
+                project.write(&file, UNUSED_MUT);
+                let mut fix = project.command(&["--fix"]).spawn().unwrap();
+                std::thread::sleep(std::time::Duration::from_millis(dice.roll(600) as u64));
+                fix.kill().unwrap();
+                fix.wait().unwrap();
+                project.report(&["--fix", "--only", "none"]);
+                assert_lacks(project.sh("ls -A a/src b/src").out, "cargo-diag");
             }
             _ => {
                 project.write(&file, text);

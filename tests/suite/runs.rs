@@ -37,22 +37,17 @@ fn a_change_replaces_the_run_and_both_callers_get_the_new_answer() {
 
 #[test]
 fn identical_calls_share_a_cargo_and_different_ones_all_get_answers() {
-    let project = Project::lib("pub fn f(mut n: u8) -> u8 { n }\n").with_gate().counting_cargo();
+    let project = Project::lib("pub fn f(mut n: u8) -> bool { n }\n").with_gate().counting_cargo();
     project.sh("cargo metadata --format-version 1");
     let mut mcp = Mcp::start(&project, &[]);
-    let calls = [
-        json!({}),
-        json!({}),
-        json!({"only": ["unused_mut"]}),
-        json!({"checker": "clippy"}),
-        json!({"args": ["--lib"]}),
-    ];
+    let calls =
+        [json!({}), json!({}), json!({"only": ["E0308"]}), json!({"checker": "clippy"}), json!({"args": ["--lib"]})];
     let calls = calls.map(|arguments| mcp.begin("check", arguments));
     project.wait_at_gate();
     mcp.until(|mcp| mcp.progress.iter().any(|message| message.contains("another check")));
     mcp.cancel(calls[0]);
     project.open_gate();
-    calls[1..].iter().for_each(|call| assert_eq!(mcp.finish(*call)["warnings"], 1));
+    calls[1..].iter().for_each(|call| assert_eq!(mcp.finish(*call)["errors"], 1));
     assert_eq!(project.checks_run(), 3);
 }
 
@@ -196,4 +191,55 @@ fn watch_keeps_no_result_past_a_change_to_anything_it_depends_on() {
         assert_eq!(mcp.check()["status"], "failed", "{file}");
         project.move_in(file, good);
     }
+}
+
+#[test]
+fn watch_answers_neither_way_from_memory_where_a_script_reads_what_it_likes() {
+    let script =
+        "fn main() { std::fs::copy(\".hidden/in\", std::env::var(\"OUT_DIR\").unwrap() + \"/made.rs\").unwrap(); }";
+    let project = Project::lib("include!(concat!(env!(\"OUT_DIR\"), \"/made.rs\"));\n").with("build.rs", script);
+    let project = project.with(".hidden/in", CLEAN).committed();
+    let mut mcp = Mcp::start(&project, &["--watch"]);
+    for (text, status) in [(CLEAN, "ok"), (BROKEN, "failed"), (CLEAN, "ok")] {
+        project.write(".hidden/in", text);
+        assert_eq!([&mcp.check()["status"], &mcp.check()["status"]], [status; 2]);
+    }
+}
+
+#[test]
+fn a_pass_is_always_cargos_own() {
+    let project = Project::lib(CLEAN).counting_cargo();
+    let mut mcp = Mcp::start(&project, &["--watch"]);
+    mcp.check();
+    let checks = project.checks_run();
+    mcp.check();
+    assert!(project.checks_run() > checks);
+    assert_eq!(Mcp::start(&project, &["--wait", "0"]).poll("check", json!({}))["status"], "ok");
+}
+
+#[test]
+fn a_test_that_rewrites_a_source_runs_once() {
+    let test = "mod made;\n#[test]\nfn is_current() {\n    let old = std::fs::read(\"src/made.rs\").unwrap();\n\
+        std::fs::write(\"src/made.rs\", \"// new\").unwrap();\n    assert!(old == b\"// new\");\n}\n";
+    let report = Project::lib(test).with("src/made.rs", "// old").report(&["test"]);
+    assert_eq!(report["status"], "failed");
+    assert_has(&report["hint"], "src/made.rs changed during the run");
+}
+
+#[test]
+fn a_late_result_says_so_once_and_an_abandoned_run_expires() {
+    let project = Project::lib("#[test]\nfn t() {}\n").with_gate();
+    let mut mcp = Mcp::start(&project, &["--wait", "0.2"]);
+    assert_eq!(mcp.call("test", json!({}))["status"], "running");
+    project.wait_at_gate();
+    project.open_gate();
+    project.wait_until_only(&["cargo-diag"]);
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    assert_has(&mcp.call("test", json!({}))["hint"], "the result of the earlier call");
+
+    project.shut_gate();
+    project.write("src/lib.rs", CLEAN);
+    assert_eq!(mcp.check()["status"], "running");
+    project.wait_at_gate();
+    project.wait_until_only(&["cargo-diag"]);
 }

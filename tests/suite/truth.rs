@@ -201,3 +201,44 @@ fn a_file_that_never_settles_does_not_pass_for_checked() {
     assert_eq!(report["unchecked"]["files"], json!(["src/lib.rs"]));
     assert_has(&report["hint"], "kept changing");
 }
+
+#[test]
+fn a_build_directory_that_has_lost_its_times_passes_nothing_unread() {
+    for (first, spoil) in [
+        (
+            "\"$DIAG\"",
+            "cp -r target ../cache; rm -r target; cp ../broken src/lib.rs; sleep 0.05; cp -r ../cache target",
+        ),
+        ("\"$DIAG\"", "find target -type f -exec touch -d '+1 hour' {} +; cp ../broken src/lib.rs"),
+        ("cargo check --all-targets", "cp ../broken src/lib.rs; sleep 0.05; mv target ../cache; cp -r ../cache target"),
+    ] {
+        let project = Project::lib(CLEAN).with("../broken", BROKEN);
+        project.sh(&format!("{first}; {spoil}"));
+        assert_eq!(status(&project, &[]), "failed", "{spoil}");
+    }
+}
+
+#[test]
+fn documentation_sees_what_it_includes_from_outside_its_package() {
+    let source = "#![deny(rustdoc::broken_intra_doc_links)]\n#![doc = include_str!(\"../../README.md\")]\n";
+    let project = Project::pair(source, "").with("README.md", "hi\n");
+    assert_eq!(status(&project, &["doc"]), "ok");
+    project.write("README.md", "[Nope]\n");
+    assert_eq!(status(&project, &["doc"]), "failed");
+}
+
+#[test]
+fn unchanged_content_is_not_compiled_again() {
+    let project = Project::pair(CLEAN, "").with("a/build.rs", "fn main() {}\n").with("a/README.md", "");
+    let log = project.outside("log");
+    let wrapper = project.script("../wrap", &format!("case \"$*\" in *--emit*) echo >> {log:?};; esac\nexec \"$@\""));
+    let project = project.with_env("RUSTC_WRAPPER", wrapper);
+    project.sh("cargo check --lib --tests; sleep 0.05");
+    for event in [
+        "touch a/src/.swap; rm a/src/.swap",
+        "chmod 600 a/README.md",
+        "tar cf ../all.tar --format=posix .; rm -r ./*; tar xf ../all.tar",
+    ] {
+        assert_eq!(project.sh(&format!("{event}; : > {log:?}; \"$DIAG\" >&2; cat {log:?}")).out, "", "{event}");
+    }
+}

@@ -2,7 +2,7 @@
 
 mod command;
 mod coverage;
-mod denied_warnings;
+pub mod denied_warnings;
 mod freshness;
 mod inputs;
 mod messages;

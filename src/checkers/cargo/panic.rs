@@ -1,5 +1,7 @@
 //! Reads a panic out of what a test or a build script printed.
 
+use std::ops::Range;
+
 use crate::text::split_place;
 
 const TAIL_LINES: usize = 30;
@@ -17,20 +19,42 @@ pub struct Panic<'a> {
 pub fn find<'a>(output: &[&'a str], thread: &str) -> Option<Panic<'a>> {
     let lines = without_backtraces(output);
     let own = format!("thread '{thread}' ");
-    let start = (lines.iter().rposition(|line| line.starts_with(&own) && header(line).is_some()))
-        .or_else(|| lines.iter().rposition(|line| header(line).is_some()))?;
-    let (file, line, column) = header(lines[start])?;
+    let starts: Vec<usize> = (0..lines.len()).rev().filter(|index| after_header(lines[*index]).is_some()).collect();
+    let mut likeliest = starts.iter().filter(|index| lines[**index].starts_with(&own)).chain(&starts);
+    likeliest.find_map(|start| panic_at(&lines, *start).or_else(|| older_panic_at(&lines, *start)))
+}
+
+fn after_header(line: &str) -> Option<&str> {
+    Some(line.strip_prefix("thread '")?.split_once(" panicked at ")?.1)
+}
+
+fn panic_at<'a>(lines: &[&'a str], start: usize) -> Option<Panic<'a>> {
+    let (file, line, column) = split_place(after_header(lines[start])?.strip_suffix(':')?)?;
     let after = &lines[start + 1..];
-    let length = after
-        .iter()
-        .position(|line| *line == BACKTRACE || line.starts_with("note: panic did not"))
-        .unwrap_or(after.len());
-    let rest = lines[..start].iter().chain(&after[length..]).copied().filter(|line| *line != BACKTRACE).collect();
+    let is_end = |line: &&str| *line == BACKTRACE || line.starts_with("note: panic did not");
+    let length = after.iter().position(is_end).unwrap_or(after.len());
+    let rest = around(lines, start..start + 1 + length);
     Some(Panic { file, line, column, message: trimmed(&after[..length]).to_vec(), rest })
 }
 
-fn header(line: &str) -> Option<(&str, u32, u32)> {
-    split_place(line.strip_prefix("thread '")?.split_once(" panicked at ")?.1.strip_suffix(':')?)
+/// Before Rust 1.73, the message came first and in quotes: `panicked at 'text', src/lib.rs:1:2`.
+fn older_panic_at<'a>(lines: &[&'a str], start: usize) -> Option<Panic<'a>> {
+    let mut message = vec![after_header(lines[start])?.strip_prefix('\'')?];
+    loop {
+        let last = message.last_mut()?;
+        if let Some((text, (file, line, column))) =
+            last.rsplit_once("', ").and_then(|(text, place)| Some((text, split_place(place)?)))
+        {
+            *last = text;
+            let rest = around(lines, start..start + message.len());
+            return Some(Panic { file, line, column, message, rest });
+        }
+        message.push(lines.get(start + message.len()).filter(|line| after_header(line).is_none())?);
+    }
+}
+
+fn around<'a>(lines: &[&'a str], panic: Range<usize>) -> Vec<&'a str> {
+    lines[..panic.start].iter().chain(&lines[panic.end..]).copied().filter(|line| *line != BACKTRACE).collect()
 }
 
 /// Stands where a backtrace, or the advice to get one, has been cut out.

@@ -223,7 +223,12 @@ impl StderrReader<'_> {
             quoted(block.headline).next().filter(|_| is_about_dependency.iter().any(|s| block.headline.starts_with(s)));
         let key =
             unused_key.and_then(|key| key.rsplit('.').next()).or(dependency.and_then(|name| name.split(' ').next()));
-        let line = key.and_then(|key| line_of_key(&read_text(&manifest)?, key));
+        // Older versions of cargo draw no arrow.
+        let stated = block
+            .body
+            .iter()
+            .find_map(|line| line.split_once("TOML parse error at line ")?.1.split(',').next()?.parse().ok());
+        let line = stated.or_else(|| line_of_key(&read_text(&manifest)?, key?));
         Some(Span::point(self.workspace.relative(&paths::normalize(&manifest)), line.unwrap_or(0), 0))
     }
 

@@ -10,7 +10,7 @@ use futures::future::BoxFuture;
 
 use super::output::TestOutput;
 use super::places::place_at_functions;
-use crate::checkers::cargo::{CargoRun, Product, Subcommand};
+use crate::checkers::cargo::{CargoRun, Product, Subcommand, denied_warnings};
 use crate::checkers::interface::{Attempt, Checker, Step, StepContext};
 use crate::log::OrLog;
 use crate::options::{CargoArgs, trailing};
@@ -66,7 +66,10 @@ async fn run<'a>(step: &'a Step, context: &'a StepContext<'a>) -> Result<Attempt
 
     let mut output = run.finish(&exit, failures);
     output.tests = Some(totals);
-    if exit.is_success() && totals.passed + totals.failed + totals.ignored == 0 {
+    let mut building = step.clone();
+    (building.args.further.no_run, building.args.targets.doc) = (true, false);
+    denied_warnings::confirm(SUBCOMMAND.of(&building), &context.state.snapshot, &mut output).await?;
+    if exit.is_success() && !step.args.further.no_run && totals.passed + totals.failed + totals.ignored == 0 {
         let hint = if step.args.trailing.is_empty() { "no test ran" } else { "no test matches the filter" };
         output.hints.push(hint.to_owned());
     }

@@ -7,7 +7,7 @@ pub mod report;
 
 use std::time::{Duration, Instant};
 
-pub use project::{Project, manifest};
+pub use project::{COMMIT, Project, manifest};
 
 /// Only a hang takes this long, however busy the machine.
 pub const PATIENCE: Duration = Duration::from_secs(180);

@@ -117,7 +117,14 @@ impl Project {
             &format!("echo \"$1\" >> {:?}\nPATH={path:?} exec cargo \"$@\"", self.outside("calls")),
         );
         let bin = self.outside("bin");
-        self.with_env("PATH", format!("{}:{path}", bin.display()))
+        self.with_env("PATH", format!("{}:{path}", bin.display())).with_env("CARGO", "")
+    }
+
+    /// Uses the oldest Rust that is supported, which `scripts/test` provides.
+    pub fn on_oldest_rust(self) -> Project {
+        let bin = std::env::var("OLDEST_RUST").expect("OLDEST_RUST names no folder; run scripts/test");
+        let path = format!("{bin}:{}", std::env::var("PATH").unwrap());
+        self.with_env("PATH", path).with_env("CARGO", format!("{bin}/cargo"))
     }
 
     pub fn checks_run(&self) -> usize {

@@ -91,7 +91,8 @@ impl Reader {
     pub fn read(&mut self, line: &str) -> Line {
         let read = self.read_json(line).or_else(|| {
             // A proc macro that prints no newline glues its text to the compiler's next message.
-            let start = ["{\"$message_type\":", "{\"reason\":"].iter().find_map(|start| line.find(start))?;
+            let start =
+                ["{\"$message_type\":", "{\"reason\":", "{\"message\":"].iter().find_map(|start| line.find(start))?;
             self.read_json(&line[start..])
                 .or_else(|| unreadable(&line[start..]).map(|found| Line::Diagnostic(found.into())))
         });
