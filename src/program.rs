@@ -5,11 +5,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use crate::cli::{self, Command};
-use crate::{log, lsp, mcp, syntax};
+use crate::log::OrLog;
+use crate::{log, lsp, mcp, process, syntax};
 
 /// How long tasks get to kill their children and undo half-made fixes. A thread that is blocked on
 /// stdin never ends, so this is also the longest that an exit waits.
 const SHUTDOWN: Duration = Duration::from_millis(300);
+/// How long interrupted tests get to say which of them hang.
+const LAST_REPORT: Duration = Duration::from_secs(10);
 
 pub fn main() -> ExitCode {
     let mut words: Vec<OsString> = std::env::args_os().skip(1).collect();
@@ -31,15 +34,23 @@ pub fn main() -> ExitCode {
         Ok(runtime) => runtime,
         Err(error) => return cli::exit_of_server(Err(error.into())).into(),
     };
-    let exit = runtime.block_on(async {
-        tokio::select! {
-            biased;
-            signal = interruption() => 128 + signal,
-            exit = run(command) => exit,
-        }
-    });
+    let exit = runtime.block_on(run_until_signal(command));
     runtime.shutdown_timeout(SHUTDOWN);
     exit.into()
+}
+
+async fn run_until_signal(command: Command) -> u8 {
+    let is_server = matches!(command, Command::Mcp(_) | Command::Lsp(_));
+    let mut running = Box::pin(run(command));
+    let signal = tokio::select! {
+        biased;
+        signal = interruption() => signal,
+        exit = &mut running => return exit,
+    };
+    if !is_server && process::announce_interruption() {
+        tokio::time::timeout(LAST_REPORT, running).await.or_log("report before the exit");
+    }
+    128 + signal
 }
 
 async fn run(command: Command) -> u8 {

@@ -39,7 +39,7 @@ function shellInstructions(snippet) {
   const outcomes = [...snippet.matchAll(/`(cargo diag[^`]*)`/g)].map(([, command]) => run(command));
   assert.deepEqual(outcomes.map(({ status }) => status), [1, 1, 1, 0, 0]);
   for (const { stdout } of outcomes.filter(({ status }) => status === 1)) {
-    assert.equal(JSON.parse(stdout).diagnostics[0].code, "E0384");
+    assert.match(stdout, /^E0384 |"code":"E0384"/m);
   }
   assert.equal(fs.readFileSync(main, "utf8"), FIXED);
 }

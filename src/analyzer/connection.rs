@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::frames;
 use crate::log::OrLog;
-use crate::process::{self, Lines, Tree};
+use crate::process::{self, Ending, Lines, Tree};
 use crate::tasks::lock;
 use crate::text::{Tail, clip, printable};
 
@@ -37,7 +37,7 @@ impl Connection {
     pub fn start(program: &Path, dir: &Path) -> Result<Connection> {
         let mut command = process::command(program, dir);
         command.stdin(Stdio::piped());
-        let mut tree = Tree::spawn(command).context("cannot start rust-analyzer")?;
+        let mut tree = Tree::spawn(command, Ending::Kill).context("cannot start rust-analyzer")?;
         let pipes = tree.child.stdin.take().zip(tree.child.stdout.take()).zip(tree.child.stderr.take());
         let ((input, output), errors) = pipes.context("rust-analyzer has no pipes")?;
         let ((outgoing, to_send), (received, incoming)) = (unbounded_channel(), unbounded_channel());

@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use tokio::sync::watch;
 
-use crate::diagnostic::{Diagnostic, Merged};
+use crate::diagnostic::{Diagnostic, Merged, TestResults};
 use crate::tasks::lock;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,6 +20,8 @@ pub struct Progress {
 pub struct Live {
     pub progress: watch::Sender<Progress>,
     found: Mutex<Merged>,
+    /// The results of the tests so far, and their failures.
+    tests: Mutex<Option<(TestResults, Vec<Diagnostic>)>>,
 }
 
 impl Live {
@@ -27,7 +29,20 @@ impl Live {
         lock(&self.found)
     }
 
+    /// All diagnostics in source order, and the results of tests if they have started.
+    pub fn so_far(&self) -> (Vec<Diagnostic>, Option<TestResults>) {
+        let mut found = self.found().clone();
+        let (results, failures) = lock(&self.tests).clone().unzip();
+        failures.into_iter().flatten().for_each(|failure| found.add(failure));
+        (found.into_sorted(), results)
+    }
+
+    pub fn show_tests(&self, results: TestResults, failures: Vec<Diagnostic>) {
+        *lock(&self.tests) = Some((results, failures));
+    }
+
     pub fn clear(&self) {
+        *lock(&self.tests) = None;
         *self.found() = Merged::default();
         self.publish(|progress| progress.found = 0);
     }

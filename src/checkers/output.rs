@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::{Diagnostic, TestTotals};
+use crate::diagnostic::{Diagnostic, TestResults};
 use crate::workspace::{Inputs, Workspace, dir_of};
 
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub struct StepOutput {
     pub diagnostics: Vec<Diagnostic>,
     pub coverage: Coverage,
     pub read: FilesRead,
-    pub tests: Option<TestTotals>,
+    pub tests: Option<TestResults>,
     pub hints: Vec<String>,
     /// Whether the answer may change while no file does: its cause is the network, say.
     pub is_volatile: bool,

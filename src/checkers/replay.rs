@@ -1,59 +1,74 @@
 //! Reads recorded output as if cargo were printing it, for the snapshot tests and the fuzzer.
 
-use std::collections::HashMap;
+use std::str::Lines;
 
 use super::cargo::Transcript;
+use super::interface::Step;
 use super::live::Live;
-use super::tests::TestOutput;
+use super::tests::{CargoTest, End, Heard, Nextest, Runner, SUBCOMMAND, Suite, Tally};
 use crate::diagnostic::{Findings, Status};
-use crate::options::CargoArgs;
+use crate::options::{CargoArgs, CheckerName};
 use crate::process::Exit;
-use crate::workspace::{Workspace, WorkspaceState};
+use crate::workspace::WorkspaceState;
 
 const ROOT: &str = "/demo";
 
+/// Whose output it is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Program {
+    Build,
+    Tests,
+    /// From after the build of the binaries `one` and `two` and the library `demo`.
+    TestBinaries,
+    /// From after the build.
+    Nextest,
+}
+
 /// `printed` has both of cargo's streams, from a workspace at [`ROOT`].
-pub fn of_build(printed: &str, exit_code: i32) -> Findings {
-    replay(printed, exit_code, None::<fn(&Transcript, &Workspace) -> TestOutput>)
-}
-
-pub fn of_tests(printed: &str, exit_code: i32) -> Findings {
-    let expect = |transcript: &Transcript, workspace: &Workspace| {
-        TestOutput::new(transcript.artifacts(), &CargoArgs::default(), workspace)
-    };
-    replay(printed, exit_code, Some(expect))
-}
-
-/// `printed` starts after the build of the binaries `one` and `two` and the library `demo`.
-pub fn of_test_binaries(printed: &str, exit_code: i32) -> Findings {
-    let binaries = ["one", "two"].map(|name| (format!("/{name}").into(), format!("{ROOT}/src/lib.rs").into()));
-    let expect = |_: &Transcript, _: &Workspace| TestOutput::expecting(binaries.into(), ["demo".to_owned()].into());
-    replay(&format!("    Finished `test` profile\n{printed}"), exit_code, Some(expect))
-}
-
-fn replay(printed: &str, code: i32, expect: Option<impl FnOnce(&Transcript, &Workspace) -> TestOutput>) -> Findings {
+pub fn of(program: Program, printed: &str, code: i32) -> Findings {
     let (state, live) = (WorkspaceState::bare(ROOT.into()), Live::default());
-    let workspace = &state.workspace;
     let exit = Exit { code, was_killed: false, description: format!("exit status: {code}") };
-    let mut transcript = Transcript::new(0, &state, &workspace.root, &live);
+    let mut transcript = Transcript::new(0, &state, &state.workspace.root, &live);
     let mut lines = printed.lines();
-    for line in lines.by_ref() {
+    while (program == Program::Build || (program == Program::Tests && !transcript.is_built))
+        && let Some(line) = lines.next()
+    {
         transcript.read(line, true);
-        if expect.is_some() && transcript.is_built {
-            break;
-        }
     }
-    let (mut totals, mut failures) = (None, Vec::new());
-    if let Some(expect) = expect {
-        let mut tests = expect(&transcript, workspace);
-        for line in lines {
-            tests.read(line);
+
+    let step = Step { checker: CheckerName::Test, dir: ROOT.into(), args: CargoArgs::default() };
+    let (invocation, tally) = (SUBCOMMAND.of(&step), Tally::new(&state, program != Program::Tests));
+    let mut runner: Option<Box<dyn Runner>> = match program {
+        Program::Build => None,
+        Program::Tests => Some(Box::new(CargoTest::new(transcript.artifacts(), invocation, tally))),
+        Program::TestBinaries => {
+            let suite = Suite { root: "src/lib.rs".into(), package_dir: ROOT.into(), has_doctests: false };
+            let binaries = ["/one", "/two"].map(|binary| (binary.into(), suite.clone()));
+            Some(Box::new(CargoTest::expecting(
+                binaries.into(),
+                [("demo".to_owned(), suite)].into(),
+                invocation,
+                tally,
+            )))
         }
-        let tally = tests.tally(&HashMap::new(), workspace, exit.is_success());
-        (totals, failures) = (Some(tally.0), tally.1);
-    }
+        Program::Nextest => Some(Box::new(Nextest::new(transcript.artifacts(), tally))),
+    };
+    let tally = runner.as_deref_mut().map(|runner| read_tests(runner, lines, &mut transcript, &exit));
+    let (results, failures) = tally.map(|tally| (tally.results, tally.failures)).unzip();
     let status = if exit.is_success() { Status::Ok } else { Status::Failed };
-    let mut findings = Findings::new(status, transcript.conclude(&exit, failures), |_| true);
-    findings.tests = totals;
+    let mut findings = Findings::new(status, transcript.conclude(&exit, failures.unwrap_or_default()), |_| true);
+    findings.tests = results;
     findings
+}
+
+fn read_tests<'a>(runner: &'a mut dyn Runner, lines: Lines, transcript: &mut Transcript, exit: &Exit) -> Tally<'a> {
+    for line in lines {
+        let is_stderr = !line.starts_with("{\"type\":");
+        if let Heard::Tool = runner.read(line, is_stderr) {
+            transcript.read(line, is_stderr);
+        }
+    }
+    // A caller may ask at any moment.
+    runner.tally(&End::NotYet { unfinished_line: "" });
+    runner.tally(&End::Exited { has_passed: exit.is_success() })
 }

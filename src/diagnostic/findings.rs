@@ -26,20 +26,36 @@ impl Status {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct TestTotals {
+#[derive(Clone, Debug, Default)]
+pub struct TestResults {
     pub passed: usize,
     pub failed: usize,
     pub ignored: usize,
+    /// The tests that had started and not ended.
+    pub running: Vec<String>,
+    pub output: Vec<Printout>,
 }
 
-impl TestTotals {
-    pub fn plus(self, other: TestTotals) -> TestTotals {
-        TestTotals {
-            passed: self.passed + other.passed,
-            failed: self.failed + other.failed,
-            ignored: self.ignored + other.ignored,
-        }
+/// Output that belongs to no record.
+#[derive(Clone, Debug)]
+pub struct Printout {
+    /// The test that printed it and passed. `None` if it bypassed the capture while several tests ran.
+    pub test: Option<String>,
+    /// The root file of the tests' binary.
+    pub file: Text,
+    pub text: Text,
+    /// Whether the caller asked for it.
+    pub is_wanted: bool,
+}
+
+impl TestResults {
+    pub fn plus(mut self, other: TestResults) -> TestResults {
+        self.passed += other.passed;
+        self.failed += other.failed;
+        self.ignored += other.ignored;
+        self.running.extend(other.running);
+        self.output.extend(other.output);
+        self
     }
 }
 
@@ -67,7 +83,7 @@ pub struct Findings {
     pub status: Status,
     pub problems: Vec<Problem>,
     pub unchecked: Unchecked,
-    pub tests: Option<TestTotals>,
+    pub tests: Option<TestResults>,
     /// Empty for saved output.
     pub steps: Vec<StepSummary>,
     pub hints: Vec<String>,

@@ -89,6 +89,10 @@ fn why(diagnostic: &Diagnostic, spell: impl Fn(&Span) -> String) -> String {
     let first_place = |kinds| places(kinds).min().map(&spell);
     let marked = || diagnostic.span.as_ref().map_or("", Span::marked).to_owned();
     match diagnostic.code() {
+        // Where the message leaves the cause to the output, only failures at one place share it.
+        TEST_CODE if diagnostic.useful_notes().any(|note| note.kind.is_output()) => {
+            diagnostic.span.as_ref().map(&spell).unwrap_or_default()
+        }
         TEST_CODE => String::new(),
         // The names are in the message. Secondary spans appear at some places only.
         "E0412" | "E0422" | "E0425" | "E0432" | "E0433" | "E0531" | "E0599" | "E0609" | "E0616" => String::new(),

@@ -16,7 +16,7 @@ mod worth;
 
 pub use code::{TEST_CODE, canonical_code, documentation_url, is_error_code};
 pub use filter::{ChangedLines, Filter, Since};
-pub use findings::{Findings, Status, StepSummary, TestTotals, Unchecked};
+pub use findings::{Findings, Printout, Status, StepSummary, TestResults, Unchecked};
 pub use fold::fold;
 pub use merge::Merged;
 pub use model::{Diagnostic, Edit, Level, Note, NoteKind, Origin, Reporter, Safety, Suggestion, Worth};

@@ -63,8 +63,16 @@ pub enum NoteKind {
     Help,
     /// Why a lint is an error. Worth saying once a report.
     LintLevel,
-    /// The tail of what a program printed.
+    /// What a program printed.
     Output,
+    /// What a test printed past libtest's capture, as its child processes do.
+    UncapturedOutput,
+}
+
+impl NoteKind {
+    pub fn is_output(self) -> bool {
+        matches!(self, NoteKind::Output | NoteKind::UncapturedOutput)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

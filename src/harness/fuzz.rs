@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::analyzer::positions::{Encoding, PositionMap};
 use crate::api::{DependencyKind, source_in_page, successors_in};
-use crate::checkers::replay;
+use crate::checkers::replay::{self, Program};
 use crate::diagnostic::{Filter, Findings, SourceFile};
 use crate::enrich::dependencies::{Addition, Change, edits_for};
 use crate::lsp::Drift;
@@ -19,10 +19,11 @@ use crate::text::acts_on_terminal;
 pub fn fuzz(target: &str, text: &str) {
     let exit_code = if text.len().is_multiple_of(4) { 0 } else { 101 };
     match target {
-        "messages" | "stderr" => render(&replay::of_build(text, exit_code)),
+        "messages" | "stderr" => render(&replay::of(Program::Build, text, exit_code)),
         "tests" => {
-            render(&replay::of_test_binaries(text, exit_code));
-            render(&replay::of_tests(text, exit_code));
+            for program in [Program::TestBinaries, Program::Tests, Program::Nextest] {
+                render(&replay::of(program, text, exit_code));
+            }
         }
         "positions" => positions(text),
         "library" => library(text),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::checkers::replay;
+use crate::checkers::replay::{self, Program};
 use crate::diagnostic::{Filter, Findings};
 use crate::options::{Budget, Format, Spelling, View};
 use crate::report::{self, Extras};
@@ -14,8 +14,8 @@ fn folder() -> PathBuf {
 fn findings(recording: &str) -> Findings {
     let (head, printed) = recording.split_once('\n').unwrap();
     match head.split_once(' ').unwrap() {
-        ("test", exit) => replay::of_tests(printed, exit.parse().unwrap()),
-        (_, exit) => replay::of_build(printed, exit.parse().unwrap()),
+        ("test", exit) => replay::of(Program::Tests, printed, exit.parse().unwrap()),
+        (_, exit) => replay::of(Program::Build, printed, exit.parse().unwrap()),
     }
 }
 

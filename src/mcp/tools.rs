@@ -46,7 +46,7 @@ impl Tool {
                 &MAX_BYTES,
             ],
             Tool::Fix => &[&PATH, &CHECKER, &ARGS, &ONLY, &FILES, &APPLY, &DRY_RUN],
-            Tool::Test => &[&PATH, &ARGS, &MAX_DIAGNOSTICS],
+            Tool::Test => &[&PATH, &ARGS, &ONLY, &FULL, &MAX_DIAGNOSTICS, &MAX_BYTES],
             Tool::Explain => &[&CODE, &PATH],
             Tool::Workspace => &[&PATH],
         }
@@ -83,7 +83,9 @@ impl Tool {
         let is_among = |options: &[&Declared]| options.iter().any(|other| other.argument == option.argument);
         match self {
             Tool::Check => option.brief,
-            Tool::Test if is_among(&[&ARGS]) => "Cargo flags, then \"--\" and test names",
+            Tool::Test if is_among(&[&ARGS]) => {
+                "Cargo flags, --timeout N, --nextest; then \"--\", test names, --nocapture"
+            }
             _ if is_among(Tool::Check.arguments()) => "",
             _ => option.brief,
         }

@@ -7,6 +7,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, Command, FromArgMatches};
 
 use super::further_flags::FurtherFlags;
+use super::test_flags::TestFlags;
 use super::trailing;
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -67,6 +68,8 @@ pub struct CargoArgs {
     /// For clippy, lint flags such as -D warnings. For test, names and libtest's flags
     #[arg(last = true, value_name = "LINT FLAGS or TEST FLAGS")]
     pub trailing: Vec<String>,
+    #[command(flatten)]
+    pub testing: TestFlags,
     #[arg(skip)]
     pub decided: Decided,
 }
@@ -141,13 +144,15 @@ impl CargoArgs {
         }
         let command = Command::new("args").no_binary_name(true).disable_help_flag(true).args_override_self(true);
         let matches = CargoArgs::augment_args(command).try_get_matches_from(words);
-        let args = CargoArgs::from_arg_matches(&matches.map_err(|error| Self::refusal(&error))?)?;
+        let mut args = CargoArgs::from_arg_matches(&matches.map_err(|error| Self::refusal(&error))?)?;
+        args.sort_test_flags()?;
         for (flag, given) in [
             ("--manifest-path", args.manifest_path.is_some()),
             ("--target-dir", args.target_dir.is_some()),
             ("--config", !args.further.config.is_empty()),
             ("-Z", !args.further.unstable.is_empty()),
             ("--artifact-dir", args.further.artifact_dir.is_some()),
+            ("--config-file", args.testing.for_nextest.config_file.is_some()),
             ("--open", args.further.open),
             ("--target with a path", args.platforms.iter().any(|platform| is_path(platform))),
         ] {
@@ -178,6 +183,7 @@ impl CargoArgs {
     pub fn validate_for(&self, checker: &str) -> Result<()> {
         self.refuse_doctests()?;
         self.further.validate_for(checker)?;
+        self.testing.validate_for(checker)?;
         match self.trailing.first() {
             Some(word) => bail!("`{word}` is refused; {checker} takes nothing after `--` (lint flags need clippy)"),
             None => Ok(()),
@@ -188,11 +194,21 @@ impl CargoArgs {
     pub fn validate_for_lints(&self) -> Result<()> {
         self.refuse_doctests()?;
         self.further.validate_for("clippy")?;
+        self.testing.validate_for("clippy")?;
         trailing::validate_lint_flags(&self.trailing)
+    }
+
+    pub fn sort_test_flags(&mut self) -> Result<()> {
+        if self.testing.nextest { self.testing.take_nextests(&mut self.trailing) } else { Ok(()) }
     }
 
     pub fn validate_for_tests(&self) -> Result<()> {
         self.further.validate_for("test")?;
+        self.testing.validate_for("test")?;
+        ensure!(
+            !self.testing.nextest || !self.targets.doc,
+            "nextest runs no doctests; use `--doc` without `--nextest`"
+        );
         trailing::validate_test_flags(&self.trailing)
     }
 

@@ -10,6 +10,7 @@ mod further_flags;
 mod request;
 mod servers;
 mod settings;
+mod test_flags;
 pub mod trailing;
 
 pub use cargo_args::{CargoArgs, Targets};

@@ -86,3 +86,18 @@ pub fn without_styling(words: Vec<String>) -> Vec<String> {
     }
     kept
 }
+
+pub fn turns_capture_off(word: &str) -> bool {
+    matches!(word, "--nocapture" | "--no-capture")
+}
+
+/// Whether this flag asks to see what passing tests print.
+pub fn asks_for_output(word: &str) -> bool {
+    turns_capture_off(word) || word == "--show-output"
+}
+
+/// The value of `--test-threads`.
+pub fn test_threads(words: &[String]) -> Option<&str> {
+    let index = words.iter().position(|word| name_of(word) == "--test-threads")?;
+    words[index].split_once('=').map(|(_, value)| value).or(words.get(index + 1).map(String::as_str))
+}

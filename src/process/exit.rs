@@ -1,6 +1,13 @@
-//! How a process ended.
+//! How a process is ended, and how it ended.
 
 use std::process::ExitStatus;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Kill,
+    /// For a child that puts its own children out of our reach, and so must end them itself.
+    AskFirst,
+}
 
 #[derive(Clone, Debug)]
 pub struct Exit {

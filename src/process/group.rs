@@ -10,6 +10,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStdout, Command};
 use tokio::task::AbortHandle;
 
+use super::exit::Ending;
 use super::terminal::{IS_LENT, MAY_PROMPT};
 
 /// The leader kills its group once its stdin closes. That covers our own death by SIGKILL, where
@@ -19,20 +20,25 @@ const LEADER: &str = "trap 'woke=1; echo' TTIN TTOU
 trap 'woke=1; kill -INT $PPID' INT QUIT
 trap 'woke=1; kill -CONT 0' TSTP
 while woke=; read _; [ -n \"$woke\" ]; do :; done
-kill -9 0";
+";
+const KILL: &str = "kill -9 0";
+/// Nextest passes the first signal on to its tests, and kills them at the second.
+const ASK_THEN_KILL: &str = "trap '' TERM; kill -TERM 0; sleep 0.3; kill -TERM 0; sleep 1; kill -9 0";
 
 pub struct Group {
     /// Not reaped while this lives, so the id stays ours.
-    _leader: Child,
+    leader: Child,
     id: i32,
+    ending: Ending,
     lender: Option<AbortHandle>,
 }
 
 impl Group {
     /// A new group, which `command` will join.
-    pub fn around(command: &mut Command) -> io::Result<Group> {
+    pub fn around(command: &mut Command, ending: Ending) -> io::Result<Group> {
+        let last_words = if ending == Ending::Kill { KILL } else { ASK_THEN_KILL };
         let mut leader = Command::new("/bin/sh")
-            .args(["-c", LEADER])
+            .args(["-c", &format!("{LEADER}{last_words}")])
             .current_dir("/")
             .env_clear()
             .stdin(Stdio::piped())
@@ -57,7 +63,20 @@ impl Group {
             },
             Err(_) => {}
         }
-        Ok(Group { _leader: leader, id, lender })
+        command.kill_on_drop(ending == Ending::Kill);
+        Ok(Group { leader, id, ending, lender })
+    }
+
+    pub fn kill_without_asking(&mut self) {
+        self.ending = Ending::Kill;
+    }
+
+    pub fn end(&mut self) {
+        drop(self.leader.stdin.take());
+        if self.ending == Ending::Kill {
+            // SAFETY: plain system call.
+            unsafe { libc::killpg(self.id, libc::SIGKILL) };
+        }
     }
 }
 
@@ -70,8 +89,7 @@ impl Drop for Group {
                 IS_LENT.store(false, Ordering::SeqCst);
             }
         }
-        // SAFETY: plain system call.
-        unsafe { libc::killpg(self.id, libc::SIGKILL) };
+        self.end();
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use tokio::io::{AsyncBufRead, AsyncBufReadExt};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, BufReader};
 
 /// The longest line of a child's output that is kept whole.
 pub const MAX_LINE: usize = 64 << 20;
@@ -17,6 +17,11 @@ pub struct Lines<R> {
 impl<R: AsyncBufRead + Unpin> Lines<R> {
     pub fn new(reader: R) -> Self {
         Lines { reader, line: Vec::new(), handed_out: false }
+    }
+
+    /// The start of a line whose end has not come.
+    pub fn unfinished(&self) -> &[u8] {
+        if self.handed_out { &[] } else { &self.line }
     }
 
     /// The next line without its ending, cut to [`MAX_LINE`]. Safe to cancel.
@@ -38,5 +43,14 @@ impl<R: AsyncBufRead + Unpin> Lines<R> {
                 return Ok(Some(self.line.strip_suffix(b"\r").unwrap_or(&self.line)));
             }
         }
+    }
+}
+
+impl<R: AsyncRead + Unpin> Lines<BufReader<R>> {
+    /// The whole lines that have been received already, with their endings.
+    pub fn take_received(&mut self, read: impl FnOnce(&[u8])) {
+        let Some(end) = memchr::memrchr(b'\n', self.reader.buffer()).filter(|_| self.handed_out) else { return };
+        read(&self.reader.buffer()[..=end]);
+        self.reader.consume(end + 1);
     }
 }

@@ -5,13 +5,15 @@ mod command;
 mod exit;
 #[cfg(unix)]
 mod group;
+mod interruption;
 mod lines;
 mod terminal;
 mod tree;
 
 pub use cargo::{cargo, cargo_words};
 pub use command::{command, output, output_after};
-pub use exit::Exit;
+pub use exit::{Ending, Exit};
+pub use interruption::{Interruption, announce_interruption};
 pub use lines::{Lines, MAX_LINE};
 pub use terminal::{allow_prompts, is_terminal_lent};
 pub use tree::Tree;

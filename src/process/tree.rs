@@ -6,29 +6,50 @@ use std::time::Instant;
 use tokio::process::{Child, Command};
 
 use super::command::describe;
+use super::exit::Ending;
 #[cfg(unix)]
 use super::group::Group;
 
 /// A child with everything that it starts. Dropping this ends them all.
 pub struct Tree {
     #[cfg(unix)]
-    _group: Group,
+    group: Group,
     pub child: Child,
     description: String,
     started: Instant,
 }
 
 impl Tree {
-    pub fn spawn(mut command: Command) -> io::Result<Tree> {
+    pub fn spawn(
+        mut command: Command,
+        #[cfg_attr(not(unix), expect(unused_variables))] ending: Ending,
+    ) -> io::Result<Tree> {
         let description = describe(&command);
         tracing::debug!("starting {description}");
         Ok(Tree {
             #[cfg(unix)]
-            _group: Group::around(&mut command)?,
+            group: Group::around(&mut command, ending)?,
             child: command.spawn()?,
             description,
             started: Instant::now(),
         })
+    }
+
+    /// Ends them all, and leaves what they have printed to be read.
+    pub fn end(&mut self) {
+        #[cfg(unix)]
+        {
+            if matches!(self.child.try_wait(), Ok(Some(_))) {
+                self.group.kill_without_asking();
+            }
+            self.group.end();
+        }
+        #[cfg(not(unix))]
+        if let Some(id) = self.child.id() {
+            use crate::log::OrLog;
+            let mut taskkill = std::process::Command::new("taskkill");
+            taskkill.args(["/F", "/T", "/PID", &id.to_string()]).output().or_log("run taskkill");
+        }
     }
 }
 
@@ -38,12 +59,7 @@ impl Drop for Tree {
             Ok(Some(status)) => status.to_string(),
             _ => "stopped".to_owned(),
         };
-        #[cfg(not(unix))]
-        if let Some(id) = self.child.id() {
-            use crate::log::OrLog;
-            let mut taskkill = std::process::Command::new("taskkill");
-            taskkill.args(["/F", "/T", "/PID", &id.to_string()]).output().or_log("run taskkill");
-        }
+        self.end();
         tracing::info!("{} took {:.0?}, {ending}", self.description, self.started.elapsed());
     }
 }

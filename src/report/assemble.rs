@@ -3,13 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::digest::Digests;
 use super::extras::Extras;
 use super::limits::{Limits, Part};
 use super::record::Record;
 use super::select::Selection;
-use super::shape::{AnalyzerSummary, BriefWarnings, Fixed, Omitted, Report, Skipped, Tests, UncheckedLists};
+use super::shape::{
+    AnalyzerSummary, BriefWarnings, Fixed, Omitted, Report, Skipped, TestOutput, Tests, UncheckedLists,
+};
 use super::wording::RecordWriter;
-use crate::diagnostic::{Diagnostic, Findings, Group, Level, Reporter, Unchecked};
+use crate::diagnostic::{Diagnostic, Findings, Group, Level, Printout, Reporter, Unchecked};
 use crate::fix::FixSummary;
 use crate::options::{Spelling, View};
 use crate::text::{clip, counted};
@@ -21,6 +24,7 @@ pub struct Assembler<'a> {
     pub extras: &'a Extras,
     pub view: &'a View,
     pub selection: Selection<'a>,
+    pub digests: Digests,
 }
 
 impl Assembler<'_> {
@@ -28,7 +32,7 @@ impl Assembler<'_> {
         let (findings, extras) = (self.findings, self.extras);
         let mut shown: Vec<&Group> = self.selection.groups.iter().take(limits.of(Part::Records)).collect();
         shown.sort_by_key(|group| (group.lead().reporter == Reporter::Analyzer, group.lead().level, group.lead()));
-        let mut writer = RecordWriter::new(findings, &extras.items, self.view, limits);
+        let mut writer = RecordWriter::new(findings, &extras.items, self.view, limits, &self.digests);
         let mut diagnostics = Vec::new();
         for group in &shown {
             diagnostics.push(writer.record(group));
@@ -40,6 +44,9 @@ impl Assembler<'_> {
         let listed: Vec<&Diagnostic> =
             shown.iter().flat_map(|group| &group.places).chain(brief.iter().flatten()).copied().collect();
         let step = findings.deciding_step();
+        let tests = self.tests(&shown, limits, &mut writer);
+        let mut hints = self.hints(shown.len(), limits != Limits::NONE, writer.has_cut_output);
+        hints.extend(tests.as_ref().and_then(|tests| self.unshown_of_tests(tests)));
         Report {
             status: findings.status,
             errors: findings.count(Level::Error),
@@ -56,8 +63,8 @@ impl Assembler<'_> {
             }),
             explain: self.explanations(&diagnostics, limits.of(Part::ExplanationChars)),
             fixed: extras.fixed.as_ref().map(|summary| fixed(summary, limits)),
-            tests: self.tests(&shown, limits),
-            hint: clip(&self.hint(shown.len(), limits != Limits::NONE), frame_chars.max(1)).into(),
+            tests,
+            hint: clip(&hints.join("; "), frame_chars.max(1)).into(),
             root: extras.root.clone().filter(|root| root.len() <= frame_chars),
             ran: step.map(|step| step.ran.clone()).filter(|ran| ran.len() <= frame_chars),
             cargo_exit: step.and_then(|step| step.exit_code),
@@ -94,27 +101,54 @@ impl Assembler<'_> {
         named
     }
 
-    fn tests(&self, shown: &[&Group], limits: Limits) -> Option<Tests> {
-        let totals = self.findings.tests?;
+    fn tests(&self, shown: &[&Group], limits: Limits, writer: &mut RecordWriter) -> Option<Tests> {
+        let results = self.findings.tests.as_ref()?;
         let places_a_record = limits.of(Part::Places).saturating_add(1);
-        let named: BTreeSet<_> = shown.iter().flat_map(|group| group.places.iter().take(places_a_record)).collect();
-        let unlisted = self.findings.diagnostics().filter(|place| place.test.is_some() && !named.contains(place));
-        let wanted = if self.view.budget.records == 0 { 0 } else { limits.of(Part::TestNames) };
-        let unlisted = unlisted.filter_map(|place| place.test.as_deref()).take(wanted).map(str::to_owned).collect();
-        Some(Tests { passed: totals.passed, failed: totals.failed, ignored: totals.ignored, unlisted })
+        let listed = shown.iter().flat_map(|group| group.places.iter().take(places_a_record));
+        let named: BTreeSet<_> = listed.copied().collect();
+        let has_records = self.view.budget.records > 0;
+        let is_failure = |place: &&Diagnostic| place.level == Level::Error && !named.contains(place);
+        let unlisted = self.findings.diagnostics().filter(is_failure).filter_map(|place| place.test.as_deref());
+        let unlisted = unlisted.filter(|test| !results.running.iter().any(|running| running == test));
+        let wanted = if has_records { limits.of(Part::TestNames) } else { 0 };
+        // A doctest that does not compile has a diagnostic for each error.
+        let mut doctests = BTreeSet::new();
+        let unlisted = unlisted.filter(|test| !test.contains("(line ") || doctests.insert(*test));
+
+        let mut printouts: Vec<&Printout> = results.output.iter().collect();
+        printouts.sort_by_key(|printout| printout.test.is_some());
+        printouts.truncate(if has_records { limits.of(Part::Printouts).min(self.view.budget.bytes) } else { 0 });
+        let output = printouts.into_iter().map(|Printout { test, file, text, is_wanted }| TestOutput {
+            test: test.clone(),
+            at: file.to_string(),
+            text: writer.output(text, *is_wanted),
+        });
+        Some(Tests {
+            passed: results.passed,
+            failed: results.failed,
+            ignored: results.ignored,
+            unlisted: unlisted.take(wanted).map(str::to_owned).collect(),
+            running: results.running.iter().take(limits.of(Part::Names)).cloned().collect(),
+            output: output.collect(),
+        })
     }
 
-    fn hint(&self, shown: usize, is_shrunk: bool) -> String {
+    fn unshown_of_tests(&self, shown: &Tests) -> Option<String> {
+        let all = self.findings.tests.as_ref()?;
+        let counts = [
+            (all.running.len() - shown.running.len(), "running test"),
+            (all.output.len() - shown.output.len(), "output"),
+        ];
+        let parts: Vec<String> =
+            counts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(*count, noun)).collect();
+        (!parts.is_empty()).then(|| format!("{} not shown", parts.join(" and ")))
+    }
+
+    fn hints(&self, shown: usize, is_shrunk: bool, has_cut_output: bool) -> Vec<String> {
         let (spelling, budget) = (self.view.spelling, self.view.budget);
         let mut hints: Vec<String> = self.findings.hints.iter().chain(&self.extras.hints).cloned().collect();
         hints.extend(self.extras.analyzer.iter().flat_map(|analyzer| analyzer.hints.clone()));
-        // The `test` tool has no filters and no byte limit to offer.
-        let can_filter = self.findings.tests.is_none() || spelling == Spelling::Flags;
-        let narrow = if can_filter {
-            format!("pick an id or code with {}", spelling.of("only"))
-        } else {
-            "name fewer tests".to_owned()
-        };
+        let narrow = format!("pick an id or code with {}", spelling.of("only"));
         if self.selection.is_all_filtered {
             hints.push("no diagnostic matches the filter".to_owned());
         } else if self.extras.fixed.is_some()
@@ -123,16 +157,19 @@ impl Assembler<'_> {
         {
             hints.push("shortened to fit: call check for the rest".to_owned());
         } else if is_shrunk {
-            let raise = if can_filter { format!("raise {} or ", spelling.of("max_bytes")) } else { String::new() };
-            hints.push(format!("shortened to {} bytes: {raise}{narrow}", budget.bytes));
+            hints.push(format!("shortened to {} bytes: raise {} or {narrow}", budget.bytes, spelling.of("max_bytes")));
         } else if shown < self.selection.matching && budget.records > 0 {
             hints.push(format!(
                 "{} not shown: raise {} or {narrow}",
                 counted(self.selection.matching - shown, "record"),
                 spelling.of("max_diagnostics")
             ));
+        } else if has_cut_output && self.view.full {
+            hints.push(format!("output is cut: raise {}", spelling.of("max_bytes")));
+        } else if has_cut_output {
+            hints.push(format!("output is cut: {} has all", spelling.of("full")));
         }
-        hints.join("; ")
+        hints
     }
 }
 

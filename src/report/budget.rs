@@ -1,11 +1,13 @@
 //! Shrinks a report until it fits its bytes.
 
 use super::assemble::{Assembler, NAMES_A_LIST};
+use super::digest::Digests;
 use super::extras::Extras;
 use super::format;
 use super::limits::{Limits, Part};
 use super::select::Selection;
 use super::shape::Report;
+use super::wording::OUTPUT_CHARS;
 use crate::diagnostic::{Filter, Findings, Level, Reporter};
 use crate::options::{Format, View};
 
@@ -13,7 +15,8 @@ use crate::options::{Format, View};
 const SAMPLE_PLACES: usize = 10;
 
 pub fn report(findings: &Findings, extras: &Extras, filter: &Filter, view: &View) -> Report {
-    let assembler = Assembler { selection: Selection::new(findings, extras, filter, view), findings, extras, view };
+    let selection = Selection::new(findings, extras, filter, view);
+    let assembler = Assembler { selection, findings, extras, view, digests: Digests::default() };
     let bytes = view.budget.bytes;
     // The other formats are not for a model, and take what would fit as JSON.
     let measure = if view.format == Format::Text { Format::Text } else { Format::Json };
@@ -38,20 +41,27 @@ pub fn report(findings: &Findings, extras: &Extras, filter: &Filter, view: &View
 }
 
 /// What to shrink, in turn, and how far.
-fn cuts(assembler: &Assembler) -> [(Part, usize); 17] {
+fn cuts(assembler: &Assembler) -> [(Part, usize); 22] {
     let leads = assembler.selection.groups.iter().map(|group| group.lead());
     let errors = leads.filter(|lead| lead.level == Level::Error && lead.reporter != Reporter::Analyzer).count();
     // A failed test's name outlasts its record, so test records go before their names do.
-    let has_failed_tests = assembler.findings.tests.is_some_and(|tests| tests.failed > 0);
+    let has_failed_tests = assembler.findings.tests.as_ref().is_some_and(|tests| tests.failed > 0);
+    let printouts = assembler.findings.tests.iter().flat_map(|tests| &tests.output);
+    let about_failures = printouts.filter(|printout| printout.test.is_none()).count();
     [
         (Part::ExplanationChars, 0),
         (Part::DiffLines, 0),
+        (Part::OutputChars, OUTPUT_CHARS),
         (Part::WarningPlaces, SAMPLE_PLACES),
         (Part::BriefCodes, 0),
+        (Part::Printouts, about_failures.min(NAMES_A_LIST)),
+        (Part::OutputChars, OUTPUT_CHARS / 2),
         (Part::Records, if has_failed_tests { 1 } else { errors.max(1) }),
         (Part::TestNames, NAMES_A_LIST),
         (Part::Names, NAMES_A_LIST),
+        (Part::Printouts, 0),
         (Part::Places, 0),
+        (Part::OutputChars, OUTPUT_CHARS / 6),
         (Part::Notes, 0),
         (Part::Fixes, 1),
         (Part::Records, 1),

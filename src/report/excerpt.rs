@@ -1,4 +1,4 @@
-//! Shortens source lines and messages around what matters in them.
+//! Shortens source lines around what matters in them.
 
 use std::fmt;
 
@@ -48,17 +48,4 @@ impl fmt::Display for Excerpt {
             None => f.write_str(&self.before),
         }
     }
-}
-
-/// Shortens an `assert_eq!` failure so that each value shows where the two begin to differ.
-pub fn compared_values(message: &str, chars: usize) -> Option<String> {
-    let (headline, values) = message.split_once("\n  left: ")?;
-    let (left, right) = values.split_once("\n right: ")?;
-    let shared: usize = left.chars().zip(right.chars()).take_while(|(l, r)| l == r).map(|(c, _)| c.len_utf8()).sum();
-    let room = chars / 4;
-    let window = |value: &str| match value.chars().nth(room) {
-        None => value.to_owned(),
-        Some(_) => format!("{}{}", clip_start(&value[..shared], room / 3), clip(&value[shared..], room * 2 / 3)),
-    };
-    Some(format!("{}\n  left: {}\n right: {}", clip(headline, chars / 2), window(left), window(right)))
 }

@@ -4,6 +4,10 @@
 pub enum Part {
     ExplanationChars,
     DiffLines,
+    /// Of each thing that a program printed.
+    OutputChars,
+    /// The output outside the records.
+    Printouts,
     Records,
     BriefCodes,
     WarningPlaces,

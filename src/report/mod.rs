@@ -2,6 +2,7 @@
 
 mod assemble;
 mod budget;
+mod digest;
 mod excerpt;
 mod extras;
 pub mod format;

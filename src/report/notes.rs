@@ -4,7 +4,7 @@ use super::prune::foreign_source;
 use super::record::RecordNote;
 use super::variants::Variant;
 use crate::diagnostic::{Diagnostic, Note, NoteKind, Span};
-use crate::text::{clip, clip_start, counted, is_word_char};
+use crate::text::{clip, counted, is_word_char};
 
 const NOTE_CHARS: usize = 400;
 const MAX_CALLS: usize = 4;
@@ -13,7 +13,6 @@ const MAX_PLACES_A_VARIANT: usize = 6;
 pub fn of(note: &Note, is_full: bool) -> RecordNote {
     let chars = if is_full { usize::MAX } else { NOTE_CHARS };
     let text = match note.kind {
-        NoteKind::Output => format!("output: {}", clip_start(&note.text, chars)).into(),
         _ if note.text.is_empty() => "and here".into(),
         _ => clip(&note.text, chars),
     };
@@ -27,6 +26,12 @@ pub fn of(note: &Note, is_full: bool) -> RecordNote {
         span => worded.span = span.clone(),
     }
     worded
+}
+
+/// `text` is as much of the note's as is shown.
+pub fn of_output(note: &Note, text: &str) -> RecordNote {
+    let title = if note.kind == NoteKind::UncapturedOutput { "uncaptured output" } else { "output" };
+    RecordNote { kind: NoteKind::Output, ..RecordNote::plain(format!("{title}: {text}")) }
 }
 
 pub fn of_variant(variant: &Variant) -> RecordNote {

@@ -42,7 +42,10 @@ pub fn useful_notes(diagnostic: &Diagnostic, causes: &[Note], is_limited: bool) 
         if let Some(requirer) = notes.iter().rposition(|note| phrases::names_requirer(&note.text)) {
             notes.swap(requirer, requirer.min(MAX_NOTES - 1));
         }
-        notes.truncate(MAX_NOTES);
+        // A deep backtrace must not push a test's output out.
+        let outputs: Vec<Note> = notes.extract_if(.., |note| note.kind.is_output()).collect();
+        notes.truncate(MAX_NOTES.saturating_sub(outputs.len()));
+        notes.extend(outputs);
     }
     Pruned { notes, left_out }
 }

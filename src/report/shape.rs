@@ -78,6 +78,20 @@ pub struct Tests {
     /// Failed tests that no listed record names.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unlisted: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub running: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub output: Vec<TestOutput>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TestOutput {
+    /// Absent if any test of the binary may have printed it.
+    #[serde(rename = "in", skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
+    /// The binary's root file.
+    pub at: String,
+    pub text: String,
 }
 
 /// Warnings of one code that are only pointed at.

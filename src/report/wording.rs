@@ -2,19 +2,22 @@
 
 use std::collections::HashSet;
 
-use super::excerpt::compared_values;
+use super::digest::{Digests, Room};
 use super::limits::{Limits, Part};
 use super::record::{Clipping, Fix, OtherPlace, Record, RecordNote};
 use super::variants::{Variant, variants};
 use super::{notes, prune};
 use crate::diagnostic::{
-    Diagnostic, Findings, Group, Level, Note, NoteKind, OfferedFix, Problem, Reporter, Safety, Suggestion,
+    Diagnostic, Findings, Group, Level, Note, NoteKind, OfferedFix, Problem, Reporter, Safety, Suggestion, TEST_CODE,
+    Text,
 };
 use crate::enrich::Items;
 use crate::options::View;
 use crate::text::{clip, counted};
 
 const MESSAGE_CHARS: usize = 600;
+/// Of a failed test's message, and of what a program printed.
+pub const OUTPUT_CHARS: usize = 1_200;
 const HELP_CHARS: usize = 400;
 const FIX_CHARS: usize = 500;
 const MAX_FIXES: usize = 12;
@@ -26,12 +29,24 @@ pub struct RecordWriter<'a> {
     items: &'a Items,
     view: &'a View,
     limits: Limits,
+    digests: &'a Digests,
     said: HashSet<Note>,
+    pub has_cut_output: bool,
 }
 
 impl<'a> RecordWriter<'a> {
-    pub fn new(findings: &'a Findings, items: &'a Items, view: &'a View, limits: Limits) -> RecordWriter<'a> {
-        RecordWriter { findings, items, view, limits, said: HashSet::new() }
+    pub fn new(findings: &'a Findings, items: &'a Items, view: &'a View, limits: Limits, digests: &'a Digests) -> Self {
+        RecordWriter { findings, items, view, limits, digests, said: HashSet::new(), has_cut_output: false }
+    }
+
+    /// As much of a program's output as is shown. `is_wanted` if the caller has asked for it.
+    pub fn output(&mut self, text: &Text, is_wanted: bool) -> String {
+        let is_for_filling = is_wanted || self.view.full;
+        let usual = if is_for_filling { self.view.budget.bytes } else { OUTPUT_CHARS };
+        let chars = usual.min(self.limits.of(Part::OutputChars)).min(self.limits.of(Part::TextChars));
+        let digest = self.digests.of(text, Room { chars, is_for_filling });
+        self.has_cut_output |= digest.is_cut;
+        digest.text
     }
 
     pub fn record(&mut self, group: &Group) -> Record {
@@ -50,7 +65,11 @@ impl<'a> RecordWriter<'a> {
             id: group.problem.id.clone(),
             level: lead.level,
             code: lead.code().to_owned(),
-            message: compared_values(&lead.message, chars).unwrap_or_else(|| clip(&lead.message, chars).into()),
+            message: if lead.code() == TEST_CODE {
+                self.output(&lead.message, false)
+            } else {
+                clip(&lead.message, chars).into()
+            },
             label: label.map(|label| clip(label, chars).into()).unwrap_or_default(),
             span: lead.span.clone(),
             quote: lead.quote.as_ref().map(|quote| clip(quote, chars).into()),
@@ -94,7 +113,12 @@ impl<'a> RecordWriter<'a> {
 
         let mut notes: Vec<RecordNote> = added.iter().map(|note| notes::of(note, is_full)).collect();
         notes.extend(notes::of_calls(lead, is_full));
-        notes.extend(own.notes.iter().map(|note| notes::of(note, is_full)));
+        for note in &own.notes {
+            notes.push(match note.kind.is_output() {
+                true => notes::of_output(note, &self.output(&note.text, false)),
+                false => notes::of(note, is_full),
+            });
+        }
         if own.left_out > 0 {
             notes.push(RecordNote::plain(format!("{} not shown", counted(own.left_out, "more note"))));
         }
@@ -113,9 +137,15 @@ impl<'a> RecordWriter<'a> {
             )));
         }
         // These stand for places, and shrink with them.
-        let tests: Vec<&str> = self.listed_places(group).filter_map(|place| place.test.as_deref()).collect();
+        let mut tests: Vec<&str> = self.listed_places(group).filter_map(|place| place.test.as_deref()).collect();
+        tests.dedup();
+        tests.retain(|test| Some(*test) != lead.test.as_deref());
         if !tests.is_empty() {
-            notes.insert(0, RecordNote::plain(format!("also in {}", tests.join(", "))));
+            let mut text = format!("also in {}", tests.join(", "));
+            if group.places.iter().any(|place| !output_of(place).eq(output_of(lead))) {
+                text += &format!("; for their own output, see {} {}", self.view.spelling.of("only"), problem.id);
+            }
+            notes.insert(0, RecordNote::plain(text));
         }
         notes
     }
@@ -153,6 +183,10 @@ impl<'a> RecordWriter<'a> {
             is_for_all: problem.repairs.contains(suggestion),
         }
     }
+}
+
+fn output_of(place: &Diagnostic) -> impl Iterator<Item = &Text> {
+    place.useful_notes().filter(|note| note.kind.is_output()).map(|note| &note.text)
 }
 
 fn other_place(place: &Diagnostic, variants: &[Variant]) -> Option<OtherPlace> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::outcome::Outcome;
 use super::{spans, unchecked};
 use crate::checkers::{Plan, StepOutput};
-use crate::diagnostic::{Diagnostic, Merged, Status, StepSummary, TestTotals, Unchecked};
+use crate::diagnostic::{Diagnostic, Merged, Status, StepSummary, TestResults, Unchecked};
 use crate::workspace::WorkspaceState;
 
 /// A plan whose steps have all run.
@@ -32,7 +32,8 @@ impl Completed {
             Outcome::new(if has_passed { Status::Ok } else { Status::Failed }, diagnostics, self.state.clone());
         outcome.findings.unchecked = self.unchecked();
         outcome.findings.hints = self.hints();
-        outcome.findings.tests = self.outputs.iter().filter_map(|output| output.tests).reduce(TestTotals::plus);
+        outcome.findings.tests =
+            self.outputs.iter_mut().filter_map(|output| output.tests.take()).reduce(TestResults::plus);
         outcome.findings.steps = self.summaries();
         outcome.blocked_files = unchecked::blocked_files(&self.outputs, &self.state);
         outcome.is_settled = self.changed.is_empty();
@@ -102,7 +103,7 @@ impl Completed {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::checkers::replay;
+    use crate::checkers::replay::{self, Program};
     use crate::diagnostic::Level;
     use crate::options::{CheckerName, Job};
     use crate::workspace::{Snapshot, Workspace};
@@ -113,7 +114,8 @@ mod tests {
     }
 
     fn output(step: usize, lines: &[String], exit_code: i32) -> StepOutput {
-        let mut diagnostics: Vec<_> = replay::of_build(&lines.join("\n"), exit_code).diagnostics().cloned().collect();
+        let mut diagnostics: Vec<_> =
+            replay::of(Program::Build, &lines.join("\n"), exit_code).diagnostics().cloned().collect();
         for origin in diagnostics.iter_mut().flat_map(|diagnostic| &mut diagnostic.origins) {
             Arc::make_mut(origin).step = step;
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::spans;
 use crate::diagnostic::{Diagnostic, Findings, Level, Span, Status, StepSummary};
 use crate::workspace::{Stamp, WorkspaceState, content_hash};
 
@@ -44,7 +45,13 @@ impl Outcome {
         }
     }
 
-    pub fn running(found: Vec<Diagnostic>, state: WorkspaceState, steps: &[StepSummary], activity: &str) -> Outcome {
+    pub fn running(
+        mut found: Vec<Diagnostic>,
+        state: WorkspaceState,
+        steps: &[StepSummary],
+        activity: &str,
+    ) -> Outcome {
+        spans::complete(&mut found, &state);
         let mut outcome = Outcome::new(Status::Running, found, state);
         let activity = if activity.is_empty() { "starting cargo" } else { activity };
         outcome.findings.hints.push(format!("still {activity}: call again with the same arguments to keep waiting"));

@@ -70,7 +70,9 @@ impl Run {
 
     /// What the step under way has found so far.
     pub fn so_far(&self, activity: &str) -> Arc<Outcome> {
-        let found = self.live.found().clone();
-        Arc::new(blocking(|| Outcome::running(found.into_sorted(), self.state(), &self.steps, activity)))
+        let (found, tests) = self.live.so_far();
+        let mut outcome = blocking(|| Outcome::running(found, self.state(), &self.steps, activity));
+        outcome.findings.tests = tests;
+        Arc::new(outcome)
     }
 }

@@ -9,7 +9,7 @@ use crate::workspace::WorkspaceState;
 /// Cargo and panics give only a line and column. This adds the line's text, and marks the word there.
 pub fn complete(diagnostics: &mut [Diagnostic], state: &WorkspaceState) {
     let mut sources: HashMap<Text, Option<SourceFile>> = HashMap::new();
-    for span in diagnostics.iter_mut().filter_map(|diagnostic| diagnostic.span.as_mut()) {
+    for span in diagnostics.iter_mut().flat_map(spans_of) {
         if span.exact || span.start.line == 0 || state.snapshot.hash(&state.workspace.absolute(&span.file)).is_none() {
             continue;
         }
@@ -18,6 +18,10 @@ pub fn complete(diagnostics: &mut [Diagnostic], state: &WorkspaceState) {
             *span = completed;
         }
     }
+}
+
+fn spans_of(diagnostic: &mut Diagnostic) -> impl Iterator<Item = &mut Span> {
+    diagnostic.span.iter_mut().chain(diagnostic.notes.iter_mut().filter_map(|note| note.span.as_mut()))
 }
 
 fn completed(span: &Span, source: &SourceFile) -> Option<Span> {

@@ -28,10 +28,6 @@ impl Tail {
         }
     }
 
-    pub fn len(&self) -> usize {
-        self.lines.len()
-    }
-
     pub fn lines(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.lines.iter().map(String::as_str)
     }

@@ -29,3 +29,7 @@ pub fn without_ci_commands(text: &str) -> String {
     }
     lines.join("\n").replace("##[", "##\u{200b}[").replace("##vso[", "##\u{200b}vso[")
 }
+
+pub fn without_colors(line: &str) -> Cow<'_, str> {
+    if line.contains('\x1b') { anstream::adapter::strip_str(line).to_string().into() } else { line.into() }
+}

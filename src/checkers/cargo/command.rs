@@ -6,9 +6,20 @@ use tokio::process::Command;
 
 use super::selection::needs_lib_flag;
 use crate::checkers::interface::Step;
-use crate::options::{CargoArgs, Targets};
+use crate::options::{CargoArgs, Targets, trailing};
 use crate::process;
 use crate::workspace::Workspace;
+
+/// Events on stdout, and on stderr a line for each test, with the output of those that fail.
+const NEXTEST_FORMAT: &[&str] = &[
+    "--cargo-message-format=json",
+    "--message-format=libtest-json-plus",
+    "--status-level=skip",
+    "--final-status-level=none",
+    "--failure-output=immediate",
+    "--show-progress=none",
+    "--color=never",
+];
 
 /// What a subcommand makes. That decides which targets it takes by default, and how it is read.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,8 +70,9 @@ pub struct Invocation<'a> {
 
 impl Invocation<'_> {
     /// The words before and after `--`.
-    fn words(&self) -> (Vec<String>, &[String]) {
+    fn words(&self) -> (Vec<String>, Vec<String>) {
         let (args, targets) = (self.args, &self.args.targets);
+        let is_nextest = args.testing.nextest;
         let switches = [
             ("--locked", args.locked),
             ("--frozen", args.frozen),
@@ -84,41 +96,73 @@ impl Invocation<'_> {
             ("--example", &targets.example),
             ("--bench", &targets.bench),
             ("--features", &args.features),
-            ("--profile", args.profile.as_slice()),
+            (if is_nextest { "--cargo-profile" } else { "--profile" }, args.profile.as_slice()),
             ("--target", &args.platforms),
         ];
-        let mut words = vec![self.subcommand.name.to_owned()];
+        let name: &[&str] = if is_nextest { &["nextest", "run"] } else { &[self.subcommand.name] };
+        let mut words: Vec<String> = name.iter().map(|word| (*word).to_owned()).collect();
         words.extend(args.workspace.then(|| "--workspace".to_owned()));
-        let is_known = |switch: &&&str| **switch != "--keep-going" || !args.decided.omits_keep_going;
-        words.extend(self.subcommand.switches.iter().filter(is_known).map(|switch| (*switch).to_owned()));
+        let is_wanted = |switch: &&&str| match **switch {
+            "--keep-going" => !args.decided.omits_keep_going,
+            "--no-fail-fast" => !is_nextest || !(args.testing.for_nextest.stops_early() || args.further.no_run),
+            _ => true,
+        };
+        words.extend(self.subcommand.switches.iter().filter(is_wanted).map(|switch| (*switch).to_owned()));
         words.extend(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| (*flag).to_owned()));
         for (flag, values) in valued {
             words.extend(values.iter().flat_map(|value| [flag.to_owned(), value.clone()]));
         }
         // These values may start with a dash.
-        words.extend(args.jobs.iter().map(|jobs| format!("--jobs={jobs}")));
+        let jobs_flag = if is_nextest { "--build-jobs" } else { "--jobs" };
+        words.extend(args.jobs.iter().map(|jobs| format!("{jobs_flag}={jobs}")));
         words.extend(args.manifest_path.iter().map(|path| format!("--manifest-path={}", path.display())));
         words.extend(args.target_dir.iter().map(|dir| format!("--target-dir={}", dir.display())));
         words.extend(args.further.words());
-        (words, &args.trailing)
+        words.extend(args.testing.for_nextest.words());
+        let mut trailing = args.trailing.clone();
+        trailing.retain(|word| !is_nextest || !trailing::asks_for_output(word));
+        (words, trailing)
     }
 
     pub fn command(&self) -> Command {
-        self.command_with("--message-format=json")
+        if !self.args.testing.nextest {
+            return self.command_with(&["--message-format=json"]);
+        }
+        let is_asked = self.args.trailing.iter().any(|word| trailing::asks_for_output(word));
+        let passing = if is_asked { "--success-output=immediate" } else { "--success-output=never" };
+        let mut command = self.command_with(&[NEXTEST_FORMAT, &[passing]].concat());
+        command.env("NEXTEST_EXPERIMENTAL_LIBTEST_JSON", "1").env_remove("NEXTEST_NO_OUTPUT_INDENT");
+        command
     }
 
-    pub fn command_with(&self, flag: &str) -> Command {
+    pub fn command_with(&self, format: &[&str]) -> Command {
         let (words, trailing) = self.words();
         let mut command = process::cargo(self.dir);
-        command.args(words).arg(flag);
+        command.args(words).args(format);
         if !trailing.is_empty() {
-            command.arg("--").args(trailing);
+            command.arg("--").args(&trailing);
         }
         // We read stderr too, so the user's terminal settings must not reshape it.
         command.env("CARGO_TERM_QUIET", "false").env("CARGO_TERM_VERBOSE", "false");
         command.env("CARGO_TERM_COLOR", "never").env("CARGO_TERM_PROGRESS_WHEN", "never");
-        command.env_remove("RUST_TEST_NOCAPTURE");
+        if self.subcommand.product == Product::TestRuns {
+            // Unlike a missing value, this one wins over cargo's `[env]`.
+            command.env("RUST_TEST_NOCAPTURE", "0");
+            command.envs(self.test_threads().map(|threads| ("RUST_TEST_THREADS", threads.to_string())));
+        }
         command
+    }
+
+    /// How many tests libtest runs at once, unless that is left to the machine. Without the capture,
+    /// only running them in turn tells whose output is whose.
+    pub fn test_threads(&self) -> Option<usize> {
+        let words = &self.args.trailing;
+        let given =
+            trailing::test_threads(words).map(str::to_owned).or_else(|| std::env::var("RUST_TEST_THREADS").ok());
+        match given {
+            Some(threads) => threads.parse().ok(),
+            None => words.iter().any(|word| trailing::turns_capture_off(word)).then_some(1),
+        }
     }
 
     /// The command as a person would type it.
@@ -126,7 +170,7 @@ impl Invocation<'_> {
         let (mut words, trailing) = self.words();
         if !trailing.is_empty() {
             words.push("--".to_owned());
-            words.extend_from_slice(trailing);
+            words.extend(trailing);
         }
         let words: Vec<_> = process::cargo_words().iter().chain(&words).map(|word| shell_quoted(word)).collect();
         words.join(" ")

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::command::Invocation;
-use super::pipes::Pipes;
+use super::pipes::{Pipes, Streams};
 use crate::checkers::output::StepOutput;
 use crate::diagnostic::{Diagnostic, Level, Reporter};
 use crate::tasks::blocking;
@@ -15,8 +15,8 @@ pub async fn confirm(invocation: Invocation<'_>, snapshot: &Snapshot, output: &m
     if output.exit_code != 0 || !has_warnings || !blocking(|| may_be_denied(invocation, snapshot)) {
         return Ok(());
     }
-    let mut pipes =
-        Pipes::start(invocation.command_with("--message-format=short"), false).map_err(cannot_start_cargo)?;
+    let mut pipes = Pipes::start(invocation.command_with(&["--message-format=short"]), Streams::Apart)
+        .map_err(cannot_start_cargo)?;
     let mut last_error = "cargo denies the warnings".to_owned();
     let mut read = |line: &str, _| {
         if let Some(message) = line.strip_prefix("error: ") {

@@ -16,9 +16,10 @@ mod selection;
 pub mod stderr;
 mod transcript;
 
-pub use command::{Product, Subcommand};
+pub use command::{Invocation, Product, Subcommand};
 pub use messages::Artifacts;
-pub use run::{CargoRun, compile};
+pub use pipes::{Pipes, Streams};
+pub use run::{CargoRun, compile, is_not_installed};
 pub use saved::merge_saved;
 pub use selection::{names_package, selected};
 pub use transcript::Transcript;

@@ -1,21 +1,33 @@
 //! A running cargo, as the lines that it prints.
 
+use std::borrow::Cow;
 use std::io;
-use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::future::OptionFuture;
 use tokio::io::{AsyncRead, BufReader};
 use tokio::process::Command;
+use tokio::time::{Instant, sleep_until};
 
-use crate::process::{Exit, Lines, Tree};
+use crate::process::{Ending, Exit, Lines, Tree};
 
-/// How long a pipe may stay silent after cargo's exit. A daemon that a build started can hold it
-/// open for good.
-const DRAIN: Duration = Duration::from_millis(200);
+/// A daemon that a build or a test started can hold a pipe open for good, and keep writing. So after
+/// cargo's exit we wait only so long, and read no more than cargo can have left in the pipes.
+const DRAIN_TIME: Duration = Duration::from_millis(200);
+const DRAIN_BYTES: usize = 4 << 20;
 const PIPE_BUFFER: usize = 64 << 10;
 
 type Pipe = Box<dyn AsyncRead + Send + Unpin>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Streams {
+    Apart,
+    /// All lines come as stderr's, in the order in which they were written.
+    Joined,
+    /// Apart, from a program that must end its children itself.
+    OfNextest,
+}
 
 pub struct Pipes {
     tree: Tree,
@@ -23,18 +35,19 @@ pub struct Pipes {
     stderr: Lines<BufReader<Pipe>>,
     is_stdout_open: bool,
     is_stderr_open: bool,
-    status: Option<ExitStatus>,
+    exited: Option<Instant>,
+    bytes_since_exit: usize,
 }
 
 impl Pipes {
-    /// With `in_one_stream`, all lines come as stderr's, in the order in which they were written.
-    pub fn start(mut command: Command, in_one_stream: bool) -> io::Result<Pipes> {
+    pub fn start(mut command: Command, streams: Streams) -> io::Result<Pipes> {
         let (reader, writer) = io::pipe()?;
-        if in_one_stream {
+        if streams == Streams::Joined {
             command.stdout(writer.try_clone()?);
         }
         command.stderr(writer);
-        let mut tree = Tree::spawn(command)?;
+        let mut tree =
+            Tree::spawn(command, if streams == Streams::OfNextest { Ending::AskFirst } else { Ending::Kill })?;
         #[cfg(unix)]
         let handle = std::os::fd::OwnedFd::from(reader);
         #[cfg(windows)]
@@ -45,24 +58,35 @@ impl Pipes {
             None => Box::new(tokio::io::empty()),
         };
         let [stdout, stderr] = [stdout, stderr].map(|pipe| Lines::new(BufReader::with_capacity(PIPE_BUFFER, pipe)));
-        Ok(Pipes { tree, stdout, stderr, is_stdout_open: true, is_stderr_open: true, status: None })
+        Ok(Pipes {
+            tree,
+            stdout,
+            stderr,
+            is_stdout_open: true,
+            is_stderr_open: true,
+            exited: None,
+            bytes_since_exit: 0,
+        })
     }
 
-    /// Hands the next line, and whether it is stderr's, to `read`. Returns false after the last.
+    /// Hands the next line, and whether it is stderr's, to `read`. Returns false after the last. Safe to cancel.
     pub async fn next_line(&mut self, read: impl FnOnce(&str, bool)) -> Result<bool> {
-        while self.is_stdout_open || self.is_stderr_open {
+        while (self.is_stdout_open || self.is_stderr_open) && self.bytes_since_exit < DRAIN_BYTES {
+            let drained = async { OptionFuture::from(self.exited.map(|exit| sleep_until(exit + DRAIN_TIME))).await };
             let (line, is_stderr) = tokio::select! {
                 biased;
-                line = self.stdout.next(), if self.is_stdout_open => (line, false),
-                line = self.stderr.next(), if self.is_stderr_open => (line, true),
-                status = self.tree.child.wait(), if self.status.is_none() => {
-                    self.status = Some(status.context("cannot wait for cargo")?);
+                status = self.tree.child.wait(), if self.exited.is_none() => {
+                    status.context("cannot wait for cargo")?;
+                    self.exited = Some(Instant::now());
                     continue;
                 }
-                () = tokio::time::sleep(DRAIN), if self.status.is_some() => break,
+                line = self.stdout.next(), if self.is_stdout_open => (line, false),
+                line = self.stderr.next(), if self.is_stderr_open => (line, true),
+                Some(()) = drained => break,
             };
             match line.context("cannot read cargo's output")? {
                 Some(line) => {
+                    self.bytes_since_exit += if self.exited.is_some() { line.len().min(PIPE_BUFFER) + 1 } else { 0 };
                     read(&String::from_utf8_lossy(line), is_stderr);
                     return Ok(true);
                 }
@@ -72,6 +96,30 @@ impl Pipes {
         }
         (self.is_stdout_open, self.is_stderr_open) = (false, false);
         Ok(false)
+    }
+
+    /// Like [`Pipes::next_line`], with all of stderr's lines that came along. That keeps a flood cheap.
+    pub async fn next_lines(&mut self, mut read: impl FnMut(&str, bool)) -> Result<bool> {
+        let has_more = self.next_line(&mut read).await?;
+        self.stderr.take_received(|lines| {
+            self.bytes_since_exit += if self.exited.is_some() { lines.len() } else { 0 };
+            String::from_utf8_lossy(lines).lines().for_each(|line| read(line, true));
+        });
+        Ok(has_more)
+    }
+
+    /// What stderr has after its last whole line.
+    pub fn unfinished_line(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.stderr.unfinished())
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.exited.is_none()
+    }
+
+    /// Ends cargo and all that it has started. What they have printed can still be read.
+    pub fn stop(&mut self) {
+        self.tree.end();
     }
 
     /// Waits for cargo, and ends whatever it has left running.

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::command::{Invocation, Product, Subcommand};
 use super::freshness::{self, Ledger, units_of};
-use super::pipes::Pipes;
+use super::pipes::{Pipes, Streams};
 use super::transcript::Transcript;
 use super::{coverage, denied_warnings, inputs, reach, retreat};
 use crate::checkers::interface::{Attempt, Step, StepContext};
@@ -24,9 +24,8 @@ pub async fn compile<'a>(subcommand: Subcommand, step: &'a Step, context: &'a St
     let mut output = run.finish(&exit, Vec::new());
     if !exit.is_success() {
         let name = subcommand.name;
-        let is_missing = |error: &Diagnostic| error.reporter == Reporter::Cargo && says_missing(&error.message, name);
         ensure!(
-            !output.diagnostics.iter().any(is_missing),
+            !is_not_installed(name, &output.diagnostics),
             "{name} is not installed; add it with `rustup component add {name}`"
         );
         if let Some(substitute) = retreat::substitute(step, &output.diagnostics, &context.state.workspace) {
@@ -37,10 +36,13 @@ pub async fn compile<'a>(subcommand: Subcommand, step: &'a Step, context: &'a St
     Ok(Attempt::Finished(output.into()))
 }
 
-/// As cargo or rustup words it.
-fn says_missing(message: &str, subcommand: &str) -> bool {
-    message.starts_with(&format!("no such command: `{subcommand}`"))
-        || (message.starts_with(&format!("'cargo-{subcommand}")) && message.contains("is not installed"))
+pub fn is_not_installed(subcommand: &str, diagnostics: &[Diagnostic]) -> bool {
+    // As cargo or rustup words it.
+    let says_missing = |message: &str| {
+        message.starts_with(&format!("no such command: `{subcommand}`"))
+            || (message.starts_with(&format!("'cargo-{subcommand}")) && message.contains("is not installed"))
+    };
+    diagnostics.iter().any(|error| error.reporter == Reporter::Cargo && says_missing(&error.message))
 }
 
 /// A cargo whose build is over.
@@ -64,12 +66,22 @@ impl<'a> CargoRun<'a> {
 
         // Cargo names each test binary on stderr and the binary answers on stdout, so only their
         // order tells whose output is whose.
-        let runs_programs = invocation.subcommand.product == Product::TestRuns;
-        let mut pipes = Pipes::start(invocation.command(), runs_programs).map_err(cannot_start_cargo)?;
+        let streams = match invocation.subcommand.product {
+            Product::TestRuns if invocation.args.testing.nextest => Streams::OfNextest,
+            Product::TestRuns => Streams::Joined,
+            Product::Code | Product::Documentation => Streams::Apart,
+        };
+        let mut pipes = Pipes::start(invocation.command(), streams).map_err(cannot_start_cargo)?;
         let mut transcript = Transcript::new(index, state, invocation.dir, live);
         while pipes.next_line(|line, is_stderr| transcript.read(line, is_stderr)).await? {
             // Tests must not hold the lock, nor run on stale binaries.
-            if runs_programs && transcript.is_built {
+            let tests_start = match streams {
+                Streams::Apart => false,
+                Streams::Joined => transcript.is_built,
+                // Nextest passes cargo's JSON on, and lags behind cargo's text.
+                Streams::OfNextest => transcript.has_successful_build(),
+            };
+            if tests_start {
                 break;
             }
         }

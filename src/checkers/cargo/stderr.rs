@@ -132,7 +132,9 @@ impl StderrReader<'_> {
         if headline.starts_with("could not ") {
             // The compiler died, often once for each target. Its last words came before cargo's.
             diagnostic.message = headline.split(" (").next().unwrap_or(headline).into();
-            diagnostic.notes.extend(panic::tail(&block.before).map(|tail| Note::plain(NoteKind::Output, tail)));
+            diagnostic
+                .notes
+                .extend(panic::cleaned(&block.before.join("\n")).map(|said| Note::plain(NoteKind::Output, said)));
         }
         diagnostic
     }
@@ -165,23 +167,25 @@ impl StderrReader<'_> {
         let mut diagnostic =
             Diagnostic::new(Reporter::Cargo, Level::Error, format!("the build script of `{name}` failed"));
         diagnostic.span = self.build_script_of(name);
-        let rest = match panic::find(&output, "main") {
+        let output = output.join("\n") + "\n";
+        let panics = panic::all(&output);
+        let rest = match panic::fatal(&panics, "main").map(|index| &panics[index]) {
             Some(panic) => {
-                let message = format!("the build script of `{name}` panicked: {}", panic.message.join("\n"));
+                let message = format!("the build script of `{name}` panicked: {}", panic.message);
                 diagnostic.message = self.shortened(&message).into();
                 let file = self.workspace.absolute(panic.file);
                 if !self.workspace.is_foreign(&file) {
                     diagnostic.span = Some(Span::point(self.workspace.relative(&file), panic.line, panic.column));
                 }
-                panic.rest
+                [&output[..panic.bytes.start], &output[panic.bytes.end..]].concat()
             }
             None => {
                 diagnostic.notes = self.causes(&body[..output_start]);
                 diagnostic.notes.retain(|note| !note.text.starts_with("note: To improve backtraces"));
-                output
+                output.clone()
             }
         };
-        diagnostic.notes.extend(panic::tail(&rest).map(|tail| Note::plain(NoteKind::Output, self.shortened(&tail))));
+        diagnostic.notes.extend(panic::cleaned(&rest).map(|said| Note::plain(NoteKind::Output, self.shortened(&said))));
         diagnostic
     }
 

@@ -35,6 +35,10 @@ impl<'a> Transcript<'a> {
         self.reader.facts.has_cargo_lines
     }
 
+    pub fn has_successful_build(&self) -> bool {
+        self.reader.facts.success == Some(true)
+    }
+
     pub fn read(&mut self, line: &str, is_stderr: bool) {
         match self.reader.read(line) {
             Line::Diagnostic(diagnostic) => self.live.add(*diagnostic),
@@ -92,6 +96,6 @@ fn unexplained_failure(exit: &Exit, text: &[String]) -> Diagnostic {
     let message = format!("cargo ended with {} before the check was complete", exit.description);
     let mut failure = Diagnostic::new(Reporter::Cargo, Level::Error, message);
     let said: Vec<&str> = text.iter().map(String::as_str).filter(|line| stderr::status_of(line).is_none()).collect();
-    failure.notes.extend(panic::tail(&said).map(|tail| Note::plain(NoteKind::Output, tail)));
+    failure.notes.extend(panic::cleaned(&said.join("\n")).map(|said| Note::plain(NoteKind::Output, said)));
     failure
 }

@@ -1,30 +1,33 @@
 //! Builds the tests, runs them, and reports those that fail.
 
-use std::collections::HashMap;
-use std::path::Path;
-use std::time::Duration;
-
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::output::TestOutput;
+use super::follow::{End, Runner, follow};
+use super::libtest::CargoTest;
+use super::nextest::{self, Nextest};
 use super::places::place_at_functions;
-use crate::checkers::cargo::{CargoRun, Product, Subcommand, denied_warnings};
+use super::tally::Tally;
+use crate::checkers::cargo::{CargoRun, Pipes, Product, Subcommand, denied_warnings, is_not_installed};
 use crate::checkers::interface::{Attempt, Checker, Step, StepContext};
-use crate::log::OrLog;
+use crate::checkers::output::StepOutput;
+use crate::diagnostic::Level;
 use crate::options::{CargoArgs, trailing};
-use crate::process;
+use crate::process::Exit;
 use crate::tasks::blocking;
 use crate::workspace::Workspace;
 
-const SUBCOMMAND: Subcommand = Subcommand { name: "test", switches: &["--no-fail-fast"], product: Product::TestRuns };
-const LISTING_TIME: Duration = Duration::from_secs(5);
+pub const SUBCOMMAND: Subcommand =
+    Subcommand { name: "test", switches: &["--no-fail-fast"], product: Product::TestRuns };
+/// As a shell would say of the cargo that we killed.
+const KILLED: i32 = 137;
 
 pub struct Tests;
 
 impl Checker for Tests {
     fn arguments(&self, mut given: CargoArgs, _: &CargoArgs, workspace: &Workspace) -> Result<CargoArgs> {
+        given.sort_test_flags()?;
         given.validate_for_tests()?;
         given.trailing = trailing::without_styling(given.trailing);
         Ok(SUBCOMMAND.with_defaults(given, workspace))
@@ -44,44 +47,73 @@ impl Checker for Tests {
 }
 
 async fn run<'a>(step: &'a Step, context: &'a StepContext<'a>) -> Result<Attempt> {
-    let Some((run, mut pipes)) = CargoRun::build(SUBCOMMAND.of(step), context).await? else {
+    let (invocation, args) = (SUBCOMMAND.of(step), &step.args);
+    let Some((run, pipes)) = CargoRun::build(invocation, context).await? else {
         return Ok(Attempt::Stale);
     };
-    let workspace = &context.state.workspace;
-    let mut printed = TestOutput::new(run.transcript.artifacts(), &step.args, workspace);
-    let mut read = |line: &str, _| {
-        if let Some(name) = printed.read(line) {
-            context.live.announce(&format!("testing {name}"));
-        }
+    let tally = Tally::new(context.state, args.trailing.iter().any(|word| trailing::asks_for_output(word)));
+    let mut output = if args.testing.nextest {
+        let mut runner = Nextest::new(run.transcript.artifacts(), tally);
+        let output = run_tests(&mut runner, run, pipes, step, context).await?;
+        refuse_if_nextest_did(&output)?;
+        output
+    } else {
+        let mut runner = CargoTest::new(run.transcript.artifacts(), invocation, tally);
+        run_tests(&mut runner, run, pipes, step, context).await?
     };
-    while pipes.next_line(&mut read).await? {}
-    let exit = pipes.exit().await?;
 
-    let mut listings = HashMap::new();
-    for binary in blocking(|| printed.binaries_that_broke_off(exit.is_success())) {
-        listings.insert(binary.to_owned(), list_tests(binary, step).await.unwrap_or_default());
-    }
-    let (totals, mut failures) = blocking(|| printed.tally(&listings, workspace, exit.is_success()));
-    place_at_functions(&mut failures, context.state, context.parser).await;
-
-    let mut output = run.finish(&exit, failures);
-    output.tests = Some(totals);
     let mut building = step.clone();
-    (building.args.further.no_run, building.args.targets.doc) = (true, false);
+    (building.args.further.no_run, building.args.targets.doc, building.args.testing) =
+        (true, false, Default::default());
     denied_warnings::confirm(SUBCOMMAND.of(&building), &context.state.snapshot, &mut output).await?;
-    if exit.is_success() && !step.args.further.no_run && totals.passed + totals.failed + totals.ignored == 0 {
-        let hint = if step.args.trailing.is_empty() { "no test ran" } else { "no test matches the filter" };
-        output.hints.push(hint.to_owned());
+    let has_run_none = output.tests.as_ref().is_some_and(|tests| tests.passed + tests.failed + tests.ignored == 0);
+    if output.exit_code == 0 && !args.further.no_run && has_run_none {
+        let is_filtered = args.trailing.iter().any(|word| !trailing::asks_for_output(word));
+        output.hints.push(if is_filtered { "no test matches the filter" } else { "no test ran" }.to_owned());
+    }
+    if args.testing.nextest && !args.further.no_run {
+        output.hints.push("nextest runs no doctests: `--doc` without `--nextest` does".to_owned());
     }
     Ok(Attempt::Finished(output.into()))
 }
 
-/// The tests that a binary would run, for naming the one that took it down.
-async fn list_tests(binary: &Path, step: &Step) -> Option<Vec<String>> {
-    let mut command = process::command(binary, &step.dir);
-    command.args(["--list", "--format=terse"]).args(&step.args.trailing);
-    let listing = tokio::time::timeout(LISTING_TIME, process::output(&mut command)).await;
-    let output = listing.or_log("list the tests in time")?.or_log("list the tests")?;
-    let text = String::from_utf8_lossy(&output.stdout);
-    Some(text.lines().filter_map(|line| Some(line.strip_suffix(": test")?.to_owned())).collect())
+async fn run_tests(
+    runner: &mut dyn Runner,
+    mut run: CargoRun<'_>,
+    mut pipes: Pipes,
+    step: &Step,
+    context: &StepContext<'_>,
+) -> Result<StepOutput> {
+    let stop = follow(runner, &mut pipes, &mut run.transcript, context.live, step.args.testing.timeout).await?;
+    let mut exit = pipes.exit().await?;
+    let end = stop.map_or(End::Exited { has_passed: exit.is_success() }, End::Stopped);
+    let mut tally = blocking(|| runner.tally(&end));
+    if let Some(stop) = stop {
+        // Our own doing needs no record of its own, unless it hit no test.
+        exit = Exit { code: if exit.is_success() { KILLED } else { exit.code }, was_killed: false, ..exit };
+        tally.add_stop_if_unsaid(stop);
+    }
+    place_at_functions(&mut tally.failures, context.state, context.parser).await;
+
+    let mut output = run.finish(&exit, tally.failures);
+    output.tests = Some(tally.results);
+    output.coverage.blocked.extend(tally.unreached);
+    Ok(output)
+}
+
+/// A nextest that is missing, or rejects its flags or its configuration, has made no check.
+fn refuse_if_nextest_did(output: &StepOutput) -> Result<()> {
+    ensure!(
+        !is_not_installed("nextest", &output.diagnostics),
+        "cargo-nextest is not installed; add it with `cargo install cargo-nextest --locked`"
+    );
+    if !nextest::REFUSALS.contains(&output.exit_code) {
+        return Ok(());
+    }
+    let mut said = Vec::new();
+    for error in output.diagnostics.iter().filter(|diagnostic| diagnostic.level == Level::Error) {
+        said.push(&*error.message);
+        said.extend(error.notes.iter().map(|note| &*note.text));
+    }
+    bail!("nextest refuses to run: {}", said.join("; "))
 }

@@ -1,11 +1,19 @@
-//! `cargo test`, and reading libtest's text.
+//! Running tests with cargo or nextest, and reading what they print.
 
+mod cause;
 mod checker;
+mod doctests;
 mod failure;
+mod follow;
 mod libtest;
-mod output;
+mod nextest;
 mod places;
+mod suite;
 mod tally;
 
-pub use checker::Tests;
-pub use output::TestOutput;
+pub use checker::{SUBCOMMAND, Tests};
+pub use follow::{End, Heard, Runner};
+pub use libtest::CargoTest;
+pub use nextest::Nextest;
+pub use suite::Suite;
+pub use tally::Tally;

@@ -1,134 +1,117 @@
-//! Counts test results, and words the failures that belong to no single assertion.
+//! Counts test results and collects the failures, whichever runner told of them.
 
-use std::collections::HashSet;
+use std::time::Duration;
 
-use super::failure;
-use super::libtest::{Summary, announced_count, is_result_line, last_summary};
+use super::cause::{self, Printed};
+use super::suite::Suite;
+use super::{doctests, failure};
 use crate::checkers::cargo::panic;
-use crate::diagnostic::{Diagnostic, Level, Note, NoteKind, Reporter, Span, TEST_CODE, TestTotals};
-use crate::text::counted;
-use crate::workspace::Workspace;
+use crate::diagnostic::{Diagnostic, Level, NoteKind, Printout, Reporter, TestResults};
+use crate::text::clip;
+use crate::workspace::WorkspaceState;
 
-pub struct Tally<'a> {
-    pub workspace: &'a Workspace,
-    pub totals: TestTotals,
-    pub failures: Vec<Diagnostic>,
+/// Of all output outside the records. Past it, each further one keeps its start.
+const MAX_PRINTOUT_BYTES: usize = 64 << 20;
+const LEAST_PRINTOUT_CHARS: usize = 200;
+
+/// Why tests were ended before their time.
+#[derive(Clone, Copy)]
+pub enum Stop {
+    Timeout(Duration),
+    Signal,
 }
 
-impl Tally<'_> {
-    pub fn add_run(&mut self, summary: &Summary, fallback: &Span) {
-        self.totals.passed += summary.passed;
-        self.totals.ignored += summary.ignored;
-        self.totals.failed += summary.failed.len();
-        for (name, output) in failure::outputs(&summary.failed, summary.body) {
-            self.failures.push(failure::diagnostic(name, output, fallback, self.workspace));
-        }
+#[derive(Clone)]
+pub struct Tally<'a> {
+    pub state: &'a WorkspaceState,
+    pub results: TestResults,
+    pub failures: Vec<Diagnostic>,
+    /// The suites and tests that were never reached.
+    pub unreached: Vec<String>,
+    /// Whether the caller asked what passing tests print.
+    shows_output: bool,
+    printout_bytes: usize,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(state: &'a WorkspaceState, shows_output: bool) -> Tally<'a> {
+        let (results, failures, unreached) = Default::default();
+        Tally { state, results, failures, unreached, shows_output, printout_bytes: 0 }
     }
 
-    /// rustdoc runs libtest twice when some doctests are merged into one binary and others are not.
-    pub fn add_doctests(&mut self, lines: &[&str], cargo_says_failed: bool) {
-        let failures_before = self.failures.len();
-        let fallback = Span::point("Cargo.toml", 0, 0);
-        if let Some(last) = last_summary(lines) {
-            let has_merged = lines[last.body.len()..].iter().any(|line| line.starts_with("all doctests ran in"));
-            let announced = lines.iter().find_map(|line| announced_count(line));
-            let starts =
-                (0..last.body.len()).filter(|index| has_merged && announced_count(lines[*index]) == Some(last.total));
-            let earlier =
-                starts.filter_map(|start| last_summary(&lines[..start])).find(|run| Some(run.total) == announced);
-            for run in earlier.iter().chain([&last]) {
-                self.add_run(run, &fallback);
-            }
-        }
-        if cargo_says_failed && self.failures.len() == failures_before {
-            self.add_record(Level::Error, "the doctests could not be run".to_owned(), None, fallback, lines);
-        }
+    pub fn add_failed(&mut self, test: &str, printed: Printed, suite: &Suite) {
+        self.results.failed += 1;
+        let diagnostics = self.explain(test, printed, suite);
+        self.failures.extend(diagnostics);
     }
 
-    /// A binary that crashed, exited on its own, or has a harness of its own.
-    pub fn add_abnormal(
-        &mut self,
-        lines: &[&str],
-        has_summary: bool,
-        exit: Option<&str>,
-        listed: &[String],
-        place: Span,
-    ) {
-        let is_libtest = lines.iter().any(|line| announced_count(line).is_some());
-        let mut unfinished: Vec<&str> = listed.iter().map(String::as_str).collect();
-        if is_libtest {
-            let ended = self.add_result_lines(lines, listed, &place);
-            unfinished.retain(|name| !ended.contains(name));
-        }
-
-        let said: Vec<&str> =
-            lines.iter().copied().filter(|line| announced_count(line).is_none() && !is_result_line(line)).collect();
-        let ending = exit.filter(|exit| !exit.is_empty()).unwrap_or("the process ended with exit status: 101");
-        let overflowed =
-            said.iter().find_map(|line| line.strip_suffix(" has overflowed its stack")?.split('\'').nth(1));
-        // With one thread, libtest prints a test's name before it starts.
-        let started =
-            lines.iter().rev().find_map(|line| line.strip_prefix("test ")?.split_once(" ... ")).map(|(name, _)| name);
-        let culprit = (overflowed.filter(|name| listed.is_empty() || unfinished.contains(name)))
-            .or(started.filter(|name| unfinished.contains(name)))
-            .or(unfinished.first().copied().filter(|_| unfinished.len() == 1));
-        let (level, message) = match (exit, is_libtest) {
-            (None, false) => return,
-            (None, true) => {
-                (Level::Warning, "the test binary exited with success before it reported its results".to_owned())
-            }
-            (Some(_), _) if overflowed.is_some() => (Level::Error, "stack overflow".to_owned()),
-            (Some(_), true) if has_summary && unfinished.is_empty() => {
-                (Level::Error, format!("the test binary failed after its tests: {ending}"))
-            }
-            (Some(_), true) => (Level::Error, format!("the test binary died: {ending}")),
-            (Some(_), false) if panic::find(&said, "main").is_some() => {
-                self.totals.failed += 1;
-                self.failures.push(failure::diagnostic(&place.file, &said, &place, self.workspace));
-                return;
-            }
-            (Some(_), false) => (Level::Error, format!("the test harness failed: {ending}")),
+    /// A doctest that does not compile has a diagnostic for each error, and any other test has one.
+    pub fn explain(&self, test: &str, printed: Printed, suite: &Suite) -> Vec<Diagnostic> {
+        let (text, aside) = printed.into_main_and_aside();
+        let mut diagnostics = match suite.has_doctests {
+            true => doctests::diagnostics(test, &text, suite, self.state),
+            false => vec![failure::of_cause(test, cause::read(&text, test), suite, self.state)],
         };
-        self.add_record(level, message, culprit, place, &said);
-        unfinished.retain(|name| Some(*name) != culprit);
-        if let Some(record) = self.failures.last_mut().filter(|_| !unfinished.is_empty()) {
-            // libtest starts tests in this order, so the culprit is among the first.
-            let text = format!("{} did not finish: {}", counted(unfinished.len(), "test"), unfinished.join(", "));
-            record.notes.insert(0, Note::plain(NoteKind::Note, text));
+        if let Some(first) = diagnostics.first_mut() {
+            first.span.get_or_insert_with(|| suite.place());
+            first.notes.extend(failure::output_note(NoteKind::UncapturedOutput, &aside));
+        }
+        diagnostics
+    }
+
+    /// A failure that the test's own words do not explain.
+    pub fn add_broken(&mut self, message: String, test: Option<&str>, suite: &Suite, output: &str) {
+        self.results.failed += 1;
+        self.add_record(message, test, suite, output);
+    }
+
+    /// `stop` is `None` while the test may yet end.
+    pub fn add_running(&mut self, test: &str, stop: Option<Stop>, suite: &Suite, output: &str) {
+        self.results.running.push(test.to_owned());
+        match stop {
+            Some(stop) => self.add_record(stop.message("the test"), Some(test), suite, output),
+            None => self.add_printout(Some(test), suite, output),
         }
     }
 
-    /// Counts the tests that ended before their binary did, and returns their names.
-    fn add_result_lines<'l>(&mut self, lines: &[&'l str], listed: &[String], place: &Span) -> HashSet<&'l str> {
-        let mut ended = HashSet::new();
-        for (name, result) in lines.iter().filter_map(|line| line.strip_prefix("test ")?.split_once(" ... ")) {
-            let name = name.trim_end_matches(" - should panic");
-            let is_result = matches!(result, "ok" | "FAILED") || result.starts_with("ignored");
-            let is_test = listed.is_empty() || listed.iter().any(|test| test == name);
-            if !is_result || !is_test || ended.contains(name) {
-                continue;
-            }
-            ended.insert(name);
-            match result {
-                "ok" => self.totals.passed += 1,
-                "FAILED" => {
-                    let message = "the test failed, and its output was lost with the test binary".to_owned();
-                    self.add_record(Level::Error, message, Some(name), place.clone(), &[]);
-                }
-                _ => self.totals.ignored += 1,
-            }
-        }
-        ended
+    pub fn add_record(&mut self, message: String, test: Option<&str>, suite: &Suite, output: &str) {
+        let of_doctest = test.filter(|_| suite.has_doctests).and_then(|test| doctests::place(test, self.state));
+        self.failures.push(failure::plain(message, test, of_doctest.unwrap_or_else(|| suite.place()), output));
     }
 
-    fn add_record(&mut self, level: Level, message: String, test: Option<&str>, place: Span, output: &[&str]) {
-        self.totals.failed += usize::from(level == Level::Error);
-        self.failures.push(Diagnostic {
-            code: Some(TEST_CODE.into()),
-            span: Some(place),
-            test: test.map(Into::into),
-            notes: panic::tail(output).map(|tail| Note::plain(NoteKind::Output, tail)).into_iter().collect(),
-            ..Diagnostic::new(Reporter::Cargo, level, message)
-        });
+    /// What a test printed that has no record. It is kept only for a caller who asked.
+    pub fn add_printout(&mut self, test: Option<&str>, suite: &Suite, output: &str) {
+        if self.shows_output {
+            self.keep(test, suite, output);
+        }
+    }
+
+    /// What bypassed the capture before a failure, and may be any test's.
+    pub fn add_unowned(&mut self, suite: &Suite, output: &str) {
+        self.keep(None, suite, output);
+    }
+
+    fn keep(&mut self, test: Option<&str>, suite: &Suite, output: &str) {
+        let Some(text) = panic::cleaned(output) else { return };
+        let text = clip(&text, MAX_PRINTOUT_BYTES.saturating_sub(self.printout_bytes).max(LEAST_PRINTOUT_CHARS));
+        self.printout_bytes += text.len();
+        let (test, file) = (test.map(str::to_owned), suite.root.clone());
+        self.results.output.push(Printout { test, file, text: text.into(), is_wanted: self.shows_output });
+    }
+
+    pub fn add_stop_if_unsaid(&mut self, stop: Stop) {
+        let endings = ["the test", "the test binary", "the doctests"].map(|subject| stop.message(subject));
+        if !self.failures.iter().any(|failure| endings.iter().any(|ending| **ending == *failure.message)) {
+            self.failures.push(Diagnostic::new(Reporter::Cargo, Level::Error, stop.message("the run")));
+        }
+    }
+}
+
+impl Stop {
+    pub fn message(self, subject: &str) -> String {
+        match self {
+            Stop::Timeout(time) => format!("{subject} had not ended after {} s", time.as_secs_f64()),
+            Stop::Signal => format!("{subject} had not ended when the run was interrupted"),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::annotations::{from_repository, plain_text};
-use super::summary::test_totals;
+use super::summary::{printouts, test_totals};
 use crate::diagnostic::{Place, Status};
 use crate::report::record::{ANALYZER_NAME, Record};
 use crate::report::shape::Report;
@@ -30,6 +30,9 @@ pub fn render(report: &Report, prefix: &str) -> String {
     names.extend((unchecked.more > 0).then(|| format!("{} more", unchecked.more)));
     summary.extend((!names.is_empty()).then(|| format!("not checked: {}", names.join(", "))));
     summary.extend((!report.hint.is_empty()).then(|| report.hint.clone()));
+    for (title, text) in printouts(report) {
+        lines.push(format!("::notice title=cargo diag::{}", escaped(&format!("{title}:\n{text}"))));
+    }
     let verdict = if report.status == Status::Ok { "ok" } else { "failed" };
     lines.push(match summary.len() {
         1 => format!("cargo diag {verdict}: {}", summary[0]),

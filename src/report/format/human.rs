@@ -135,6 +135,9 @@ impl Page {
     }
 
     fn summary(&mut self, report: &Report) {
+        for (title, text) in summary::printouts(report) {
+            self.line(&[(BOLD, &title), (PLAIN, ":\n  "), (PLAIN, &text.replace('\n', "\n  "))]);
+        }
         for (title, text) in summary::remarks(report) {
             self.line(&[(BOLD, title), (PLAIN, ": "), (PLAIN, &text)]);
         }

@@ -12,6 +12,7 @@ pub fn remarks(report: &Report) -> Vec<(&'static str, String)> {
     let unchecked = &report.unchecked;
     let has_places = !report.diagnostics.is_empty() || !report.brief_warnings.is_empty();
     let mut remarks = vec![
+        ("not ended", report.tests.as_ref().map(|tests| tests.running.join(", ")).unwrap_or_default()),
         ("errors not shown", tally(&report.omitted.errors)),
         ("warnings not shown", tally(&report.omitted.warnings)),
         ("other failed tests", report.tests.as_ref().map(|tests| tests.unlisted.join(", ")).unwrap_or_default()),
@@ -27,6 +28,14 @@ pub fn remarks(report: &Report) -> Vec<(&'static str, String)> {
     ];
     remarks.retain(|(_, text)| !text.is_empty());
     remarks
+}
+
+/// What tests printed outside the records, each under its title.
+pub fn printouts(report: &Report) -> impl Iterator<Item = (String, &str)> {
+    report.tests.iter().flat_map(|tests| &tests.output).map(|output| match &output.test {
+        Some(test) => (format!("output of {test}"), &*output.text),
+        None => (format!("uncaptured output of the tests in {}", output.at), &*output.text),
+    })
 }
 
 pub fn test_totals(report: &Report) -> Option<String> {

@@ -28,6 +28,9 @@ pub fn render(report: &Report) -> String {
     for warnings in &report.brief_warnings {
         page.brief(warnings);
     }
+    for (title, text) in summary::printouts(report) {
+        page.line(&format!("{title}:\n{text}"));
+    }
     for (title, text) in summary::remarks(report) {
         page.line(&format!("{title}: {text}"));
     }

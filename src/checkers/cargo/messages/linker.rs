@@ -34,7 +34,7 @@ pub fn diagnostic(message: &wire::Message, level: Level, files: &mut FileNames) 
     let missing: BTreeSet<String> = output.iter().filter_map(|line| missing_in(line)).collect();
     if missing.is_empty() {
         let mut diagnostic = Diagnostic::new(Reporter::Compiler, level, &*message.message);
-        diagnostic.notes.extend(panic::tail(&output).map(|tail| Note::plain(NoteKind::Output, tail)));
+        diagnostic.notes.extend(panic::cleaned(&output.join("\n")).map(|said| Note::plain(NoteKind::Output, said)));
         return diagnostic;
     }
     let missing: Vec<String> = missing.into_iter().collect();

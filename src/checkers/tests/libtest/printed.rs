@@ -1,0 +1,143 @@
+//! Tells whose output is whose, and gives a test nothing that may be another's.
+
+use std::collections::{HashMap, HashSet};
+
+use super::log::{Entry, Log, text_after_mark};
+use super::marks::{Mark, Outcome};
+use super::reading::{Reading, listed_in};
+use crate::checkers::cargo::panic::{self, Panic};
+use crate::checkers::tests::cause::{MIMIC_PANICKED, Printed};
+
+#[derive(Default)]
+pub struct Outputs {
+    pub by_test: HashMap<String, Printed>,
+    /// What bypassed the capture while several tests ran, up to the last failure.
+    pub unowned: String,
+    /// The same, after the last failure.
+    pub unowned_later: String,
+}
+
+impl Outputs {
+    pub fn of(reading: &Reading) -> Outputs {
+        let mut outputs = Outputs::default();
+        outputs.add_captured(reading);
+        outputs.add_uncaptured(reading);
+        outputs.claim_panics(reading);
+        outputs
+    }
+
+    pub fn take(&mut self, test: &str) -> Printed {
+        self.by_test.remove(test).unwrap_or_default()
+    }
+
+    fn of_test(&mut self, test: &str) -> &mut Printed {
+        self.by_test.entry(test.to_owned()).or_default()
+    }
+
+    fn add_captured(&mut self, reading: &Reading) {
+        let details = &reading.entries[reading.details.clone()];
+        let mut failed: HashSet<String> = reading.summary.iter().flat_map(|summary| summary.failed.clone()).collect();
+        if reading.summary.is_none() {
+            let turns = reading.turns.iter().filter(|turn| turn.outcome == Some(Outcome::Failed));
+            failed.extend(turns.map(|turn| turn.test.to_owned()));
+        }
+        // `--show-output` puts the passing tests' output and their list before the failures.
+        let passed_count = reading.summary.as_ref().map_or(0, |summary| summary.counts.passed);
+        let is_list = |entry: &Entry| entry.mark == Mark::Successes && listed_in(entry).len() == passed_count;
+        let list = details.iter().position(is_list).filter(|_| details[0].mark == Mark::Successes);
+        let (of_passed, of_failed) = details.split_at(list.unwrap_or(0));
+        let passed: HashSet<String> = list.iter().flat_map(|list| listed_in(&details[*list])).collect();
+        self.add_headed(of_passed, &passed);
+        self.add_headed(of_failed, &failed);
+    }
+
+    /// One heading counts for each test: its first, unless the test's own panic stands under another.
+    fn add_headed(&mut self, entries: &[Entry], tests: &HashSet<String>) {
+        let mut headings: HashMap<&str, usize> = HashMap::new();
+        for (index, entry) in entries.iter().enumerate() {
+            let Mark::Heading(test) = &entry.mark else { continue };
+            let has_own_panic = || entry.body.text().contains(&format!("thread '{test}' "));
+            if tests.contains(test) && (!headings.contains_key(test.as_str()) || has_own_panic()) {
+                headings.insert(test, index);
+            }
+        }
+        let mut headings: Vec<(usize, &str)> = headings.into_iter().map(|(test, index)| (index, test)).collect();
+        headings.sort_unstable();
+        let ends = headings.iter().skip(1).map(|(index, _)| *index).chain([entries.len()]);
+        for ((start, test), end) in headings.iter().zip(ends) {
+            self.of_test(test).captured = text_after_mark(&entries[*start..end]);
+        }
+    }
+
+    fn add_uncaptured(&mut self, reading: &Reading) {
+        let turns = &reading.turns;
+        // libtest goes by name, and with one thread nothing comes between an outcome and the next name.
+        let ran_in_turn = turns.is_sorted_by_key(|turn| turn.test) && turns.iter().all(|turn| is_blank(&turn.after));
+        let last_failure = turns
+            .iter()
+            .rposition(|turn| turn.outcome != Some(Outcome::Passed) && turn.outcome != Some(Outcome::Ignored));
+        let mut before = reading.opening.as_str();
+        for (index, turn) in turns.iter().enumerate() {
+            let was_alone = reading.announced == Some(index + 1);
+            let may_explain = last_failure.is_some_and(|last| index <= last) || reading.summary.is_none();
+            for (text, is_own) in [(before, was_alone), (&turn.within, was_alone || ran_in_turn)] {
+                match (is_own, may_explain) {
+                    _ if is_blank(text) => {}
+                    (true, _) => self.of_test(turn.test).uncaptured += text,
+                    (false, true) => self.unowned += text,
+                    (false, false) => self.unowned_later += text,
+                }
+            }
+            before = &turn.after;
+        }
+        let rest = if reading.summary.is_none() { &mut self.unowned } else { &mut self.unowned_later };
+        rest.push_str(before);
+    }
+
+    /// A panic names its thread. libtest-mimic's threads have no names, but it repeats the message.
+    fn claim_panics(&mut self, reading: &Reading) {
+        let failed = reading.turns.iter().filter(|turn| turn.outcome == Some(Outcome::Failed));
+        let failed: HashSet<&str> = failed.map(|turn| turn.test).collect();
+        let mut by_message: HashMap<String, Option<String>> = HashMap::new();
+        for (test, printed) in &self.by_test {
+            if let Some(message) = printed.captured.strip_prefix(MIMIC_PANICKED) {
+                let owner = by_message.entry(message.trim().to_owned());
+                owner.and_modify(|owner| *owner = None).or_insert(Some(test.clone()));
+            }
+        }
+        let (text, mut end) = (std::mem::take(&mut self.unowned), 0);
+        for panic in panic::all(&text) {
+            let (owner, claimed) = match by_message.get(panic.message.trim()) {
+                Some(Some(owner)) => (owner.as_str(), panic.bytes.end),
+                _ if failed.contains(panic.thread) => (panic.thread, certain_end(&panic, &text)),
+                _ => continue,
+            };
+            self.unowned += &text[end..panic.bytes.start];
+            self.of_test(owner).uncaptured += &text[panic.bytes.start..claimed];
+            end = claimed;
+        }
+        self.unowned += &text[end..];
+    }
+}
+
+/// Without a backtrace or the advice to get one, another test's lines may follow a panic's message unmarked.
+fn certain_end(panic: &Panic, text: &str) -> usize {
+    if !panic.backtrace.is_empty() {
+        return panic.bytes.end;
+    }
+    let lines = text[panic.bytes.clone()].split_inclusive('\n').enumerate();
+    let certain = lines.take_while(|(index, line)| *index < 2 || line.starts_with(' '));
+    panic.bytes.start + certain.map(|(_, line)| line.len()).sum::<usize>()
+}
+
+fn is_blank(text: &str) -> bool {
+    text.trim_start().is_empty()
+}
+
+/// All that a process printed which ran one test.
+pub fn of_lone_test(log: &Log) -> Printed {
+    let mut outputs = Outputs::of(&Reading::of(&log.entries));
+    let mut printed = outputs.by_test.drain().map(|(_, printed)| printed).next().unwrap_or_default();
+    printed.uncaptured.extend([outputs.unowned, outputs.unowned_later]);
+    printed
+}
