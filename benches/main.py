@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import editor
 import everyday
+import failing_tests
 import scale
 import size
 import speed
@@ -15,7 +16,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "editor": editor.run,
     "everyday": everyday.run,
     "size": size.run,
-    "tests": size.run_tests,
+    "tests": failing_tests.run,
     "scale": scale.run,
 }
 

@@ -13,33 +13,6 @@ from figures import table
 from subjects import DIAG, MCP_PEER, TERSE, WORK, shell
 
 COUNT_TOKENS = "console.log(require('gpt-tokenizer').encode(require('fs').readFileSync(0, 'utf8')).length)"
-TEST_BUGS = [
-    (
-        "semver",
-        "1.0.26",
-        "src/eval.rs",
-        "    if ver.major != cmp.major {\n        return ver.major > cmp.major;",
-        ">",
-        "<",
-    ),
-    ("regex-syntax", "0.8.5", "src/ast/parse.rs", "'t' => special(ast::SpecialLiteralKind::Tab, '\\t')", "\\t", "\\n"),
-    (
-        "indexmap",
-        "2.7.1",
-        "src/map.rs",
-        "    pub fn is_empty(&self) -> bool {\n        self.len() == 0",
-        "== 0",
-        "== 1",
-    ),
-    (
-        "smallvec",
-        "1.13.2",
-        "src/lib.rs",
-        "    pub fn is_empty(&self) -> bool {\n        self.len() == 0",
-        "== 0",
-        "== 1",
-    ),
-]
 
 
 def tokens(text: str) -> int:
@@ -116,23 +89,3 @@ def run() -> None:
         ]
 
     table(["", "bytes", "tokens", "median × cargo", "error lines kept", "needed words kept"], map(row, tallies))
-
-
-def run_tests() -> None:
-    rows: list[list[object]] = []
-    for crate, version, file, context, old, new in TEST_BUGS:
-        root = subjects.published(crate, version)
-        replace(root / file, context, new.join(context.rsplit(old, 1)))
-        shell(["cargo", "test", "--no-run"], root)
-        plain = shell(["cargo", "test", "--no-fail-fast"], root)
-        text = shell([DIAG, "test"], root).stdout
-        failed = re.findall(r"^test (.+?)(?: - should panic)? \.\.\. FAILED$", plain.stdout, re.MULTILINE)
-        summaries = re.findall(r"(\d+) passed; (\d+) failed; (\d+) ignored", plain.stdout)
-        totals = [sum(map(int, counts)) for counts in zip(*summaries, strict=True)]
-        ours = [json.loads(text)["tests"][count] for count in ("passed", "failed", "ignored")]
-        size, theirs = len(text.encode()), len((plain.stdout + plain.stderr).encode())
-        named = f"{sum(name in text for name in failed)}/{len(failed)}"
-        rows.append(
-            [crate, named, "same" if ours == totals else f"{ours}, not {totals}", size, theirs, f"{size / theirs:.2f}"]
-        )
-    table(["with one bug", "failed tests named", "totals", "bytes", "cargo test's", "share"], rows)

@@ -66,3 +66,13 @@ need_other_toolchains() {
     fi
     rustup toolchain list | grep -q '^nightly' || rustup toolchain install nightly --profile minimal
 }
+
+need_nextest() {
+    [[ $(cargo nextest run --help 2>/dev/null) == *--cargo-message-format* ]] && return
+    if command -v micromamba >/dev/null; then
+        from_conda nextest cargo-nextest cargo-nextest
+    else
+        cargo install --locked --root "$tools/nextest" cargo-nextest
+    fi
+    export PATH=$tools/nextest/bin:$PATH
+}

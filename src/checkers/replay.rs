@@ -64,7 +64,7 @@ pub fn of(program: Program, printed: &str, code: i32) -> Findings {
 fn read_tests<'a>(runner: &'a mut dyn Runner, lines: Lines, transcript: &mut Transcript, exit: &Exit) -> Tally<'a> {
     for line in lines {
         let is_stderr = !line.starts_with("{\"type\":");
-        if let Heard::Tool = runner.read(line, is_stderr) {
+        if let Heard::Tool(line) = runner.read(line, is_stderr) {
             transcript.read(line, is_stderr);
         }
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::extras::Extras;
-use crate::diagnostic::{ChangedLines, Diagnostic, Filter, Findings, Group, Level, ranked};
+use crate::diagnostic::{ChangedLines, Diagnostic, Filter, Findings, Group, Level, TEST_CODE, ranked};
 use crate::options::View;
 
 pub struct Selection<'a> {
@@ -38,8 +38,11 @@ impl<'a> Selection<'a> {
 
 fn take_distant_warnings<'a>(groups: &mut Vec<Group<'a>>, changed: &ChangedLines) -> Vec<Vec<&'a Diagnostic>> {
     let mut by_code: BTreeMap<&str, Vec<&Diagnostic>> = BTreeMap::new();
+    // What a test run warns of has happened just now.
+    let is_distant =
+        |place: &Diagnostic| place.level == Level::Warning && place.code() != TEST_CODE && !changed.touch(place);
     for group in groups.iter_mut() {
-        for place in group.places.extract_if(.., |place| place.level == Level::Warning && !changed.touch(place)) {
+        for place in group.places.extract_if(.., |place| is_distant(place)) {
             by_code.entry(place.code.as_deref().unwrap_or(&place.message)).or_default().push(place);
         }
     }

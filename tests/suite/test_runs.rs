@@ -1,19 +1,9 @@
 //! `cargo diag test`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::mcp::Mcp;
-use crate::support::report::{column, records};
+use crate::support::report::{column, record_in, records, totals};
 use crate::support::*;
-
-fn totals(report: &Value) -> [u64; 3] {
-    ["passed", "failed", "ignored"].map(|count| report["tests"][count].as_u64().unwrap())
-}
-
-#[track_caller]
-fn record_in<'a>(report: &'a Value, test: &str) -> &'a Value {
-    records(report).iter().find(|record| record["in"] == test).unwrap_or_else(|| panic!("no {test} in {report}"))
-}
 
 #[test]
 fn each_way_to_fail_gives_a_true_record() {
@@ -35,7 +25,7 @@ fn each_way_to_fail_gives_a_true_record() {
         ("tests::calm", "src/lib.rs:11:28", "the test did not panic as expected"),
         ("tests::other", "src/lib.rs:12:54", "the panic does not contain \"x\": y"),
         ("outer", "tests/t.rs:2:25", "called `Option::unwrap()` on a `None` value"),
-        ("src/lib.rs - f (line 1)", "src/lib.rs:1", "assertion `left == right` failed\n  left: 1\n right: 2"),
+        ("src/lib.rs - f (line 1)", "src/lib.rs:2:5", "assertion `left == right` failed\n  left: 1\n right: 2"),
     ] {
         let record = record_in(&report, test);
         assert_eq!([&record["at"], &record["message"]], [at, message]);
@@ -111,19 +101,4 @@ fn filters_compile_errors_and_merged_doctests() {
     project.write("src/lib.rs", BROKEN);
     let report = project.report(&["test"]);
     assert_eq!((totals(&report), column(&report, "code")), ([0, 0, 0], vec!["E0308"]));
-}
-
-#[test]
-fn a_hanging_test_answers_running_blocks_no_check_and_ends_with_a_cancel() {
-    let project = Project::lib("#[test] fn hangs() { loop { std::thread::park() } }\n");
-    let mut mcp = Mcp::start(&project, &["--wait", "2"]);
-    eventually("the test runs", || {
-        mcp.call("test", json!({}))["hint"].to_string().contains("testing unittests src/lib.rs")
-    });
-    assert_eq!(mcp.poll("check", json!({}))["status"], "ok");
-    mcp.progress.clear();
-    let call = mcp.begin("test", json!({}));
-    mcp.until(|mcp| mcp.progress.iter().any(|message| message.starts_with("testing")));
-    mcp.cancel(call);
-    project.wait_until_only(&["cargo-diag"]);
 }

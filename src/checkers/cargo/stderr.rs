@@ -101,7 +101,9 @@ impl StderrReader<'_> {
             return (self.has_compiler_errors && headline.contains(" due to "))
                 || (self.has_stray_errors && is_plain_failure);
         }
-        (headline.starts_with('`') && headline.contains(") generated "))
+        let is_nextests = headline.starts_with("command `") && headline.ends_with("` exited with code 101");
+        is_nextests
+            || (headline.starts_with('`') && headline.contains(") generated "))
             || (self.has_compiler_errors && headline.starts_with("could not document "))
     }
 

@@ -23,17 +23,17 @@ pub enum End<'a> {
 }
 
 /// Whose line it was.
-pub enum Heard {
+pub enum Heard<'a> {
     Test,
     /// Cargo's or the compiler's, as during the build.
-    Tool,
+    Tool(&'a str),
     /// It starts the tests of this name.
     Suite(String),
 }
 
 /// Reads what one program that runs tests prints.
 pub trait Runner: Send {
-    fn read(&mut self, line: &str, is_stderr: bool) -> Heard;
+    fn read<'a>(&mut self, line: &'a str, is_stderr: bool) -> Heard<'a>;
 
     /// A number that changes whenever a test starts or ends.
     fn progress(&self) -> usize;
@@ -63,7 +63,7 @@ pub async fn follow(
     loop {
         let read = |line: &str, is_stderr| match runner.read(line, is_stderr) {
             Heard::Test => {}
-            Heard::Tool => transcript.read(line, is_stderr),
+            Heard::Tool(line) => transcript.read(line, is_stderr),
             Heard::Suite(name) => live.announce(&format!("testing {name}")),
         };
         tokio::select! {

@@ -128,3 +128,58 @@ impl Ranked {
         Some(&other[rank::side_of(other)?.1..])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn digest(text: &str, chars: usize) -> Digest {
+        Digests::default().of(&text.into(), Room { chars, is_for_filling: false })
+    }
+
+    #[test]
+    fn both_sides_of_a_large_change_and_the_structure_around_it_stay() {
+        let fields =
+            |sign: &str, name: &str| (0..80).map(|n| format!("{sign}        {name}_{n}: {n},\n")).collect::<String>();
+        let text = format!(
+            "differs\n Config {{\n     other: X {{\n{}     inner: Y {{\n{}{}{}",
+            fields(" ", "a"),
+            fields(" ", "b"),
+            fields("<", "old"),
+            fields(">", "new")
+        );
+        let shown = digest(&text, 1_200).text;
+        for part in ["Config {", "inner: Y {", "<        old_0:", ">        new_0:"] {
+            assert!(shown.contains(part), "no {part} in {shown}");
+        }
+        assert!(!shown.contains("a_40"), "{shown}");
+    }
+
+    #[test]
+    fn long_values_show_each_place_where_they_differ() {
+        let value = |first: &str, second: &str| format!("{0}{first} {0}{second} {0}", "same words ".repeat(60));
+        let shown = digest(&format!("failed\n  left: {}\n right: {}", value("one", "two"), value("uno", "dos")), 1_200);
+        assert!(
+            shown.is_cut && ["one", "two", "uno", "dos"].iter().all(|word| shown.text.contains(word)),
+            "{}",
+            shown.text
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+        #[test]
+        fn it_stays_near_its_room_and_says_when_it_cuts(
+            lines in prop::collection::vec("(<|>|-|\\+|  left: | right: |error |  3 │-)?[aé1 ]{0,300}", 0..25),
+            chars in 60..1_500_usize,
+        ) {
+            let text = lines.join("\n");
+            let shown = digest(&text, chars);
+            prop_assert!(shown.text.chars().count() <= chars + 60, "{}", shown.text);
+            let is_whole = text.lines().filter(|line| !line.trim().is_empty()).eq(shown.text.lines());
+            prop_assert_eq!(shown.is_cut, !is_whole);
+        }
+    }
+}

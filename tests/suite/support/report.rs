@@ -61,3 +61,13 @@ pub fn places(record: &Value) -> Vec<String> {
     });
     record["at"].as_str().map(str::to_owned).into_iter().chain(others).collect()
 }
+
+/// Passed, failed and ignored tests.
+pub fn totals(report: &Value) -> [u64; 3] {
+    ["passed", "failed", "ignored"].map(|count| report["tests"][count].as_u64().unwrap())
+}
+
+#[track_caller]
+pub fn record_in<'a>(report: &'a Value, test: &str) -> &'a Value {
+    records(report).iter().find(|record| record["in"] == test).unwrap_or_else(|| panic!("no {test} in {report}"))
+}

@@ -80,17 +80,19 @@ fn error<'a>(lines: &[&'a str]) -> Option<Error<'a>> {
             }
         }
         for Underline { quote, label, .. } in underlines {
-            error.parts.extend(label.map(|label| Part {
-                kind: NoteKind::Label,
-                text: label.to_owned(),
-                quote: Some(quote),
-            }));
+            error.parts.extend(label.map(|label| part_of_label(label, Some(quote))));
         }
     }
-    if let Some(help) = error.label.take_if(|label| label.starts_with("help: ")) {
-        error.parts.push(Part { kind: NoteKind::Help, text: help["help: ".len()..].to_owned(), quote: None });
-    }
+    error.parts.extend(error.label.take_if(|label| label.starts_with("help: ")).map(|help| part_of_label(help, None)));
     Some(error)
+}
+
+/// A short help is drawn as a label.
+fn part_of_label<'a>(label: &str, quote: Option<Quote<'a>>) -> Part<'a> {
+    match label.strip_prefix("help: ") {
+        Some(help) => Part { kind: NoteKind::Help, text: help.to_owned(), quote: None },
+        None => Part { kind: NoteKind::Label, text: label.to_owned(), quote },
+    }
 }
 
 fn part_heading(line: &str) -> Option<(NoteKind, &str)> {

@@ -159,7 +159,11 @@ pub fn add_broken_off(tally: &mut Tally, reading: &Reading, listed: &[String], s
         record.level = if reading.exit.is_some() { Level::Error } else { Level::Warning };
         if !unfinished.is_empty() {
             // libtest starts tests in this order, so the culprit is among the first.
-            let text = format!("{} did not finish: {}", counted(unfinished.len(), "test"), unfinished.join(", "));
+            let mut text = format!("{} did not finish", counted(unfinished.len(), "test"));
+            if culprit.is_none() {
+                text += " (`--nocapture` runs them in turn, and so tells which did it)";
+            }
+            text += &format!(": {}", unfinished.join(", "));
             record.notes.insert(0, Note::plain(NoteKind::Note, text));
         }
     }

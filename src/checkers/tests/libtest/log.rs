@@ -33,20 +33,19 @@ impl Default for Log {
 
 impl Log {
     pub fn push(&mut self, line: &str) {
-        if let Some(mark) = Mark::of(line) {
-            return self.push_mark(mark, line);
+        match Mark::start_within(line).filter(|start| *start > 0) {
+            Some(start) => {
+                self.push_whole(&line[..start]);
+                self.push_whole(&line[start..]);
+            }
+            None => self.push_whole(line),
         }
-        if let Some((text, marked)) = Mark::start_within(line).map(|start| line.split_at(start))
-            && let Some(mark) = Mark::of(marked)
-        {
-            self.push_text(text);
-            return self.push_mark(mark, marked);
-        }
-        self.push_text(line);
     }
 
-    fn push_text(&mut self, line: &str) {
-        if let Some(entry) = self.entries.last_mut() {
+    fn push_whole(&mut self, line: &str) {
+        if let Some(mark) = Mark::of(line) {
+            self.push_mark(mark, line);
+        } else if let Some(entry) = self.entries.last_mut() {
             entry.body.push_line(line, entry.limit(self.test_bytes));
         }
     }

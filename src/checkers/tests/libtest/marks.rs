@@ -66,7 +66,8 @@ impl Mark {
             return VERDICTS.iter().find_map(|verdict| line.find(verdict));
         }
         let has_outcome = line.ends_with(" ... ok") || line.ends_with(" ... FAILED");
-        has_outcome.then(|| line.rfind("test ")).flatten().filter(|_| !line.starts_with(' '))
+        let is_whole = line.starts_with("test ") || line.starts_with(' ');
+        (has_outcome && !is_whole).then(|| line.rfind("test ")).flatten()
     }
 }
 

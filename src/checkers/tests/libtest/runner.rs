@@ -207,8 +207,8 @@ fn add_ended_binary(tally: &mut Tally, reading: &Reading, listed: &[String], sui
 }
 
 impl Runner for CargoTest<'_> {
-    fn read(&mut self, line: &str, _: bool) -> Heard {
-        let line = &*without_colors(line);
+    fn read<'a>(&mut self, printed: &'a str, _: bool) -> Heard<'a> {
+        let line = &*without_colors(printed);
         if let Some(name) = self.start_binary(line).or_else(|| self.start_doctests(line)) {
             return Heard::Suite(name);
         }
@@ -216,7 +216,7 @@ impl Runner for CargoTest<'_> {
         // Between cargo's heading and the first run, rustdoc alone speaks.
         let is_rustdocs =
             || self.current.log.entries.last().is_some_and(|entry| matches!(entry.mark, Mark::Library(_)));
-        if is_compilers(line) && is_rustdocs() { Heard::Tool } else { Heard::Test }
+        if is_compilers(line) && is_rustdocs() { Heard::Tool(printed) } else { Heard::Test }
     }
 
     fn progress(&self) -> usize {

@@ -73,7 +73,7 @@ impl<'a> Nextest<'a> {
         Nextest { suites, states: BTreeMap::new(), events: 0, is_stopping: false, text: Text::default(), tally }
     }
 
-    fn read_event(&mut self, event: Event) -> Option<Heard> {
+    fn read_event(&mut self, event: Event) -> Option<Heard<'static>> {
         let (binary, test) = event.name.split_once('$').filter(|_| event.subject == "test")?;
         let retried = test.rsplit_once('#').and_then(|(test, tries)| Some((test, tries.parse().ok()?)));
         let (test, tries) = retried.unwrap_or((test, 1));
@@ -159,13 +159,15 @@ fn add_flaky(tally: &mut Tally, test: &str, tries: u32, printed: Printed, suite:
 }
 
 impl Runner for Nextest<'_> {
-    fn read(&mut self, line: &str, is_stderr: bool) -> Heard {
+    fn read<'a>(&mut self, line: &'a str, is_stderr: bool) -> Heard<'a> {
         if !is_stderr {
             let event = serde_json::from_str(line).ok();
             return event.and_then(|event| self.read_event(event)).unwrap_or(Heard::Test);
         }
         let is_about_tests = self.text.read(&without_colors(line)) || line == "error: test run failed";
-        if is_about_tests { Heard::Test } else { Heard::Tool }
+        // It indents the details of a wrong filter.
+        let unindented = line.strip_prefix("  ").filter(|line| line.starts_with("error: "));
+        if is_about_tests { Heard::Test } else { Heard::Tool(unindented.unwrap_or(line)) }
     }
 
     fn progress(&self) -> usize {
