@@ -23,6 +23,7 @@ class Bug:
     file: str
     old: str
     new: str
+    targets: tuple[str, ...] = ()
 
 
 BUGS = [
@@ -46,9 +47,9 @@ BUGS = [
         "rangemap",
         "1.10.0",
         "proptest",
-        "src/std_ext.rs",
-        "max(&self.start, &other.start) <= min(&self.end, &other.end)",
-        "max(&self.start, &other.start) < min(&self.end, &other.end)",
+        "src/map.rs",
+        ".last_key_value()",
+        ".first_key_value()",
     ),
     Bug(
         "wit-parser",
@@ -57,6 +58,8 @@ BUGS = [
         "src/ast/lex.rs",
         '"s16" => S16,',
         '"s16" => U16,',
+        # Its unit tests do not compile as published.
+        ("--test", "all", "--test", "spans"),
     ),
     Bug("ctrlc", "3.4.7", "its own harness", "src/lib.rs", "Err(Error::MultipleHandlers)\n}", "Ok(())\n}"),
 ]
@@ -72,20 +75,21 @@ def agreement(root: Path, flags: list[str], failed: set[str], totals: list[int])
     return "same" if (ours, named(report)) == (totals, failed) else f"{ours}, not {totals}"
 
 
-def against_nextest(root: Path) -> str:
-    text = shell(["cargo", "nextest", "run", "--no-fail-fast"], root).stderr
+def against_nextest(root: Path, targets: list[str]) -> str:
+    text = shell(["cargo", "nextest", "run", "--no-fail-fast", *targets], root).stderr
     if "Summary [" not in text:
         return "it cannot list the tests"
     summary, failures = text.split("Summary [")[1].split("\n", 1)
     totals = [sum(map(int, re.findall(rf"(\d+) {word}", summary))) for word in ("passed", "failed", "skipped")]
-    return agreement(root, ["--nextest"], set(re.findall(r"FAIL \[.*?\) \S+ (.+)", failures)), totals)
+    return agreement(root, ["--nextest", *targets], set(re.findall(r"FAIL \[.*?\) \S+ (.+)", failures)), totals)
 
 
 def row(bug: Bug) -> list[object]:
     root = subjects.published(bug.crate, bug.version)
     replace(root / bug.file, bug.old, bug.new)
-    shell(["cargo", "test", "--no-run"], root)
-    plain = shell(["cargo", "test", "--no-fail-fast"], root)
+    targets = list(bug.targets)
+    shell(["cargo", "test", "--no-run", *targets], root)
+    plain = shell(["cargo", "test", "--no-fail-fast", *targets], root)
     lists = re.findall(r"^failures:\n((?:    .+\n)+)", plain.stdout, re.MULTILINE)
     failed = {name.strip() for names in lists for name in names.splitlines()}
     summaries = re.findall(r"(\d+) passed; (\d+) failed; (\d+) ignored", plain.stdout)
@@ -96,10 +100,10 @@ def row(bug: Bug) -> list[object]:
         totals[1] += len(failed)
 
     theirs = len((plain.stdout + plain.stderr).encode())
-    reports = [shell([DIAG, "test", "--format", format], root).stdout for format in ("json", "text")]
+    reports = [shell([DIAG, "test", "--format", format, *targets], root).stdout for format in ("json", "text")]
     (WORK / f"{bug.crate}.txt").write_text(reports[1])
-    shares = [f"{len(report.encode()) / theirs:.2f}" for report in reports]
-    verdicts = [agreement(root, [], failed, totals), against_nextest(root)]
+    shares = [f"{len(report.encode()) / theirs:.3f}" for report in reports]
+    verdicts = [agreement(root, targets, failed, totals), against_nextest(root, targets)]
     return [bug.crate, bug.libraries, totals[1], *verdicts, f"{theirs:,}", *shares]
 
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 
+import baseline
 import editor
 import everyday
 import failing_tests
@@ -17,6 +18,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "everyday": everyday.run,
     "size": size.run,
     "tests": failing_tests.run,
+    "baseline": baseline.run,
     "scale": scale.run,
 }
 

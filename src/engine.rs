@@ -7,6 +7,7 @@ use anyhow::Result;
 use tokio::sync::mpsc::unbounded_channel;
 
 use crate::analyzer::{self, Analyzers};
+use crate::baseline::{Baselines, Checked};
 use crate::checkers::{self, Plan};
 use crate::diagnostic::Filter;
 use crate::enrich::{self, Enricher};
@@ -14,13 +15,14 @@ use crate::explain;
 use crate::fix::{self, Fixer};
 use crate::options::{Call, CargoArgs, Job, Repair, Spelling};
 use crate::report::{self, Extras, Report};
-use crate::runs::{self, Outcome, Scheduler, Update, Watch};
+use crate::runs::{Outcome, Scheduler, Update, Watch};
 use crate::syntax::Parser;
 use crate::tasks::blocking;
-use crate::workspace::{Members, MissingFiles, WorkspaceState, find_changed_lines, resolve_filter};
+use crate::workspace::{Members, MissingFiles, Workspace, WorkspaceState, find_changed_lines, resolve_filter};
 
 pub struct Engine {
     pub parser: Arc<Parser>,
+    pub baselines: Arc<Baselines>,
     scheduler: Arc<Scheduler>,
     analyzers: Analyzers,
     enricher: Arc<Enricher>,
@@ -33,15 +35,27 @@ impl Engine {
         let parser = Arc::new(Parser::default());
         let scheduler = Scheduler::new(parser.clone(), keeps_results);
         let enricher = Enricher::new(parser.clone());
-        let fixer = Fixer::new(scheduler.clone(), enricher.clone(), parser.clone());
-        Arc::new(Engine { parser, scheduler, analyzers: Analyzers::default(), enricher, fixer })
+        let baselines = Baselines::new(scheduler.clone(), parser.clone());
+        let fixer = Fixer::new(scheduler.clone(), baselines.clone(), enricher.clone(), parser.clone());
+        Arc::new(Engine { parser, baselines, scheduler, analyzers: Analyzers::default(), enricher, fixer })
     }
 
     /// `Err` means that no check could be made. Broken code is a report.
     pub async fn check(&self, call: &Call<'_>) -> Result<Report> {
-        let (outcome, filter) = runs::check_with_filter(&self.scheduler, call).await?;
-        let outcome = self.enricher.enrich(outcome, call.job).await;
-        Ok(self.report(&outcome, &filter, call, Extras::default()).await)
+        let Checked { outcome, filter, .. } = self.baselines.check(call).await?;
+        Ok(self.report_on(outcome, &filter, call).await.0)
+    }
+
+    /// The report, and the outcome with the problems that its ids name.
+    pub async fn report_on(&self, outcome: Arc<Outcome>, filter: &Filter, call: &Call<'_>) -> (Report, Arc<Outcome>) {
+        let is_all_hidden = filter.hidden.is_some()
+            && outcome.findings.problems.iter().all(|problem| filter.places(problem).is_empty());
+        let outcome = if is_all_hidden { outcome } else { self.enricher.enrich(outcome, call.job).await };
+        (self.report(&outcome, filter, call, Extras::default()).await, outcome)
+    }
+
+    pub async fn workspace(&self, job: &Job) -> Result<Arc<Workspace>> {
+        Ok(self.scheduler.states.take(job).await?.workspace)
     }
 
     pub async fn fix(&self, call: &Call<'_>, repair: &Repair) -> Result<Report> {

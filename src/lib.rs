@@ -5,6 +5,7 @@
 
 mod analyzer;
 mod api;
+mod baseline;
 mod checkers;
 mod cli;
 mod diagnostic;
@@ -13,6 +14,7 @@ mod enrich;
 mod explain;
 mod fix;
 pub mod harness;
+mod hook;
 mod log;
 mod lsp;
 mod mcp;

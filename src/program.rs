@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use crate::cli::{self, Command};
 use crate::log::OrLog;
-use crate::{log, lsp, mcp, process, syntax};
+use crate::tasks::guarded;
+use crate::{hook, log, lsp, mcp, process, syntax};
 
 /// How long tasks get to kill their children and undo half-made fixes. A thread that is blocked on
 /// stdin never ends, so this is also the longest that an exit waits.
@@ -56,6 +57,7 @@ async fn run_until_signal(command: Command) -> u8 {
 async fn run(command: Command) -> u8 {
     match command {
         Command::Mcp(options) => cli::exit_of_server(mcp::serve(options).await),
+        Command::Hook { format } => cli::exit_of_hook(guarded(hook::reply(format.into())).await),
         Command::Lsp(options) => lsp::serve(options).await,
         command => cli::run(command).await,
     }

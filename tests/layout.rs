@@ -19,6 +19,7 @@ const LAYERS: &[&str] = &[
     "syntax",
     "checkers",
     "runs",
+    "baseline",
     "analyzer",
     "api",
     "enrich",
@@ -27,12 +28,13 @@ const LAYERS: &[&str] = &[
     "report",
     "engine",
     "cli",
+    "hook",
     "mcp",
     "lsp",
     "harness",
     "program",
 ];
-const INTERFACES: &[&str] = &["cli", "mcp", "lsp"];
+const INTERFACES: &[&str] = &["cli", "hook", "mcp", "lsp"];
 
 type Module = Vec<String>;
 

@@ -15,7 +15,7 @@ use crate::log::OrLog;
 use crate::options::Job;
 use crate::process;
 use crate::tasks::blocking;
-use crate::workspace::{Stamp, Workspace, dir_of};
+use crate::workspace::{Reflection, Stamp, Workspace, dir_of};
 
 /// These come first among the packages.
 pub const STD_CRATES: [&str; 3] = ["std", "core", "alloc"];
@@ -120,12 +120,15 @@ pub async fn locked_packages(workspace: &Workspace, job: &Job, platform: &str, c
 async fn ask_cargo(words: &[&str], flags: &[String], workspace: &Workspace, dir: &Path) -> Result<String> {
     let mut command = process::cargo(dir);
     command.args(words).args(flags).args(["--frozen", "--color=never", "--manifest-path"]);
-    command.arg(workspace.root.join("Cargo.toml"));
+    // While the lock file is out of date, the mirror has the one that the check went by.
+    let (mirror, manifest) = (blocking(|| Reflection::if_resolved(workspace)), workspace.root.join("Cargo.toml"));
+    command.arg(mirror.as_ref().map_or(manifest.clone(), |mirror| mirror.copy_of(&manifest)));
     let output =
         tokio::time::timeout(PATIENCE, process::output(&mut command)).await.context("cargo took too long")??;
     let stderr = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{}", stderr.lines().find(|line| line.starts_with("error")).unwrap_or(&stderr));
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    let answer = String::from_utf8_lossy(&output.stdout);
+    Ok(mirror.map_or(answer.to_string(), |mirror| mirror.as_real(&answer).into_owned()))
 }
 
 fn packages_of(metadata: &Metadata, tree: &str) -> Vec<Package> {

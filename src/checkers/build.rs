@@ -26,4 +26,8 @@ impl Checker for Build {
     fn run<'a>(&self, step: &'a Step, context: &'a StepContext<'a>) -> BoxFuture<'a, Result<Attempt>> {
         cargo::compile(SUBCOMMAND, step, context).boxed()
     }
+
+    fn has_products(&self) -> bool {
+        true
+    }
 }

@@ -29,4 +29,8 @@ impl Checker for Doc {
     fn run<'a>(&self, step: &'a Step, context: &'a StepContext<'a>) -> BoxFuture<'a, Result<Attempt>> {
         cargo::compile(SUBCOMMAND, step, context).boxed()
     }
+
+    fn has_products(&self) -> bool {
+        true
+    }
 }

@@ -9,7 +9,7 @@ use super::live::Live;
 use super::output::StepOutput;
 use crate::options::{CargoArgs, CheckerName};
 use crate::syntax::Parser;
-use crate::workspace::{Workspace, WorkspaceState};
+use crate::workspace::{Reflection, Workspace, WorkspaceState};
 
 pub trait Checker: Sync {
     /// The caller's flags with all defaults filled in, or why this checker refuses them.
@@ -22,6 +22,14 @@ pub trait Checker: Sync {
     /// Runs the command and reads its output. Dropping the future ends the command.
     /// `Err` means that no check could be made: broken code is an output.
     fn run<'a>(&self, step: &'a Step, context: &'a StepContext<'a>) -> BoxFuture<'a, Result<Attempt>>;
+
+    /// Changes the flags so that the command compiles the same code, and runs none of it.
+    fn stop_after_compiling(&self, _args: &mut CargoArgs) {}
+
+    /// Whether it puts programs or documentation where the user looks for them.
+    fn has_products(&self) -> bool {
+        false
+    }
 
     /// Whether it only looks at the code. Such a checker may run unasked, verify fixes, and have its result kept.
     fn is_repeatable(&self) -> bool {
@@ -44,6 +52,8 @@ pub struct StepContext<'a> {
     pub state: &'a WorkspaceState,
     pub live: &'a Live,
     pub parser: &'a Parser,
+    /// Set if the step runs in the mirror. `state` is then the mirror's, or the one that it copies.
+    pub mirror: Option<&'a Reflection>,
 }
 
 pub enum Attempt {

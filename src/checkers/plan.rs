@@ -3,14 +3,14 @@
 use anyhow::{Result, ensure};
 
 use super::build::Build;
-use super::cargo::names_package;
+use super::cargo::{names_package, needs_lib_flag};
 use super::check::Check;
 use super::clippy::Clippy;
 use super::doc::Doc;
 use super::interface::{Attempt, Checker, Step, StepContext, Substitute};
 use super::tests::Tests;
 use crate::options::{CargoArgs, CheckerName, Job, ProjectSettings};
-use crate::workspace::Workspace;
+use crate::workspace::{Mirror, Workspace};
 
 fn named(name: CheckerName) -> &'static dyn Checker {
     match name {
@@ -46,6 +46,33 @@ impl Plan {
         }
         let args = named(checker).arguments(given, &defaults, workspace)?;
         Ok(Plan { steps: vec![Step { checker, dir: job.dir.clone(), args }], left_out: Vec::new() })
+    }
+
+    /// The same steps without running anything, and without what cannot change their diagnostics.
+    pub fn only_compiling(mut self) -> Plan {
+        for Step { checker, args, .. } in &mut self.steps {
+            named(*checker).stop_after_compiling(args);
+            args.offline |= args.frozen;
+            (args.locked, args.no_locked, args.frozen) = (false, false, false);
+        }
+        self
+    }
+
+    /// `workspace` is the one that the mirror copies.
+    pub fn in_mirror(self, mirror: &Mirror, workspace: &Workspace) -> Result<Plan> {
+        let mut plan = self.only_compiling();
+        for step in &mut plan.steps {
+            let has_products = named(step.checker).has_products();
+            step.args = mirror.arguments(std::mem::take(&mut step.args), &step.dir, workspace, has_products)?;
+        }
+        Ok(plan)
+    }
+
+    /// For another revision, which may have a library where this one has none, or lack it.
+    pub fn refit(&mut self, workspace: &Workspace) {
+        for step in self.steps.iter_mut().filter(|step| step.args.decided.targets) {
+            step.args.targets.lib = needs_lib_flag(&step.args, workspace);
+        }
     }
 
     pub fn substitute(&mut self, index: usize, substitute: Substitute) {

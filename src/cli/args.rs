@@ -97,7 +97,7 @@ pub struct CheckOptions {
     #[arg(long)]
     pub fix: bool,
     /// Read saved cargo or rustc JSON instead of running cargo; `-` is standard input
-    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["fix", "apply", "dry_run", "analyzer"])]
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["fix", "apply", "dry_run", "analyzer", "baseline"])]
     pub from: Vec<PathBuf>,
     #[command(flatten)]
     pub budget: BudgetFlags,

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::args::{CheckOptions, Command};
-use super::output::{Answer, exit_of_hook, exit_with, here};
-use super::{check, hook};
+use super::check;
+use super::output::{Answer, exit_with, here};
 use crate::engine::Engine;
 use crate::options::{Budget, CargoArgs, CheckerName};
 use crate::tasks::guarded;
@@ -28,8 +28,7 @@ pub async fn run(command: Command) -> u8 {
         Command::Workspace { manifest_path, max_bytes, format } => {
             exit_with(guarded(members(manifest_path, max_bytes)).await, format)
         }
-        Command::Hook { format } => exit_of_hook(guarded(hook::reply(format.into())).await),
-        Command::Mcp(_) | Command::Lsp(_) => unreachable!("servers are started by main"),
+        Command::Hook { .. } | Command::Mcp(_) | Command::Lsp(_) => unreachable!("main starts the other interfaces"),
     }
 }
 

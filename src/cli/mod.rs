@@ -3,10 +3,9 @@
 mod args;
 mod check;
 mod commands;
-mod hook;
 mod output;
 mod spinner;
 
 pub use args::{Command, parse};
 pub use commands::run;
-pub use output::{exit_of_server, print_to_stderr};
+pub use output::{exit_of_hook, exit_of_server, print_to_stderr};

@@ -1,6 +1,6 @@
 //! Which places a caller has asked about. Reports show these, and fixing touches only these.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use super::code::canonical_code;
@@ -16,6 +16,11 @@ pub struct Filter {
     pub since: Option<Since>,
     /// What differs from `since`.
     pub changed_lines: Option<ChangedLines>,
+    pub baseline: Option<Against>,
+    /// The keys of the places that were there before. See [`Diagnostic::key`].
+    pub known: HashSet<u64>,
+    /// The keys of places that are left out, whatever their level.
+    pub hidden: Option<HashSet<u64>>,
     /// Why a part of the filter could not be applied.
     pub trouble: Option<String>,
 }
@@ -27,8 +32,27 @@ pub struct Since {
     pub tree: Option<String>,
 }
 
+/// The revision of a baseline.
+#[derive(Clone)]
+pub struct Against {
+    /// As the caller named it.
+    pub revision: String,
+    pub tree: Option<String>,
+    /// How many of its problems are gone.
+    pub resolved: usize,
+}
+
 impl Filter {
     pub fn is_set(&self) -> bool {
+        self.narrows() || self.hidden.is_some()
+    }
+
+    pub fn is_known(&self, place: &Diagnostic) -> bool {
+        !self.known.is_empty() && self.known.contains(&place.key())
+    }
+
+    /// Whether it asks for certain problems, as opposed to leaving old ones out.
+    pub fn narrows(&self) -> bool {
         !self.only.is_empty() || !self.files.is_empty() || self.changed_lines.is_some()
     }
 
@@ -37,7 +61,8 @@ impl Filter {
         let passes = |place: &&Diagnostic| {
             let is_wanted =
                 self.only.is_empty() || self.only.iter().any(|name| *name == problem.id || is_named(place, name));
-            is_wanted && self.is_in_files(place) && self.is_new(place)
+            let is_hidden = || self.hidden.as_ref().is_some_and(|hidden| hidden.contains(&place.key()));
+            is_wanted && self.is_in_files(place) && self.is_new(place) && !is_hidden()
         };
         problem.places.iter().filter(passes).collect()
     }

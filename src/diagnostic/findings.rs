@@ -132,7 +132,9 @@ impl Findings {
     pub fn is_auto(&self, problem: &Problem, diagnostic: &Diagnostic, suggestion: &Suggestion) -> bool {
         // While code does not compile, what is unused is most likely about to be used.
         let is_premature = self.has_hard_errors && matches!(diagnostic.code(), "unused_imports" | "unused_variables");
-        let needs_thought = diagnostic.is_hard_error() && (problem.follows_edit || changes_meaning(suggestion));
+        let needs_thought = diagnostic.is_hard_error()
+            && !diagnostic.is_stale_lock()
+            && (problem.follows_edit || changes_meaning(suggestion));
         suggestion.safety == Safety::MachineApplicable && !is_premature && !needs_thought && self.may_apply(suggestion)
     }
 }

@@ -130,7 +130,7 @@ fn is_incidental(note: &Note) -> bool {
 }
 
 /// A closure's type is named after its line and column, which an id must outlive.
-fn without_positions(text: &str) -> String {
+pub fn without_positions(text: &str) -> String {
     let mut parts = text.split(".rs:");
     let head = parts.next().unwrap_or_default();
     let tails = parts.map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':' || c == ' '));

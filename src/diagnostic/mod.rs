@@ -15,11 +15,11 @@ mod span;
 mod worth;
 
 pub use code::{TEST_CODE, canonical_code, documentation_url, is_error_code};
-pub use filter::{ChangedLines, Filter, Since};
+pub use filter::{Against, ChangedLines, Filter, Since};
 pub use findings::{Findings, Printout, Status, StepSummary, TestResults, Unchecked};
-pub use fold::fold;
+pub use fold::{fold, without_positions};
 pub use merge::Merged;
-pub use model::{Diagnostic, Edit, Level, Note, NoteKind, Origin, Reporter, Safety, Suggestion, Worth};
+pub use model::{Diagnostic, Edit, Level, Note, NoteKind, Origin, Reporter, STALE_LOCK, Safety, Suggestion, Worth};
 pub use problem::{OfferedFix, Problem, short_hash};
 pub use rank::{Group, ranked};
 pub use span::{Place, Position, SourceFile, Span, Text};

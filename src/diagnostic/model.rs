@@ -1,11 +1,14 @@
 //! One thing that a checker said about one place, with nothing left out.
 
 use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::code::{TEST_CODE, is_error_code};
 use super::phrases;
 use super::span::{Span, Text};
+
+pub const STALE_LOCK: &str = "Cargo.lock is missing or out of date, and the check may not write the lock file";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Level {
@@ -176,6 +179,18 @@ impl Diagnostic {
 
     pub fn code(&self) -> &str {
         self.code.as_deref().unwrap_or_default()
+    }
+
+    /// Tells it from the others of its run.
+    pub fn key(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let place = self.span.as_ref().map(|span| (&span.file, span.start, span.end));
+        (place, &self.code, &self.message, &self.label, &self.test).hash(&mut hasher);
+        hasher.finish()
+    }
+
+    pub fn is_stale_lock(&self) -> bool {
+        self.reporter == Reporter::Cargo && *self.message == *STALE_LOCK
     }
 
     pub fn is_lint(&self) -> bool {

@@ -34,8 +34,12 @@ pub fn ranked<'a>(problems: &'a [Problem], filter: &Filter, unfolds_all: bool) -
         let places = filter.places(problem);
         if unfolds_all || filter.only.contains(&problem.id) {
             groups.extend(places.into_iter().map(|place| Group { problem, places: vec![place] }));
-        } else if !places.is_empty() {
-            groups.push(Group { problem, places });
+        } else {
+            // A record is marked as known, so all its places must be.
+            let (known, new) = places.into_iter().partition(|place| filter.is_known(place));
+            let parts: [Vec<&Diagnostic>; 2] = [new, known];
+            groups
+                .extend(parts.into_iter().filter(|places| !places.is_empty()).map(|places| Group { problem, places }));
         }
     }
 
@@ -49,7 +53,7 @@ pub fn ranked<'a>(problems: &'a [Problem], filter: &Filter, unfolds_all: bool) -
     }
     turns.sort_by_cached_key(|(turn, group)| {
         let lead = group.lead();
-        (lead.level, *turn, Reverse(tallies[&(lead.level, lead.code())].places))
+        (lead.level, filter.is_known(lead), *turn, Reverse(tallies[&(lead.level, lead.code())].places))
     });
     turns.into_iter().map(|(_, group)| group).collect()
 }

@@ -8,12 +8,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::candidate::{Candidate, edits_by_file};
 use super::journal::{Journal, Stuck};
-use super::lock_file::LOCK_FILE;
 use super::replace::{install, stage};
 use super::splice::{fits, splice};
 use crate::diagnostic::Text;
 use crate::options::View;
-use crate::workspace::{WorkspaceState, content_hash, paths, read_text};
+use crate::workspace::{LOCK_FILE, WorkspaceState, content_hash, paths, read_text};
 
 struct File {
     /// With symlinks resolved, so that a link stays a link.
@@ -112,8 +111,11 @@ impl Files {
     pub fn write(&mut self, candidates: &[&Candidate]) -> Result<()> {
         let texts = self.texts_with(candidates.iter().copied());
         let journal = self.journal.as_mut().context("a dry run writes nothing")?;
-        for ((name, file), text) in self.by_name.iter_mut().zip(texts).filter(|((name, _), _)| ***name != *LOCK_FILE) {
-            file.replace(text, journal).with_context(|| format!("cannot write {name}"))?;
+        for ((name, file), text) in self.by_name.iter_mut().zip(texts) {
+            // After a manifest's fix, cargo writes the lock file.
+            if **name != *LOCK_FILE || text != file.checked {
+                file.replace(text, journal).with_context(|| format!("cannot write {name}"))?;
+            }
         }
         Ok(())
     }

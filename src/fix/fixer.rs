@@ -9,11 +9,12 @@ use super::files::Files;
 use super::journal::Journal;
 use super::rounds::{Rounds, Tools};
 use super::summary::FixSummary;
+use crate::baseline::{Baselines, Checked};
 use crate::checkers::Plan;
 use crate::diagnostic::Filter;
 use crate::enrich::Enricher;
 use crate::options::{Call, Repair};
-use crate::runs::{self, Outcome, Scheduler};
+use crate::runs::{Outcome, Scheduler};
 use crate::syntax::Parser;
 use crate::tasks::blocking;
 use crate::workspace::Workspace;
@@ -30,8 +31,13 @@ pub struct Repaired {
 }
 
 impl Fixer {
-    pub fn new(scheduler: Arc<Scheduler>, enricher: Arc<Enricher>, parser: Arc<Parser>) -> Fixer {
-        Fixer(Tools { scheduler, enricher, parser })
+    pub fn new(
+        scheduler: Arc<Scheduler>,
+        baselines: Arc<Baselines>,
+        enricher: Arc<Enricher>,
+        parser: Arc<Parser>,
+    ) -> Fixer {
+        Fixer(Tools { scheduler, baselines, enricher, parser })
     }
 
     pub async fn fix(&self, call: &Call<'_>, repair: &Repair) -> Result<Repaired> {
@@ -43,7 +49,7 @@ impl Fixer {
         };
         let mut hints = journal.as_mut().map(|journal| blocking(|| recover(journal, &workspace))).unwrap_or_default();
 
-        let (outcome, filter) = runs::check_with_filter(&self.0.scheduler, call).await?;
+        let Checked { outcome, filter, baseline } = self.0.baselines.check(call).await?;
         let outcome = self.0.enricher.enrich(outcome, call.job).await;
         let summary = FixSummary { is_dry_run: repair.dry_run, ..FixSummary::default() };
         if outcome.is_running() {
@@ -52,6 +58,7 @@ impl Fixer {
         ensure!(outcome.is_settled, "files keep changing during the check, so nothing was fixed");
         let chooser = Chooser::new(repair, filter, &outcome.findings)?;
         let mut rounds = Rounds::new(&self.0, call, outcome, chooser, Files::new(journal), summary);
+        rounds.baseline = baseline;
         if repair.dry_run {
             rounds.preview().await;
         } else {

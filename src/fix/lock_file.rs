@@ -4,9 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::options::Job;
 use crate::process;
-use crate::workspace::Workspace;
-
-pub const LOCK_FILE: &str = "Cargo.lock";
+use crate::workspace::{LOCK_FILE, Workspace};
 
 /// Adds what the manifests now need. Every other package keeps its version.
 pub async fn update(workspace: &Workspace, job: &Job) -> Result<()> {

@@ -12,6 +12,7 @@ use super::guard::Guard;
 use super::lock_file;
 use super::summary::{FixSummary, SkippedFix};
 use super::verify::Trial;
+use crate::baseline::{Baseline, Baselines};
 use crate::diagnostic::Text;
 use crate::enrich::Enricher;
 use crate::options::Call;
@@ -27,6 +28,7 @@ const MAX_CHECKS: usize = 40;
 
 pub struct Tools {
     pub scheduler: Arc<Scheduler>,
+    pub baselines: Arc<Baselines>,
     pub enricher: Arc<Enricher>,
     pub parser: Arc<Parser>,
 }
@@ -42,6 +44,8 @@ pub struct Rounds<'a> {
     /// The check of the files as they stand.
     pub outcome: Arc<Outcome>,
     pub chooser: Chooser,
+    /// The one that the chooser's filter goes by.
+    pub baseline: Option<Arc<Baseline>>,
     pub summary: FixSummary,
     pub checks: usize,
     pub hints: Vec<String>,
@@ -64,7 +68,19 @@ impl<'a> Rounds<'a> {
         summary: FixSummary,
     ) -> Rounds<'a> {
         let (originals, hints) = (HashMap::new(), Vec::new());
-        Rounds { tools, call, files, originals, must_stop: false, outcome, chooser, summary, checks: 0, hints }
+        Rounds {
+            tools,
+            call,
+            files,
+            originals,
+            must_stop: false,
+            outcome,
+            chooser,
+            baseline: None,
+            summary,
+            checks: 0,
+            hints,
+        }
     }
 
     pub async fn preview(&mut self) {
@@ -149,6 +165,9 @@ impl<'a> Rounds<'a> {
             self.must_stop |= self.outcome.is_running();
         }
         find_changed_lines(&mut self.chooser.filter, &self.outcome.findings, &self.outcome.state.workspace).await;
+        if let Some(baseline) = &self.baseline {
+            blocking(|| baseline.apply(&self.outcome, &mut self.chooser.filter));
+        }
         Ok(())
     }
 

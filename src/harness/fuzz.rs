@@ -12,7 +12,7 @@ use crate::lsp::Drift;
 use crate::options::{Budget, Format, Spelling, View};
 use crate::report::{self, Extras, format};
 use crate::syntax::library::{self, Crate};
-use crate::syntax::{comments, gates, header_at, included_paths};
+use crate::syntax::{comments, gates, header_at, included_paths, named_items, scan};
 use crate::text::acts_on_terminal;
 
 /// `target` names a folder of `fuzz/seeds`.
@@ -45,6 +45,7 @@ fn library(text: &str) {
     assert!(gates(text).iter().all(|gate| text.get(gate.bytes.clone()).is_some()));
     assert!(comments(text).into_iter().all(|bytes| text.get(bytes).is_some()));
     included_paths(text, &|_| None);
+    assert!(named_items(&scan(text).collect::<Vec<_>>()).into_iter().all(|item| text.get(item.bytes).is_some()));
     let source = SourceFile::new("a.rs", text.to_owned());
     for line in 0..40 {
         header_at(&source, line);

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use crate::options::catalog::{
-    ANALYZER, APPLY, ARGS, CHECKER, CODE, DRY_RUN, Declared, EXPLAIN, FILES, FULL, Kind, MAX_BYTES, MAX_DIAGNOSTICS,
-    ONLY, PATH, SINCE,
+    ANALYZER, APPLY, ARGS, BASELINE, CHECKER, CODE, DRY_RUN, Declared, EXPLAIN, FILES, FULL, Kind, MAX_BYTES,
+    MAX_DIAGNOSTICS, ONLY, PATH, SINCE,
 };
 use crate::options::{CheckerName, Format};
 
@@ -39,6 +39,7 @@ impl Tool {
                 &ONLY,
                 &FILES,
                 &SINCE,
+                &BASELINE,
                 &FULL,
                 &EXPLAIN,
                 &ANALYZER,

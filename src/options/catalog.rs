@@ -79,6 +79,17 @@ pub const SINCE: Declared = Declared {
     }),
 };
 
+pub const BASELINE: Declared = Declared {
+    argument: "baseline",
+    kind: Kind::Text,
+    brief: "Git revision: keep only warnings that it lacks",
+    flag: Some(Flag {
+        name: "baseline",
+        value: "REV",
+        help: "Keep all errors, and the warnings that a check of this git revision does not have",
+    }),
+};
+
 pub const FULL: Declared = Declared {
     argument: "full",
     kind: Kind::Switch,

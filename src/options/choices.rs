@@ -77,6 +77,7 @@ impl Choices {
         view.only = self.texts(&catalog::ONLY).to_vec();
         view.files = self.paths(&catalog::FILES).to_vec();
         view.since = self.text(&catalog::SINCE).map(str::to_owned);
+        view.baseline = self.text(&catalog::BASELINE).map(str::to_owned);
         view.explain |= self.switch(&catalog::EXPLAIN) == Some(true);
         view.analyzer = self.switch(&catalog::ANALYZER) == Some(true);
         if self.switch(&catalog::FULL) == Some(true) { view.in_full() } else { view }

@@ -25,6 +25,7 @@ impl FlagSet for ForReport {
         &catalog::ONLY,
         &catalog::FILES,
         &catalog::SINCE,
+        &catalog::BASELINE,
         &catalog::FULL,
         &catalog::EXPLAIN,
         &catalog::ANALYZER,

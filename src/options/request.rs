@@ -85,6 +85,7 @@ pub struct View {
     /// From the folder asked about, or else from the workspace root.
     pub files: Vec<PathBuf>,
     pub since: Option<String>,
+    pub baseline: Option<String>,
     pub format: Format,
     /// A record for each place, with exact spans and no text clipped.
     pub full: bool,
@@ -104,6 +105,7 @@ impl View {
             only: Vec::new(),
             files: Vec::new(),
             since: None,
+            baseline: None,
             format,
             // CI services want an annotation for each place.
             full: matches!(format, Format::Github | Format::Sarif),

@@ -9,20 +9,22 @@ use super::limits::{Limits, Part};
 use super::record::Record;
 use super::select::Selection;
 use super::shape::{
-    AnalyzerSummary, BriefWarnings, Fixed, Omitted, Report, Skipped, TestOutput, Tests, UncheckedLists,
+    AnalyzerSummary, BaselineSummary, BriefWarnings, Fixed, Omitted, Report, Skipped, TestOutput, Tests, UncheckedLists,
 };
 use super::wording::RecordWriter;
-use crate::diagnostic::{Diagnostic, Findings, Group, Level, Printout, Reporter, Unchecked};
+use crate::diagnostic::{Diagnostic, Filter, Findings, Group, Level, Printout, Reporter, Unchecked};
 use crate::fix::FixSummary;
 use crate::options::{Spelling, View};
 use crate::text::{clip, counted};
 
 pub const NAMES_A_LIST: usize = 10;
+const REVISION_CHARS: usize = 64;
 
 pub struct Assembler<'a> {
     pub findings: &'a Findings,
     pub extras: &'a Extras,
     pub view: &'a View,
+    pub filter: &'a Filter,
     pub selection: Selection<'a>,
     pub digests: Digests,
 }
@@ -35,7 +37,7 @@ impl Assembler<'_> {
         let mut writer = RecordWriter::new(findings, &extras.items, self.view, limits, &self.digests);
         let mut diagnostics = Vec::new();
         for group in &shown {
-            diagnostics.push(writer.record(group));
+            diagnostics.push(Record { is_known: self.filter.is_known(group.lead()), ..writer.record(group) });
         }
 
         let (names, frame_chars) = (limits.of(Part::Names).min(NAMES_A_LIST), limits.of(Part::FrameChars));
@@ -64,6 +66,11 @@ impl Assembler<'_> {
             explain: self.explanations(&diagnostics, limits.of(Part::ExplanationChars)),
             fixed: extras.fixed.as_ref().map(|summary| fixed(summary, limits)),
             tests,
+            baseline: self.filter.baseline.as_ref().map(|against| BaselineSummary {
+                rev: clip(&against.revision, REVISION_CHARS).into(),
+                known: self.filter.known.len(),
+                resolved: against.resolved,
+            }),
             hint: clip(&hints.join("; "), frame_chars.max(1)).into(),
             root: extras.root.clone().filter(|root| root.len() <= frame_chars),
             ran: step.map(|step| step.ran.clone()).filter(|ran| ran.len() <= frame_chars),

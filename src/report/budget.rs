@@ -16,7 +16,7 @@ const SAMPLE_PLACES: usize = 10;
 
 pub fn report(findings: &Findings, extras: &Extras, filter: &Filter, view: &View) -> Report {
     let selection = Selection::new(findings, extras, filter, view);
-    let assembler = Assembler { selection, findings, extras, view, digests: Digests::default() };
+    let assembler = Assembler { selection, findings, extras, view, filter, digests: Digests::default() };
     let bytes = view.budget.bytes;
     // The other formats are not for a model, and take what would fit as JSON.
     let measure = if view.format == Format::Text { Format::Text } else { Format::Json };

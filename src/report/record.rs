@@ -3,6 +3,7 @@
 use crate::diagnostic::{Edit, Level, NoteKind, Place, Span, Text};
 
 pub const ANALYZER_NAME: &str = "rust-analyzer";
+pub const KNOWN: &str = "the baseline has this error too";
 
 #[derive(Clone, Debug)]
 pub struct Record {
@@ -22,6 +23,8 @@ pub struct Record {
     /// In source order.
     pub others: Vec<OtherPlace>,
     pub is_analyzers: bool,
+    /// Whether the baseline has it too.
+    pub is_known: bool,
     pub clipping: Clipping,
 }
 

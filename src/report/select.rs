@@ -31,7 +31,7 @@ impl<'a> Selection<'a> {
         let matching = groups.len();
         groups.truncate(view.budget.most_records());
         let is_all_filtered =
-            filter.is_set() && matching == 0 && (!findings.problems.is_empty() || !filter.only.is_empty());
+            filter.narrows() && matching == 0 && (!findings.problems.is_empty() || !filter.only.is_empty());
         Selection { groups, brief, matching, matching_warnings, is_all_filtered }
     }
 }

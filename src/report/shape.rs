@@ -34,6 +34,13 @@ pub struct AnalyzerSummary {
     pub found: usize,
 }
 
+#[derive(Debug, Serialize)]
+pub struct BaselineSummary {
+    pub rev: String,
+    pub known: usize,
+    pub resolved: usize,
+}
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Fixed {
     pub applied: usize,
@@ -114,6 +121,7 @@ pub struct Report {
     pub explain: BTreeMap<String, String>,
     pub fixed: Option<Fixed>,
     pub tests: Option<Tests>,
+    pub baseline: Option<BaselineSummary>,
     pub hint: String,
     pub root: Option<String>,
     pub ran: Option<String>,

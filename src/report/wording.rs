@@ -78,6 +78,7 @@ impl<'a> RecordWriter<'a> {
             fixes,
             count: group.places.len(),
             others: self.listed_places(group).filter_map(|place| other_place(place, &variants)).collect(),
+            is_known: false,
             is_analyzers: lead.reporter == Reporter::Analyzer,
             clipping: match chars {
                 usize::MAX => Clipping::Whole,
@@ -173,11 +174,13 @@ impl<'a> RecordWriter<'a> {
     fn fix(&self, id: String, problem: &Problem, place: &Diagnostic, suggestion: &Suggestion) -> Fix {
         let length: usize =
             suggestion.edits.iter().map(|edit| edit.span.to_string().len() + edit.old.len() + edit.new.len()).sum();
+        // Nobody edits a lock file by hand.
+        let is_shown = length <= self.chars(FIX_CHARS) && (self.view.full || !place.is_stale_lock());
         let help = if self.view.is_unpruned { &suggestion.help } else { suggestion.title() };
         Fix {
             id,
             help: clip(help, self.chars(HELP_CHARS)).into(),
-            edits: if length <= self.chars(FIX_CHARS) { suggestion.edits.clone() } else { Vec::new() },
+            edits: if is_shown { suggestion.edits.clone() } else { Vec::new() },
             is_auto: self.findings.is_auto(problem, place, suggestion),
             has_placeholders: suggestion.safety == Safety::HasPlaceholders,
             is_for_all: problem.repairs.contains(suggestion),

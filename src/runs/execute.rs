@@ -8,11 +8,13 @@ use anyhow::{Result, ensure};
 use super::conclude::Completed;
 use super::outcome::Outcome;
 use super::run::Run;
-use crate::checkers::{Attempt, Plan, StepContext, StepOutput};
+use super::stale_lock;
+use super::steps::run_steps;
+use crate::checkers::{Plan, StepContext};
 use crate::options::Job;
 use crate::syntax::Parser;
 use crate::tasks::{blocking, lock};
-use crate::workspace::{StateCache, Workspace, WorkspaceState, dir_of, git};
+use crate::workspace::{StateCache, Workspace, dir_of, git};
 
 /// How often a check starts over because files changed under it.
 const MAX_RESTARTS: usize = 2;
@@ -24,9 +26,10 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
     loop {
         let before = run.state();
         let mut plan = Plan::new(job, &before.workspace)?;
-        let (outputs, uncommitted) =
-            tokio::join!(run_steps(&mut plan, &before, run, parser), uncommitted(&before.workspace));
+        let context = StepContext { index: 0, state: &before, live: &run.live, parser, mirror: None };
+        let (outputs, uncommitted) = tokio::join!(run_steps(&mut plan, &context), uncommitted(&before.workspace));
         if let Some(outputs) = outputs? {
+            let outputs = stale_lock::look_past(outputs, &mut plan, &context).await;
             for output in &outputs {
                 states.learn(&before.workspace, &output.read.inputs);
             }
@@ -57,25 +60,6 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
         let now = states.take(job).await?;
         *lock(&run.state) = now;
     }
-}
-
-/// `None` if a step answered from stale results.
-async fn run_steps(
-    plan: &mut Plan,
-    state: &WorkspaceState,
-    run: &Run,
-    parser: &Parser,
-) -> Result<Option<Vec<StepOutput>>> {
-    let mut outputs = Vec::new();
-    while let Some(step) = plan.steps.get(outputs.len()) {
-        let index = outputs.len();
-        match step.run(&StepContext { index, state, live: &run.live, parser }).await? {
-            Attempt::Finished(output) => outputs.push(*output),
-            Attempt::Stale => return Ok(None),
-            Attempt::Instead(substitute) => plan.substitute(index, substitute),
-        }
-    }
-    Ok(Some(outputs))
 }
 
 /// In the workspace's repository, and in those of members that are submodules.

@@ -7,11 +7,14 @@ mod outcome;
 mod run;
 mod scheduler;
 mod spans;
+mod stale_lock;
+mod steps;
 mod ticket;
 mod unchecked;
 mod watch;
 
 pub use outcome::Outcome;
 pub use scheduler::Scheduler;
-pub use ticket::{check, check_with_filter};
+pub use steps::check_mirror;
+pub use ticket::{check, check_with_filter, expiry};
 pub use watch::{Update, Watch};

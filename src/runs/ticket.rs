@@ -21,6 +21,11 @@ const LEAST_EXPIRY: Duration = Duration::from_secs(15);
 /// short one would otherwise never see a pass.
 const CONFIRMING: Duration = Duration::from_secs(5);
 
+/// How long work goes on for a caller who has waited so long and got `running`.
+pub fn expiry(waited: Duration) -> Duration {
+    (waited * WAITS_TO_EXPIRY).max(LEAST_EXPIRY)
+}
+
 /// The outcome or, past the call's deadline, what is known so far. The run then goes on.
 pub async fn check(scheduler: &Arc<Scheduler>, call: &Call<'_>) -> Result<Arc<Outcome>> {
     Ticket::new(scheduler, call.job).await?.wait(call).await
@@ -106,7 +111,7 @@ impl Ticket {
                 }
                 Ok(RunEvent::Progress(_)) => {}
                 Err(_elapsed) => {
-                    self.returns_within = Some((self.asked.elapsed() * WAITS_TO_EXPIRY).max(LEAST_EXPIRY));
+                    self.returns_within = Some(expiry(self.asked.elapsed()));
                     return Ok(self.run.so_far(&activity));
                 }
             }

@@ -1,12 +1,13 @@
 //! The kinds of file that matter to a check, and reading one.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use crate::log::OrLog;
 
 pub const MANIFEST: &str = "Cargo.toml";
+pub const LOCK_FILE: &str = "Cargo.lock";
 /// Larger files are not read for snippets, syntax or fixes.
 pub const MAX_SOURCE_BYTES: u64 = 8 << 20;
 pub const CONFIG_FILES: &[&str] = &[
@@ -61,4 +62,21 @@ pub fn rustup_home() -> PathBuf {
 
 fn home(chosen: Option<OsString>, default: &str) -> PathBuf {
     chosen.map_or_else(|| std::env::home_dir().unwrap_or_default().join(default), PathBuf::from)
+}
+
+/// Writes a file of a cache at once, and drops the oldest in its folder past `most` of them.
+pub fn replace_file(file: &Path, bytes: &[u8], most: usize) -> anyhow::Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    std::fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(bytes)?;
+    draft.persist(file)?;
+    let entries = folder.read_dir()?.flatten();
+    let mut by_age: Vec<_> =
+        entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
+    by_age.sort();
+    for (_, old) in by_age.iter().rev().skip(most) {
+        std::fs::remove_file(old)?;
+    }
+    Ok(())
 }

@@ -8,7 +8,7 @@ use super::changes::changed_lines;
 use super::git::{self, Revision};
 use super::metadata::Workspace;
 use super::paths;
-use crate::diagnostic::{ChangedLines, Filter, Findings, Level, Since};
+use crate::diagnostic::{Against, ChangedLines, Filter, Findings, Level, Since};
 use crate::log::OrLog;
 use crate::options::Call;
 
@@ -45,21 +45,33 @@ pub async fn resolve_filter(call: &Call<'_>, workspace: &Workspace, missing: Mis
         }));
     }
     if let Some(revision) = &view.since {
-        let option = view.spelling.of("since");
-        let top = workspace
-            .repository
-            .as_ref()
-            .with_context(|| format!("`{option}` needs git, and {} is in no repository", workspace.root.display()))?;
-        ensure!(!revision.starts_with('-'), "cannot use `{option}`: `{revision}` is not a git revision");
-        match git::find_revision(top, revision).await {
-            Ok(Revision::Known(tree)) => filter.since = Some(Since { tree }),
-            Ok(Revision::Unknown) => {
-                bail!("cannot use `{option}`: git does not know the revision `{revision}`; a shallow clone may lack it")
-            }
-            Err(error) => filter.trouble = Some(trouble_with_git(&error)),
+        match find_tree(revision, &view.spelling.of("since"), workspace).await? {
+            Ok(tree) => filter.since = Some(Since { tree }),
+            Err(trouble) => filter.trouble = Some(trouble),
+        }
+    }
+    if let Some(revision) = &view.baseline {
+        match find_tree(revision, &view.spelling.of("baseline"), workspace).await? {
+            Ok(tree) => filter.baseline = Some(Against { revision: revision.clone(), tree, resolved: 0 }),
+            Err(trouble) => filter.trouble = Some(trouble),
         }
     }
     Ok(filter)
+}
+
+/// The outer error refuses the call. With the inner one, git does not work, and the check goes on without it.
+async fn find_tree(revision: &str, option: &str, workspace: &Workspace) -> Result<Result<Option<String>, String>> {
+    let top = workspace.repository.as_ref();
+    let top =
+        top.with_context(|| format!("`{option}` needs git, and {} is in no repository", workspace.root.display()))?;
+    ensure!(!revision.starts_with('-'), "cannot use `{option}`: `{revision}` is not a git revision");
+    match git::find_revision(top, revision).await {
+        Ok(Revision::Known(tree)) => Ok(Ok(tree)),
+        Ok(Revision::Unknown) => {
+            bail!("cannot use `{option}`: git does not know the revision `{revision}`; a shallow clone may lack it")
+        }
+        Err(error) => Ok(Err(trouble_with_git(&error))),
+    }
 }
 
 /// Completes a filter on changed lines, now that it is known which files have warnings.

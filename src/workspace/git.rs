@@ -57,23 +57,77 @@ pub async fn changed_sources(top: &Path, dir: &Path) -> BTreeSet<PathBuf> {
 
 /// Each file's text at a revision. `None` for one that is new, huge or binary.
 pub async fn texts_at(top: &Path, revision: &str, files: &[PathBuf]) -> Result<Vec<Option<String>>> {
-    if files.is_empty() {
+    let name = |file: &PathBuf| format!("{revision}:{}", paths::relative(file, top).replace('\n', " "));
+    let names: Vec<String> = files.iter().map(name).collect();
+    let text = |blob: Vec<u8>| String::from_utf8(blob).ok().filter(|text| text.len() as u64 <= MAX_SOURCE_BYTES);
+    Ok(blobs(top, names.iter().map(String::as_str)).await?.into_iter().map(|blob| text(blob?)).collect())
+}
+
+/// `None` for a name that git does not know.
+pub async fn blobs(top: &Path, names: impl ExactSizeIterator<Item = &str>) -> Result<Vec<Option<Vec<u8>>>> {
+    let count = names.len();
+    if count == 0 {
         return Ok(Vec::new());
     }
-    let name = |file: &PathBuf| format!("{revision}:{}\n", paths::relative(file, top).replace('\n', " "));
-    let names: String = files.iter().map(name).collect();
+    let names: String = names.flat_map(|name| [name, "\n"]).collect();
     let output = process::output_after(&mut command(top, &["cat-file", "--batch"]), names.as_bytes()).await?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
     let mut rest = output.stdout.as_slice();
-    Ok(files.iter().map(|_| take_blob(&mut rest)).collect())
+    Ok((0..count).map(|_| take_blob(&mut rest)).collect())
 }
 
 /// Takes one answer off the output of `git cat-file --batch`.
-fn take_blob(rest: &mut &[u8]) -> Option<String> {
+fn take_blob(rest: &mut &[u8]) -> Option<Vec<u8>> {
     let header = String::from_utf8_lossy(rest.split_off(..=memchr::memchr(b'\n', rest)?)?);
     let length: usize = header.trim_end().split_once(" blob ")?.1.parse().ok()?;
-    let blob = &rest.split_off(..=length)?[..length];
-    String::from_utf8(blob.to_vec()).ok().filter(|_| length as u64 <= MAX_SOURCE_BYTES)
+    Some(rest.split_off(..=length)?[..length].to_vec())
+}
+
+/// A tracked file that may not be as a tree has it.
+pub struct Difference {
+    pub path: PathBuf,
+    /// In the tree, as git writes it.
+    pub mode: String,
+    pub object: String,
+}
+
+/// For the files under `dir`.
+pub async fn differences(top: &Path, tree: &str, dir: &Path) -> Result<Vec<Difference>> {
+    let compare = ["diff-index", "--raw", "-z", "--no-renames", "--ignore-submodules=none", tree, "--", "."];
+    let (changed, index) = tokio::try_join!(git(dir, &compare), git(dir, &["ls-files", "-v", "-z", "--full-name"]))?;
+    let mut differences = Vec::new();
+    for entry in changed.split_terminator('\0').collect::<Vec<_>>().chunks_exact(2) {
+        if let [mode, _, object, ..] = entry[0].trim_start_matches(':').split(' ').collect::<Vec<_>>()[..] {
+            differences.push(Difference { path: top.join(entry[1]), mode: mode.to_owned(), object: object.to_owned() });
+        }
+    }
+    // Git does not look at a file that is marked `assume-unchanged` or `skip-worktree`.
+    let marked = index.split_terminator('\0').filter(|entry| !entry.starts_with(['H', 'M']));
+    let unwatched: BTreeSet<&str> = marked.filter_map(|entry| entry.get(2..)).collect();
+    if !unwatched.is_empty() {
+        for entry in git(dir, &["ls-tree", "-r", "-z", "--full-name", tree]).await?.split_terminator('\0') {
+            let Some((about, file)) = entry.split_once('\t').filter(|(_, file)| unwatched.contains(file)) else {
+                continue;
+            };
+            if let [mode, _, object] = about.split(' ').collect::<Vec<_>>()[..] {
+                differences.push(Difference { path: top.join(file), mode: mode.to_owned(), object: object.to_owned() });
+            }
+        }
+    }
+    Ok(differences)
+}
+
+/// Under `dir`, the files and whole folders that git neither tracks nor ignores.
+pub async fn untracked(dir: &Path) -> Result<Vec<PathBuf>> {
+    let list =
+        git(dir, &["ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"]).await?;
+    Ok(list.split_terminator('\0').map(|name| paths::normalize(&dir.join(name))).collect())
+}
+
+pub async fn ignored_folders(dir: &Path) -> BTreeSet<PathBuf> {
+    let list = git(dir, &["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]).await;
+    let list = list.or_log("list the ignored folders").unwrap_or_default();
+    list.split_terminator('\0').filter_map(|name| name.strip_suffix('/')).map(|name| dir.join(name)).collect()
 }
 
 /// `start`'s git repository, or `start` itself. Unless that holds `wanted`, its worktrees too.
@@ -99,12 +153,11 @@ pub enum Revision {
 
 /// `revision` is no flag. `Err` if git itself does not work here.
 pub async fn find_revision(top: &Path, revision: &str) -> Result<Revision> {
+    if let Ok(tree) = git(top, &["rev-parse", "--verify", "--quiet", &format!("{revision}^{{tree}}")]).await {
+        return Ok(Revision::Known(Some(tree.trim().to_owned())));
+    }
     git(top, &["rev-parse", "--git-dir"]).await?;
-    Ok(match git(top, &["rev-parse", "--verify", "--quiet", &format!("{revision}^{{tree}}")]).await {
-        Ok(tree) => Revision::Known(Some(tree.trim().to_owned())),
-        Err(_) if revision == "HEAD" => Revision::Known(None),
-        Err(_) => Revision::Unknown,
-    })
+    Ok(if revision == "HEAD" { Revision::Known(None) } else { Revision::Unknown })
 }
 
 /// The commit that `tree` records for the submodule in `dir`.

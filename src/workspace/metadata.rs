@@ -22,6 +22,8 @@ pub struct Workspace {
     pub target_dir: PathBuf,
     /// Where cargo keeps fingerprints. The target directory unless `build.build-dir` is set.
     pub build_dir: PathBuf,
+    /// Whether cargo is new enough to have that setting.
+    pub knows_build_dir: bool,
     /// The top of the git work tree, if there is one.
     pub repository: Option<PathBuf>,
     /// What cargo said, if it could not read the manifests. There are no packages then.
@@ -64,6 +66,7 @@ impl Workspace {
             root,
             by_dir: metadata.packages.iter().map(|package| dir_of(package).to_owned()).zip(0..).collect(),
             packages: metadata.packages,
+            knows_build_dir: metadata.build_directory.is_some(),
             build_dir: metadata.build_directory.map_or(target_dir.clone(), |dir| paths::normalize(dir.as_std_path())),
             target_dir,
             rejection: None,
@@ -83,7 +86,8 @@ impl Workspace {
             read_text(&dir.join(MANIFEST)).is_some_and(|text| text.lines().any(|line| line.starts_with("[workspace")))
         };
         let root = located.unwrap_or_else(|| dir.ancestors().find(declares_workspace).unwrap_or(dir).to_owned());
-        Workspace { rejection: Some(rejection), ..Workspace::bare(root) }
+        let target_dir = std::env::var_os("CARGO_TARGET_DIR").map_or(root.join("target"), |chosen| dir.join(chosen));
+        Workspace { rejection: Some(rejection), build_dir: target_dir.clone(), target_dir, ..Workspace::bare(root) }
     }
 
     /// A folder of which nothing is known.
@@ -93,6 +97,7 @@ impl Workspace {
             by_dir: HashMap::new(),
             target_dir: root.join("target"),
             build_dir: root.join("target"),
+            knows_build_dir: false,
             repository: git::top_of(&root),
             rejection: None,
             metadata: serde_json::Value::Null,

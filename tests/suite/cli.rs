@@ -196,7 +196,7 @@ fn bad_input_gets_an_error_that_names_the_cause() {
 fn an_outdated_lock_file_is_kept_unless_asked() {
     let lock = "version = 4\n\n[[package]]\nname = \"demo\"\nversion = \"0.0.1\"\n";
     let project = Project::lib(CLEAN).with("Cargo.lock", lock);
-    assert_has(&project.report(&[])["diagnostics"], "--no-locked");
+    assert_has(&project.report(&["--full"])["diagnostics"], "--no-locked");
     assert_eq!(project.read("Cargo.lock"), lock);
     assert_eq!(project.report(&["--no-locked"])["status"], "ok");
 }

@@ -54,3 +54,130 @@ fn it_exits_with_zero_whatever_it_gets() {
         assert_eq!((answer.code, answer.out.as_str()), (0, ""));
     }
 }
+
+/// One conversation, in which the hook speaks text.
+struct Talk<'a> {
+    project: &'a Project,
+    id: Value,
+}
+
+impl Talk<'_> {
+    fn new<'a>(project: &'a Project, session: &str) -> Talk<'a> {
+        Talk { project, id: json!({"session_id": session, "cwd": project.root}) }
+    }
+
+    /// What the model gets.
+    fn event(&self, name: &str, mut event: Value) -> String {
+        event["hook_event_name"] = json!(name);
+        event.as_object_mut().unwrap().extend(self.id.as_object().unwrap().clone());
+        let answer = Project::feed(self.project.command(&["hook", "--format", "text"]), &event.to_string());
+        assert_eq!((answer.code, answer.err.as_str()), (0, ""));
+        let reply: Value = serde_json::from_str(&answer.out).unwrap_or_default();
+        reply["reason"]
+            .as_str()
+            .or(reply["hookSpecificOutput"]["additionalContext"].as_str())
+            .unwrap_or_default()
+            .to_owned()
+    }
+
+    fn start(&self, source: &str) {
+        assert_eq!(self.event("SessionStart", json!({"source": source})), "");
+    }
+
+    fn write(&self, file: &str, text: &str) -> String {
+        self.project.write(file, text);
+        self.event("PostToolUse", json!({"tool_name": "Write", "tool_input": {"file_path": self.project.path(file)}}))
+    }
+
+    fn stop(&self) -> String {
+        self.event("Stop", json!({}))
+    }
+}
+
+#[test]
+fn a_problem_is_told_once_and_then_counted_until_the_code_compiles_again() {
+    let project = Project::lib(UNUSED_MUT).committed();
+    let talk = Talk::new(&project, "one");
+    talk.start("startup");
+    let (a, b) = ("pub fn a() -> u8 { true }\n", "pub fn b() { missing() }\n");
+    let first = talk.write("src/lib.rs", &format!("{UNUSED_MUT}{a}"));
+    assert_has(&first, "E0308");
+    assert_lacks(first, "unused_mut");
+    let second = talk.write("src/lib.rs", &format!("{b}\n{a}{UNUSED_MUT}"));
+    assert_has(&second, "E0425");
+    assert_has(&second, "1 new, 1 unchanged, 0 resolved");
+    assert_lacks(second, "E0308");
+    assert_eq!(
+        talk.write("src/lib.rs", &format!("{b}{UNUSED_MUT}")),
+        "failed: 1 error, 1 warning\nhint: 0 new, 1 unchanged, 1 resolved"
+    );
+
+    assert_has(Talk::new(&project, "other").write("src/lib.rs", &format!("{b}{UNUSED_MUT}")), "E0425");
+    talk.start("compact");
+    assert_has(talk.write("src/lib.rs", &format!("{b}{UNUSED_MUT}")), "E0425");
+    assert_has(talk.write("src/lib.rs", UNUSED_MUT), "the code compiles again");
+    assert_eq!(talk.write("src/lib.rs", &format!("\n{UNUSED_MUT}")), "");
+}
+
+#[test]
+fn an_error_that_a_syntax_error_hid_for_a_while_is_neither_resolved_nor_told_again() {
+    let project = Project::lib("");
+    let talk = Talk::new(&project, "one");
+    talk.write("src/lib.rs", BROKEN);
+    assert_has(talk.write("src/lib.rs", &format!("{BROKEN}fn (")), "0 resolved");
+    assert_eq!(talk.write("src/lib.rs", BROKEN), "failed: 1 error\nhint: 0 new, 1 unchanged, 1 resolved");
+}
+
+#[test]
+fn the_warnings_that_an_edit_causes_are_told_wherever_they_are_and_so_is_a_file_that_nothing_compiles() {
+    let source = format!("mod helpers;\npub fn g() {{ helpers::help() }}\n{UNUSED_MUT}");
+    let project = || Project::lib(&source).with("src/helpers.rs", "pub fn help() {}\n");
+    for (project, has_start) in [(project().committed(), false), (project(), true)] {
+        let talk = Talk::new(&project, "one");
+        if has_start {
+            talk.start("startup");
+        }
+        let told = talk.write("src/lib.rs", &source.replace("helpers::help()", ""));
+        assert_has(&told, "dead_code src/helpers.rs");
+        assert_lacks(told, "unused_mut");
+        assert_has(talk.write("src/new.rs", BROKEN), "nothing compiles it: src/new.rs");
+        assert_eq!(talk.write("src/new.rs", CLEAN), "");
+    }
+}
+
+#[test]
+fn a_stop_is_blocked_only_for_the_conversations_own_errors_and_never_twice_in_a_row() {
+    let project = Project::lib(BROKEN);
+    let talk = Talk::new(&project, "one");
+    talk.start("startup");
+    assert_eq!(talk.stop(), "");
+    project.write("src/lib.rs", format!("{BROKEN}pub fn g() {{ missing() }}\n"));
+    assert_eq!(talk.event("Stop", json!({"permission_mode": "plan"})), "");
+    let blocked = talk.stop();
+    assert_has(&blocked, "does not compile");
+    assert_has(&blocked, "E0425");
+    assert_lacks(blocked, "E0308");
+    assert_eq!(talk.stop(), "");
+    assert_has(talk.stop(), "1 unchanged: src/lib.rs:4:14");
+
+    let mut subagent = Talk::new(&project, "one");
+    subagent.id["agent_id"] = json!("helper");
+    assert_eq!(subagent.event("SubagentStop", json!({})), "");
+    talk.start("clear");
+    assert_eq!(talk.stop(), "");
+}
+
+#[test]
+fn a_lock_file_or_a_member_outside_the_default_ones_is_not_said_not_to_compile() {
+    let project = Project::pair("", "");
+    project.replace("Cargo.toml", "resolver", "default-members = [\"a\"]\nresolver");
+    let talk = Talk::new(&project, "one");
+    talk.start("startup");
+    project.write("b/src/lib.rs", BROKEN);
+    assert!(talk.stop().starts_with("A member outside `default-members` has errors."));
+    talk.stop();
+    project.write("b/src/lib.rs", "");
+    project.replace("a/Cargo.toml", "0.1.0", "0.2.0");
+    assert!(talk.stop().starts_with("Cargo.lock is out of date"));
+    assert_has(talk.write("a/src/lib.rs", BROKEN), "E0308");
+}

@@ -1,6 +1,7 @@
 //! The real binary against the real cargo and rust-analyzer. `scripts/test` provides the latter.
 
 mod advice;
+mod baseline;
 mod bridge;
 mod cases;
 mod causes;

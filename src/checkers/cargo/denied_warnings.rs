@@ -34,8 +34,10 @@ pub async fn confirm(invocation: Invocation<'_>, snapshot: &Snapshot, output: &m
 
 /// Cargo alone knows which setting wins, and whether its version has this one.
 fn may_be_denied(invocation: Invocation, snapshot: &Snapshot) -> bool {
-    let mut configurations = snapshot.configurations().filter_map(read_text);
+    // Each is a value, or names a file.
+    let given = invocation.args.further.config.iter();
+    let given = given.map(|value| read_text(&invocation.dir.join(value)).unwrap_or_else(|| value.clone()));
+    let mut configurations = snapshot.configurations().filter_map(read_text).chain(given);
     std::env::var_os("CARGO_BUILD_WARNINGS").is_some()
-        || !invocation.args.further.config.is_empty()
-        || configurations.any(|text| text.contains("warnings") && text.contains("deny"))
+        || configurations.any(|text| (text.contains("warnings") && text.contains("deny")) || text.contains("include"))
 }

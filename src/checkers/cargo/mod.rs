@@ -21,5 +21,5 @@ pub use messages::Artifacts;
 pub use pipes::{Pipes, Streams};
 pub use run::{CargoRun, compile, is_not_installed};
 pub use saved::merge_saved;
-pub use selection::{names_package, selected};
+pub use selection::{names_package, needs_lib_flag, selected};
 pub use transcript::Transcript;

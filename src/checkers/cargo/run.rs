@@ -58,7 +58,7 @@ impl<'a> CargoRun<'a> {
     /// Reads to the end of the build. The pipes have whatever comes after it.
     /// `None` means that cargo passed stale units as fresh, and has been stopped.
     pub async fn build(invocation: Invocation<'a>, context: &'a StepContext<'a>) -> Result<Option<(Self, Pipes)>> {
-        let StepContext { index, state, live, .. } = *context;
+        let StepContext { index, state, live, mirror, .. } = *context;
         live.clear();
         let on_wait = || live.announce("waiting for the lock on the build directory, which another check holds");
         let ledger = Ledger::open(&state.workspace, on_wait).await;
@@ -73,6 +73,7 @@ impl<'a> CargoRun<'a> {
         };
         let mut pipes = Pipes::start(invocation.command(), streams).map_err(cannot_start_cargo)?;
         let mut transcript = Transcript::new(index, state, invocation.dir, live);
+        transcript.mirror = mirror.filter(|mirror| mirror.original_of(&state.workspace.root) == state.workspace.root);
         while pipes.next_line(|line, is_stderr| transcript.read(line, is_stderr)).await? {
             // Tests must not hold the lock, nor run on stale binaries.
             let tests_start = match streams {
@@ -87,12 +88,12 @@ impl<'a> CargoRun<'a> {
         }
 
         let mut run = CargoRun { invocation, state, transcript, started: ledger.opened, read: FilesRead::default() };
-        let is_stale = blocking(|| run.audit(ledger))?;
+        let is_stale = blocking(|| run.audit(ledger, mirror.is_some()))?;
         Ok((!is_stale).then_some((run, pipes)))
     }
 
     /// Notes what each unit read, and says whether cargo's idea of what is fresh was wrong.
-    fn audit(&mut self, ledger: Ledger) -> Result<bool> {
+    fn audit(&mut self, ledger: Ledger, is_mirror: bool) -> Result<bool> {
         let (artifacts, workspace) = (self.transcript.artifacts(), &self.state.workspace);
         let units = units_of(artifacts, self.invocation, workspace);
         let compiled: Vec<_> = units.iter().filter(|unit| !unit.is_script_run).collect();
@@ -104,7 +105,12 @@ impl<'a> CargoRun<'a> {
         let is_precise = |inputs: &Vec<PathBuf>| !inputs.iter().any(|input| input.is_dir());
         self.read.has_unknown_inputs =
             units.iter().any(|unit| unit.is_script_run && !unit.inputs.as_ref().is_some_and(is_precise));
-        self.read.inputs.files.extend(units.iter().flat_map(|unit| unit.inputs.iter().flatten()).cloned());
+        let real = |file: &PathBuf| self.transcript.mirror.map_or(file.clone(), |mirror| mirror.original_of(file));
+        self.read.inputs.files.extend(units.iter().flat_map(|unit| unit.inputs.iter().flatten()).map(real));
+        // We alone write the mirror's files, so their times are true.
+        if is_mirror {
+            return Ok(false);
+        }
         freshness::audit(ledger, &units, self.state, self.transcript.had_to_wait)
     }
 

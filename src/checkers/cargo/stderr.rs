@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::panic;
-use crate::diagnostic::{Diagnostic, Level, Note, NoteKind, Reporter, Span};
+use crate::diagnostic::{Diagnostic, Level, Note, NoteKind, Reporter, STALE_LOCK, Span};
 use crate::text::{quoted, split_place};
 use crate::workspace::{TargetKind, Workspace, paths, read_text};
 
@@ -120,8 +120,7 @@ impl StderrReader<'_> {
         };
         let mut diagnostic = Diagnostic::new(Reporter::Cargo, block.level, self.shortened(headline));
         if headline.contains("lock file") && (headline.contains("--locked") || headline.contains("--frozen")) {
-            diagnostic.message =
-                "Cargo.lock is missing or out of date, and the check may not write the lock file".into();
+            diagnostic.message = STALE_LOCK.into();
             diagnostic.span = Some(Span::point("Cargo.lock", 0, 0));
             diagnostic
                 .notes

@@ -7,7 +7,7 @@ use super::{panic, stderr};
 use crate::checkers::live::Live;
 use crate::diagnostic::{Diagnostic, Level, Merged, Note, NoteKind, Reporter};
 use crate::process::Exit;
-use crate::workspace::{Workspace, WorkspaceState};
+use crate::workspace::{Reflection, Workspace, WorkspaceState};
 
 pub struct Transcript<'a> {
     workspace: &'a Workspace,
@@ -19,12 +19,14 @@ pub struct Transcript<'a> {
     pub had_to_wait: bool,
     /// Whether cargo has said that everything compiled.
     pub is_built: bool,
+    /// Set if cargo runs in the mirror, and is to be heard as if it ran in the workspace.
+    pub mirror: Option<&'a Reflection>,
 }
 
 impl<'a> Transcript<'a> {
     pub fn new(step: usize, state: &'a WorkspaceState, dir: &'a Path, live: &'a Live) -> Transcript<'a> {
         let reader = Reader::for_step(step, state);
-        Transcript { workspace: &state.workspace, dir, live, reader, had_to_wait: false, is_built: false }
+        Transcript { workspace: &state.workspace, dir, live, reader, had_to_wait: false, is_built: false, mirror: None }
     }
 
     pub fn artifacts(&self) -> &Artifacts {
@@ -40,6 +42,7 @@ impl<'a> Transcript<'a> {
     }
 
     pub fn read(&mut self, line: &str, is_stderr: bool) {
+        let line = &*self.mirror.map_or(line.into(), |mirror| mirror.as_real(line));
         match self.reader.read(line) {
             Line::Diagnostic(diagnostic) => self.live.add(*diagnostic),
             Line::Text if is_stderr => {

@@ -41,6 +41,15 @@ impl Checker for Tests {
         run(step, context).boxed()
     }
 
+    fn stop_after_compiling(&self, args: &mut CargoArgs) {
+        (args.further.no_run, args.targets.doc, args.testing) = (true, false, Default::default());
+        args.trailing.clear();
+    }
+
+    fn has_products(&self) -> bool {
+        true
+    }
+
     fn is_repeatable(&self) -> bool {
         false
     }
@@ -63,8 +72,7 @@ async fn run<'a>(step: &'a Step, context: &'a StepContext<'a>) -> Result<Attempt
     };
 
     let mut building = step.clone();
-    (building.args.further.no_run, building.args.targets.doc, building.args.testing) =
-        (true, false, Default::default());
+    Tests.stop_after_compiling(&mut building.args);
     denied_warnings::confirm(SUBCOMMAND.of(&building), &context.state.snapshot, &mut output).await?;
     let has_run_none = output.tests.as_ref().is_some_and(|tests| tests.passed + tests.failed + tests.ignored == 0);
     if output.exit_code == 0 && !args.further.no_run && has_run_none {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::diagnostic::{Span, TEST_CODE};
-use crate::report::record::Record;
+use crate::report::record::{KNOWN, Record};
 
 /// A span's file as seen from the top of the repository, which `prefix` leads from to the
 /// workspace root. CI services know no other paths.
@@ -29,6 +29,7 @@ pub fn plain_text(record: &Record) -> String {
     let mut lines = vec![record.message.clone()];
     lines.extend((!record.label.is_empty()).then(|| record.label.clone()));
     lines.extend(record.item.iter().filter(|_| record.code == TEST_CODE).map(|test| format!("in test {test}")));
+    lines.extend(record.is_known.then(|| KNOWN.to_owned()));
     for note in &record.notes {
         let quote = note.quote.as_ref().map(|quote| format!(": `{quote}`")).unwrap_or_default();
         let place = note.span.as_ref().map(Span::to_string).or(note.from.clone());

@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level as Title, Origin, Renderer,
 
 use crate::diagnostic::{Level, NoteKind, Position, Span, Text};
 use crate::enrich::Sources;
-use crate::report::record::{Clipping, Record, RecordNote};
+use crate::report::record::{Clipping, KNOWN, Record, RecordNote};
 use crate::text::{char_offset, printable};
 
 const WIDTH: usize = 120;
@@ -39,6 +39,7 @@ pub fn draw(record: &Record, trailer: &str, sources: &Sources) -> String {
         }
     }
     messages.extend((!rest.is_empty()).then(|| Title::NOTE.no_name().message(safe(rest))));
+    messages.extend(record.is_known.then(|| Title::NOTE.message(KNOWN)));
     for note in &record.notes {
         match note.span.as_ref().filter(is_drawable) {
             Some(span) => {

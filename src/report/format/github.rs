@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::annotations::{from_repository, plain_text};
-use super::summary::{printouts, test_totals};
+use super::summary::{baseline_counts, printouts, test_totals};
 use crate::diagnostic::{Place, Status};
 use crate::report::record::{ANALYZER_NAME, Record};
 use crate::report::shape::Report;
@@ -20,6 +20,7 @@ pub fn render(report: &Report, prefix: &str) -> String {
     let omitted: usize = report.omitted.errors.iter().chain(&report.omitted.warnings).map(|(_, count)| count).sum();
     let mut summary = vec![format!("{}, {}", counted(report.errors, "error"), counted(report.warnings, "warning"))];
     summary.extend(test_totals(report));
+    summary.extend(baseline_counts(report));
     summary.extend((omitted > 0).then(|| format!("{omitted} left out")));
     summary.extend(
         (lines.len() > SHOWN_A_LEVEL)

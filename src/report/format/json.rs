@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::json_record::{JsonRecord, json_record};
-use crate::report::shape::{AnalyzerSummary, Fixed, Omitted, Report, Tests, UncheckedLists};
+use crate::report::shape::{AnalyzerSummary, BaselineSummary, Fixed, Omitted, Report, Tests, UncheckedLists};
 use crate::text::{acts_on_terminal, clip};
 
 /// Keeps an error within the smallest byte limit.
@@ -31,6 +31,8 @@ struct JsonReport<'a> {
     fixed: Option<&'a Fixed>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tests: Option<&'a Tests>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<&'a BaselineSummary>,
     #[serde(skip_serializing_if = "str::is_empty")]
     hint: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,6 +55,7 @@ pub fn report(report: &Report) -> String {
         explain: &report.explain,
         fixed: report.fixed.as_ref(),
         tests: report.tests.as_ref(),
+        baseline: report.baseline.as_ref(),
         hint: &report.hint,
         root: report.root.as_deref(),
         ran: report.ran.as_deref(),

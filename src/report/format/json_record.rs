@@ -37,6 +37,8 @@ pub struct JsonRecord<'a> {
     more: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     by: Option<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    known: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -111,6 +113,7 @@ pub fn json_record(record: &Record, is_full: bool) -> JsonRecord<'_> {
         also: record.others.iter().map(|other| other.span.place()).collect(),
         more: record.unlisted_places(),
         by: record.is_analyzers.then_some(ANALYZER_NAME),
+        known: record.is_known,
     }
 }
 

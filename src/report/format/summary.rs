@@ -23,6 +23,7 @@ pub fn remarks(report: &Report) -> Vec<(&'static str, String)> {
         ("not checked, feature off", unchecked.features.join(", ")),
         ("not checked, nothing compiles it", unchecked.files.join(", ")),
         ("not checked", if unchecked.more > 0 { format!("{} more", unchecked.more) } else { String::new() }),
+        ("baseline", baseline_counts(report).unwrap_or_default()),
         ("paths are relative to", report.root.clone().filter(|_| has_places).unwrap_or_default()),
         ("hint", report.hint.clone()),
     ];
@@ -36,6 +37,11 @@ pub fn printouts(report: &Report) -> impl Iterator<Item = (String, &str)> {
         Some(test) => (format!("output of {test}"), &*output.text),
         None => (format!("uncaptured output of the tests in {}", output.at), &*output.text),
     })
+}
+
+pub fn baseline_counts(report: &Report) -> Option<String> {
+    let baseline = report.baseline.as_ref()?;
+    Some(format!("{} known from {}, {} resolved", baseline.known, baseline.rev, baseline.resolved))
 }
 
 pub fn test_totals(report: &Report) -> Option<String> {

@@ -218,6 +218,7 @@ fn heading(record: &Record) -> String {
     words.extend((!record.code.is_empty()).then(|| record.code.clone()));
     words.extend(record.span.as_ref().map(|span| span.to_string()));
     words.extend((record.count > 1).then(|| format!("×{}", record.count)));
+    words.extend(record.is_known.then(|| "(known)".to_owned()));
     words.extend(record.is_analyzers.then(|| format!("by {ANALYZER_NAME}")));
     words.extend(record.item.as_ref().map(|item| format!("in {item}")));
     format!("{}: {}", words.join(" "), record.message)

@@ -1,0 +1,83 @@
+"""What a baseline costs and finds, and how much the hook says during a refactoring."""
+
+import json
+import re
+import statistics
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import subjects
+from figures import in_turns, milliseconds, table
+from size import replace
+from subjects import DIAG, shell
+
+PEDANTIC = ["--", "-W", "clippy::pedantic"]
+# A new parameter, a renamed function and a changed type, each with its uses, one edit at a time.
+REFACTORING = [
+    ("src/parse.rs", "fn dot(input: &str, pos: Position)", "fn dot(input: &str, pos: Position, _strict: bool)"),
+    ("src/eval.rs", "fn matches_exact(", "fn is_exact("),
+    ("src/eval.rs", "Op::Exact | Op::Wildcard => matches_exact(", "Op::Exact | Op::Wildcard => is_exact("),
+    ("src/parse.rs", "fn wildcard(input: &str)", "fn wildcard_in(input: &str)"),
+    ("src/eval.rs", "Op::GreaterEq => matches_exact(", "Op::GreaterEq => is_exact("),
+    ("src/eval.rs", "Op::LessEq => matches_exact(", "Op::LessEq => is_exact("),
+    ("src/parse.rs", "dot(text, pos)?;\n\n        pos = Position::Minor", "dot(text, pos, true)?;\n\n        pos = Position::Minor"),
+    ("src/parse.rs", "dot(text, pos)?;\n\n        pos = Position::Patch", "dot(text, pos, true)?;\n\n        pos = Position::Patch"),
+    ("src/parse.rs", "fn wildcard_in(input: &str)", "fn wildcard(input: &str) /* as before */"),
+    ("src/eval.rs", "fn is_exact(", "#[inline]\nfn is_exact("),
+]
+
+
+def reshape(root: Path) -> None:
+    """Renames a file, moves two functions, reformats all, and causes three warnings, one on an unchanged line."""
+    (root / "src/utf8.rs").rename(root / "src/sequences.rs")
+    replace(root / "src/lib.rs", "pub mod utf8;", '#[path = "sequences.rs"]\npub mod utf8;\nmod escapes;\npub use escapes::*;')
+    text = (root / "src/lib.rs").read_text()
+    start, end = text.index("/// Escapes all regular expression meta"), text.index("/// Returns true if the given character has sig")
+    (root / "src/lib.rs").write_text(text[:start] + text[end:])
+    (root / "src/escapes.rs").write_text("use crate::is_meta_character;\nuse alloc::string::String;\n\n" + text[start:end])
+    replace(root / "src/parser.rs", "        self.ast.nest_limit(limit);", "")
+    with (root / "src/rank.rs").open("a") as file:
+        file.write("\nconst _: u8 = { let mut unused = 1; unused };\n")
+    (root / "rustfmt.toml").write_text('max_width = 120\nhard_tabs = true\nuse_small_heuristics = "Max"\n')
+    shell(["cargo", "fmt"], root).check_returncode()
+
+
+def run_baseline() -> None:
+    root = subjects.published("regex-syntax", "0.8.5")
+    reshape(root)
+    plain = [DIAG, "clippy", "--max-diagnostics", "3", *PEDANTIC]
+    against = [DIAG, "clippy", "--baseline", "HEAD", "--max-diagnostics", "3", *PEDANTIC]
+    shell(plain, root)
+    report = json.loads(shell([DIAG, "clippy", "--baseline", "HEAD", "--full", "--no-limit", *PEDANTIC], root).stdout)
+    new = ", ".join(f"{record['code']} at {record['at']}" for record in report["diagnostics"])
+    with_it, without = in_turns(60, *(partial(milliseconds, partial(shell, command, root)) for command in (against, plain)))
+    added = statistics.median(with_it) - statistics.median(without)
+    counts = [report["warnings"], report["baseline"]["known"], report["baseline"]["resolved"]]
+    table(["warnings", "known", "resolved", "new", "a kept baseline adds, ms"], [[*counts, new, f"{added:.0f}"]])
+
+
+def hook(root: Path, flags: list[str], event: dict[str, object]) -> str:
+    text = json.dumps({**event, "cwd": str(root)})
+    out = subprocess.run([DIAG, "hook", *flags], input=text, capture_output=True, text=True, check=True).stdout
+    return str(json.loads(out)["hookSpecificOutput"]["additionalContext"]) if out else ""
+
+
+def hook_row(name: str, flags: list[str], session: dict[str, object]) -> list[object]:
+    root = subjects.published("semver", "1.0.26")
+    hook(root, flags, {**session, "hook_event_name": "SessionStart", "source": "startup"})
+    replies = []
+    for file, old, new in REFACTORING:
+        replace(root / file, old, new)
+        event = {**session, "hook_event_name": "PostToolUse", "tool_input": {"file_path": file}}
+        replies.append(hook(root, flags, event))
+    records = [found for reply in replies for found in set(re.findall(r'"id":"(\w+)"|^E\d+ \S+.*?: (.*)', reply, re.MULTILINE))]
+    return [name, sum(len(reply.encode()) for reply in replies), len(records), len(records) - len(set(records))]
+
+
+def run() -> None:
+    run_baseline()
+    text = ["--format", "text"]
+    session: dict[str, object] = {"session_id": "bench"}
+    rows = [hook_row("text", text, session), hook_row("JSON", [], session), hook_row("JSON, without the host's id", [], {})]
+    table(["the hook over ten edits", "bytes", "records", "repeated"], rows)

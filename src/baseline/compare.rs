@@ -1,0 +1,119 @@
+//! Pairs a run's problems with earlier ones, each at most once, so that a second copy is new.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::sighting::{Sighting, Trace, hash_of};
+use super::sources::Sources;
+use super::visibility::Visibility;
+use crate::runs::Outcome;
+
+pub struct Comparison {
+    /// For each of the outcome's diagnostics, in their order.
+    pub current: Vec<Sighting>,
+    /// For each of those, the index of the earlier one that it is.
+    pub earlier: Vec<Option<usize>>,
+    /// The indexes of the earlier ones that are gone.
+    pub resolved: Vec<usize>,
+    /// Those that the run does not have, but may have been unable to see.
+    pub unseen: Vec<usize>,
+}
+
+/// The index of a sighting, and of a trace in it.
+type Index = (usize, usize);
+type Key = fn(&Trace) -> Option<u64>;
+
+/// From the surest. The code around a problem tells which of several copies is the old one.
+const IN_PLACE: [Key; 4] = [
+    |trace| Some(hash_of((&trace.file, &trace.surroundings.item, trace.surroundings.before, trace.surroundings.after))),
+    |trace| Some(hash_of((&trace.file, &trace.surroundings.item, trace.surroundings.before))),
+    |trace| Some(hash_of((&trace.file, &trace.surroundings.item, trace.surroundings.after))),
+    |trace| Some(hash_of((&trace.file, &trace.surroundings.item))),
+];
+/// For a problem whose file or item is gone: moved to another file, or renamed.
+const ELSEWHERE: [Key; 3] = [
+    |trace| Some(hash_of((&trace.surroundings.item, trace.surroundings.before, trace.surroundings.after))),
+    |trace| Some(hash_of(&trace.surroundings.item)),
+    |trace| trace.surroundings.is_large.then(|| hash_of((trace.surroundings.before, trace.surroundings.after))),
+];
+
+struct Pairing<'a> {
+    old: &'a [&'a Sighting],
+    new: Vec<Sighting>,
+    old_unpaired: Vec<Index>,
+    new_unpaired: Vec<Index>,
+    /// By the new one.
+    pairs: HashMap<Index, Index>,
+}
+
+impl Pairing<'_> {
+    fn pair_by(&mut self, key: impl Fn(&Trace) -> Option<u64>) {
+        let (old, new) = (self.old, &self.new);
+        let full_key = |trace: &Trace| Some((trace.what, key(trace)?));
+        let mut waiting: HashMap<(u64, u64), VecDeque<Index>> = HashMap::new();
+        let mut keyless = Vec::new();
+        for index in std::mem::take(&mut self.old_unpaired) {
+            match full_key(&old[index.0].traces[index.1]) {
+                Some(key) => waiting.entry(key).or_default().push_back(index),
+                None => keyless.push(index),
+            }
+        }
+        for index in std::mem::take(&mut self.new_unpaired) {
+            match full_key(&new[index.0].traces[index.1]).and_then(|key| waiting.get_mut(&key)?.pop_front()) {
+                Some(earlier) => _ = self.pairs.insert(index, earlier),
+                None => self.new_unpaired.push(index),
+            }
+        }
+        self.old_unpaired = waiting.into_values().flatten().chain(keyless).collect();
+        self.old_unpaired.sort_unstable();
+    }
+
+    fn pair_by_surroundings(&mut self, keys: &[Key]) {
+        for key in keys {
+            self.pair_by(|trace| Some(hash_of((trace.surroundings.marked, key(trace)?))));
+        }
+    }
+}
+
+fn indexes<'a>(sightings: impl Iterator<Item = &'a Sighting>) -> Vec<Index> {
+    sightings
+        .enumerate()
+        .flat_map(|(index, sighting)| (0..sighting.traces.len()).map(move |trace| (index, trace)))
+        .collect()
+}
+
+pub fn compare(old: &[&Sighting], outcome: &Outcome) -> Comparison {
+    let mut sources = Sources::new(&outcome.state, None);
+    let (new, spans): (Vec<Sighting>, Vec<_>) =
+        outcome.findings.diagnostics().map(|place| sources.outline(place)).unzip();
+    let (old_unpaired, new_unpaired) = (indexes(old.iter().copied()), indexes(new.iter()));
+    let mut pairing = Pairing { old, new, old_unpaired, new_unpaired, pairs: HashMap::new() };
+
+    // A file that has not changed need not be read.
+    pairing.pair_by(|trace| Some(hash_of((&trace.file, trace.exact?))));
+    for ((index, trace), (earlier, earlier_trace)) in &pairing.pairs {
+        pairing.new[*index].traces[*trace].surroundings = old[*earlier].traces[*earlier_trace].surroundings.clone();
+    }
+    for (index, trace) in &pairing.new_unpaired {
+        pairing.new[*index].traces[*trace].surroundings = sources.surroundings(spans[*index][*trace].as_ref());
+    }
+    pairing.pair_by_surroundings(&IN_PLACE);
+    if !pairing.new_unpaired.is_empty() {
+        pairing.old_unpaired.retain(|(index, trace)| sources.lacks(&old[*index].traces[*trace]));
+        pairing.pair_by_surroundings(&ELSEWHERE);
+    }
+
+    let Pairing { new: current, pairs, .. } = pairing;
+    let earlier_of = |(index, sighting): (usize, &Sighting)| {
+        let is_whole = (0..sighting.traces.len()).all(|trace| pairs.contains_key(&(index, trace)));
+        pairs.get(&(index, 0)).filter(|_| is_whole).map(|(earlier, _)| *earlier)
+    };
+    let mut lives_on = vec![false; old.len()];
+    for (earlier, _) in pairs.values() {
+        lives_on[*earlier] = true;
+    }
+    let visibility = Visibility::of(outcome);
+    let is_visible =
+        |index: &usize| old[*index].traces.iter().all(|trace| visibility.covers(&trace.file, old[*index].stage));
+    let (resolved, unseen) = (0..old.len()).filter(|index| !lives_on[*index]).partition(is_visible);
+    Comparison { earlier: current.iter().enumerate().map(earlier_of).collect(), current, resolved, unseen }
+}

@@ -1,0 +1,13 @@
+//! Which of a run's problems were there before: at a git revision, or at an earlier check.
+
+mod compare;
+mod revisions;
+mod sighting;
+mod sources;
+mod store;
+mod visibility;
+
+pub use compare::compare;
+pub use revisions::{Baselines, Checked};
+pub use sighting::Sighting;
+pub use store::Baseline;

@@ -1,0 +1,203 @@
+//! Gets a revision's baseline: from the store, from a check of a clean tree, or from a check in the mirror.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Instant;
+
+use anyhow::{Context, Result, anyhow, bail};
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use tokio::task::AbortHandle;
+
+use super::store::{Baseline, Slot};
+use crate::checkers::Plan;
+use crate::diagnostic::Filter;
+use crate::log::OrLog;
+use crate::options::{Call, Job};
+use crate::runs::{self, Outcome, Scheduler};
+use crate::syntax::Parser;
+use crate::tasks::{blocking, guarded, lock};
+use crate::workspace::git::{self, Revision};
+use crate::workspace::{Content, Mirror, Overlay, Reflection, WorkspaceState, differences_from, is_source};
+
+/// How often the mirror is filled again because the working tree changed meanwhile.
+const MAX_FILLS: usize = 3;
+
+pub struct Checked {
+    pub outcome: Arc<Outcome>,
+    pub filter: Filter,
+    /// The one that the filter goes by.
+    pub baseline: Option<Arc<Baseline>>,
+}
+
+/// A check in the mirror, which ends when nobody holds this.
+struct Computation {
+    baseline: Shared<BoxFuture<'static, Arc<Baseline>>>,
+    task: AbortHandle,
+}
+
+impl Drop for Computation {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+pub struct Baselines {
+    scheduler: Arc<Scheduler>,
+    parser: Arc<Parser>,
+    computing: Mutex<HashMap<Slot, Weak<Computation>>>,
+}
+
+impl Baselines {
+    pub fn new(scheduler: Arc<Scheduler>, parser: Arc<Parser>) -> Arc<Baselines> {
+        Arc::new(Baselines { scheduler, parser, computing: Mutex::default() })
+    }
+
+    /// Checks the working tree, and completes the call's filter with its baseline.
+    pub async fn check(self: &Arc<Self>, call: &Call<'_>) -> Result<Checked> {
+        let asked = Instant::now();
+        let (mut outcome, mut filter) = runs::check_with_filter(&self.scheduler, call).await?;
+        let Some(against) = filter.baseline.clone().filter(|_| !outcome.is_running()) else {
+            filter.baseline = None;
+            self.keep_if_clean(&outcome, call.job).await.or_log("keep a clean tree's problems");
+            return Ok(Checked { outcome, filter, baseline: None });
+        };
+        let activity = format!("checking the baseline {}", against.revision);
+        let baseline = match &against.tree {
+            Some(tree) => self.of_tree(tree, &outcome, call, &activity, asked).await?,
+            None => Some(Arc::default()),
+        };
+        match &baseline {
+            Some(baseline) => blocking(|| baseline.apply(&outcome, &mut filter)),
+            None => {
+                filter.baseline = None;
+                outcome =
+                    Arc::new(Outcome::running(Vec::new(), outcome.state.clone(), &outcome.findings.steps, &activity));
+            }
+        }
+        Ok(Checked { outcome, filter, baseline })
+    }
+
+    /// `None` outside git. `call` has no deadline.
+    pub async fn of_head(self: &Arc<Self>, outcome: &Outcome, call: &Call<'_>) -> Option<Arc<Baseline>> {
+        match git::find_revision(outcome.state.workspace.repository.as_ref()?, "HEAD").await.or_log("find HEAD")? {
+            Revision::Known(Some(tree)) => {
+                self.of_tree(&tree, outcome, call, "", Instant::now()).await.or_log("check HEAD")?
+            }
+            Revision::Known(None) | Revision::Unknown => Some(Arc::default()),
+        }
+    }
+
+    async fn keep_if_clean(&self, outcome: &Outcome, job: &Job) -> Result<()> {
+        let workspace = &outcome.state.workspace;
+        let Some(top) =
+            workspace.repository.as_ref().filter(|_| outcome.uncommitted.is_empty() && Baseline::may_keep(outcome))
+        else {
+            return Ok(());
+        };
+        let Revision::Known(Some(tree)) = git::find_revision(top, "HEAD").await? else { return Ok(()) };
+        let plan = Plan::new(job, workspace)?;
+        let slot = blocking(|| Slot::new(&tree, &plan, &outcome.state));
+        if !slot.is_filled() && self.is_about(&tree, outcome, job).await? {
+            blocking(|| slot.store(&Baseline::of(outcome, None)));
+        }
+        Ok(())
+    }
+
+    /// Whether the files that were checked are those of `tree`.
+    async fn is_about(&self, tree: &str, outcome: &Outcome, job: &Job) -> Result<bool> {
+        let state = &outcome.state;
+        let is_bystander = |(path, content): (&std::path::PathBuf, &Content)| {
+            *content == Content::Absent
+                && !state.snapshot.files_under(path).any(is_source)
+                && !outcome.passed_files.contains(path)
+        };
+        Ok(differences(tree, state).await?.iter().all(is_bystander) && self.is_unchanged(state, job).await?)
+    }
+
+    async fn is_unchanged(&self, state: &WorkspaceState, job: &Job) -> Result<bool> {
+        Ok(self.scheduler.states.again(job, state).await?.snapshot.changes_since(&state.snapshot, true).is_empty())
+    }
+
+    /// `None` past the call's deadline. The work then goes on for a while.
+    async fn of_tree(
+        self: &Arc<Self>,
+        tree: &str,
+        outcome: &Outcome,
+        call: &Call<'_>,
+        activity: &str,
+        asked: Instant,
+    ) -> Result<Option<Arc<Baseline>>> {
+        let plan = Plan::new(call.job, &outcome.state.workspace)?;
+        let slot = blocking(|| Slot::new(tree, &plan, &outcome.state));
+        if let Some(baseline) = blocking(|| slot.load()) {
+            return Ok(Some(baseline.into()));
+        }
+        if Baseline::may_keep(outcome) && self.is_about(tree, outcome, call.job).await.unwrap_or(false) {
+            let baseline = blocking(|| Baseline::of(outcome, None));
+            blocking(|| slot.store(&baseline));
+            return Ok(Some(baseline.into()));
+        }
+        (call.on_progress)(activity);
+        let computation = self.computation(slot, tree, plan, call.job);
+        let Some(deadline) = call.deadline else { return Ok(Some(computation.baseline.clone().await)) };
+        let baseline = tokio::time::timeout_at(deadline, computation.baseline.clone()).await.ok();
+        if baseline.is_none() {
+            let expiry = runs::expiry(asked.elapsed());
+            tokio::spawn(async move {
+                tokio::time::sleep(expiry).await;
+                drop(computation);
+            });
+        }
+        Ok(baseline)
+    }
+
+    fn computation(self: &Arc<Self>, slot: Slot, tree: &str, plan: Plan, job: &Job) -> Arc<Computation> {
+        let mut computing = lock(&self.computing);
+        computing.retain(|_, computation| computation.strong_count() > 0);
+        if let Some(computation) = computing.get(&slot).and_then(Weak::upgrade) {
+            return computation;
+        }
+        let (baselines, own_slot, tree, job) = (self.clone(), slot.clone(), tree.to_owned(), job.clone());
+        let task = tokio::spawn(async move { guarded(baselines.compute(&own_slot, &tree, plan, &job)).await });
+        let abort = task.abort_handle();
+        let baseline = task.map(|ended| {
+            let baseline = ended.unwrap_or_else(|error| Err(anyhow!(error)));
+            Arc::new(baseline.unwrap_or_else(|error| Baseline::unknown(&error)))
+        });
+        let computation = Arc::new(Computation { baseline: baseline.boxed().shared(), task: abort });
+        computing.insert(slot, Arc::downgrade(&computation));
+        computation
+    }
+
+    async fn compute(&self, slot: &Slot, tree: &str, plan: Plan, job: &Job) -> Result<Baseline> {
+        let workspace = self.scheduler.states.take(job).await?.workspace;
+        let mirror = Mirror::open(&workspace).await?;
+        // Another process may have computed it while we waited.
+        if let Some(baseline) = blocking(|| slot.load()) {
+            return Ok(baseline);
+        }
+        for _ in 0..MAX_FILLS {
+            let state = self.scheduler.states.take(job).await?;
+            mirror.fill(&workspace, differences(tree, &state).await?).await?;
+            if !self.is_unchanged(&state, job).await? {
+                continue;
+            }
+            let outcome = runs::check_mirror(plan, &mirror, &workspace, &self.parser).await?;
+            let baseline = blocking(|| Baseline::of(&outcome, Some((&mirror.reflection, &workspace))));
+            if Baseline::may_keep(&outcome) {
+                blocking(|| slot.store(&baseline));
+            }
+            return Ok(baseline);
+        }
+        bail!("the files keep changing")
+    }
+}
+
+async fn differences(tree: &str, state: &WorkspaceState) -> Result<Overlay> {
+    let workspace = &state.workspace;
+    let top = workspace.repository.as_ref().context("there is no git repository")?;
+    let mut overlay = differences_from(top, tree, &Reflection::scope(workspace)).await?;
+    overlay.retain(|path, _| !workspace.is_output(path));
+    Ok(overlay)
+}

@@ -1,0 +1,139 @@
+//! Reads a problem's surroundings from the checked files.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
+
+use super::sighting::{Sighting, Surroundings, Trace, hash_of, subjects};
+use super::visibility::Stage;
+use crate::diagnostic::{Diagnostic, Level, Span};
+use crate::syntax::{NamedItem, named_items, scan};
+use crate::text::tokens;
+use crate::workspace::{Reflection, Workspace, WorkspaceState, paths};
+
+/// So much of a marked text counts. An edit deep in a marked block leaves the problem the same.
+const MARKED_TOKENS: usize = 16;
+const CONTEXT_TOKENS: usize = 5;
+const LARGE_ITEM_TOKENS: usize = 30;
+
+struct File {
+    text: String,
+    /// Those that formatting neither adds nor removes.
+    tokens: Vec<Range<usize>>,
+    items: Vec<NamedItem>,
+}
+
+pub struct Sources<'a> {
+    state: &'a WorkspaceState,
+    /// If the state is a mirror's: that, and the real workspace.
+    original: Option<(&'a Reflection, &'a Workspace)>,
+    /// By the spans' name.
+    files: HashMap<String, Option<File>>,
+    names: HashMap<String, (String, Option<u64>)>,
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(state: &'a WorkspaceState, original: Option<(&'a Reflection, &'a Workspace)>) -> Sources<'a> {
+        Sources { state, original, files: HashMap::new(), names: HashMap::new() }
+    }
+
+    pub fn sighting(&mut self, diagnostic: &Diagnostic) -> Sighting {
+        let (mut sighting, spans) = self.outline(diagnostic);
+        for (trace, span) in sighting.traces.iter_mut().zip(spans) {
+            trace.surroundings = self.surroundings(span.as_ref());
+        }
+        sighting
+    }
+
+    /// Without the surroundings, which take reading the file. Each trace's span comes along.
+    pub fn outline(&mut self, diagnostic: &Diagnostic) -> (Sighting, Vec<Option<Span>>) {
+        let original = self.original;
+        let respell = |text: &str| original.map_or(text.into(), |(mirror, _)| mirror.as_real(text)).into_owned();
+        let (mut traces, mut spans) = (Vec::new(), Vec::new());
+        for (what, span) in subjects(diagnostic, &respell) {
+            let (file, hash) = span.as_ref().map(|span| self.name_and_hash(&span.file)).unwrap_or_default();
+            let exact = hash.zip(span.as_ref().filter(|span| span.exact).map(|span| span.start.byte));
+            traces.push(Trace { what, file, exact, surroundings: Surroundings::default() });
+            spans.push(span);
+        }
+        (Sighting { is_error: diagnostic.level == Level::Error, stage: Stage::of(diagnostic), traces }, spans)
+    }
+
+    /// The name is the same in the mirror and in the workspace.
+    fn name_and_hash(&mut self, file: &str) -> (String, Option<u64>) {
+        if let Some(known) = self.names.get(file) {
+            return known.clone();
+        }
+        let path = self.state.workspace.absolute(file);
+        let (real, workspace) = match self.original {
+            Some((mirror, workspace)) => (mirror.original_of(&path), workspace),
+            None => (path.clone(), &*self.state.workspace),
+        };
+        let name = if workspace.is_output(&real) { generated_name(&real) } else { workspace.relative(&real) };
+        self.names.entry(file.to_owned()).or_insert((name, self.state.snapshot.hash(&path))).clone()
+    }
+
+    fn file(&mut self, name: &str) -> Option<&File> {
+        let read = || {
+            let text = self.state.source(name)?.text;
+            let all: Vec<_> = scan(&text).collect();
+            let tokens = all.iter().filter(|token| is_stable(token.text)).map(|token| token.bytes()).collect();
+            let items = if name.ends_with(".rs") { named_items(&all) } else { Vec::new() };
+            Some(File { tokens, items, text })
+        };
+        self.files.entry(name.to_owned()).or_insert_with(read).as_ref()
+    }
+
+    pub fn surroundings(&mut self, span: Option<&Span>) -> Surroundings {
+        let Some(span) = span else { return Surroundings::default() };
+        let Some(file) = self.file(&span.file).filter(|file| span.exact && file.text.get(span.bytes()).is_some())
+        else {
+            return Surroundings { marked: hash_of_words(span.marked()), ..Surroundings::default() };
+        };
+        let bytes = span.bytes();
+        let item = file.items.iter().find(|item| item.bytes.contains(&bytes.start));
+        let extent = item.map_or(0..file.text.len(), |item| item.bytes.clone());
+        let index_at = |offset: usize| file.tokens.partition_point(|token| token.start < offset);
+        let (first, start) = (index_at(extent.start), index_at(bytes.start));
+        let (last, end) = (index_at(extent.end), index_at(bytes.end).min(index_at(extent.end)));
+        let hash = |tokens: Range<usize>| {
+            hash_of(file.tokens[tokens].iter().map(|token| &file.text[token.clone()]).collect::<Vec<_>>())
+        };
+        Surroundings {
+            item: item.map(|item| item.name.clone()).unwrap_or_default(),
+            is_large: item.is_some_and(|item| !item.name.is_empty()) && last - first >= LARGE_ITEM_TOKENS,
+            // A word in a comment or in a string is no token of its own.
+            marked: if start == end {
+                hash_of_words(&file.text[bytes])
+            } else {
+                hash(start..end.min(start + MARKED_TOKENS))
+            },
+            before: hash(start.saturating_sub(CONTEXT_TOKENS).max(first)..start),
+            after: hash(end..(end + CONTEXT_TOKENS).min(last)),
+        }
+    }
+
+    /// Whether the file, or the item in it, is no longer there. Only then can its problem have moved.
+    pub fn lacks(&mut self, trace: &Trace) -> bool {
+        let item = &trace.surroundings.item;
+        if !self.state.workspace.absolute(&trace.file).exists() {
+            return true;
+        }
+        !item.is_empty()
+            && self.file(&trace.file).is_some_and(|file| file.items.iter().all(|other| other.name != *item))
+    }
+}
+
+fn is_stable(token: &str) -> bool {
+    !matches!(token, "," | ";" | "{" | "}" | "(" | ")" | "|")
+}
+
+fn hash_of_words(text: &str) -> u64 {
+    hash_of(tokens(text).filter(|token| is_stable(token)).take(MARKED_TOKENS).collect::<Vec<_>>())
+}
+
+/// A build script's folder has a hash in its name.
+fn generated_name(file: &Path) -> String {
+    let file = paths::slashed(file);
+    format!("OUT_DIR/{}", file.rsplit_once("/out/").map_or(&*file, |(_, name)| name))
+}

@@ -1,0 +1,8 @@
+//! Answers an agent host's hook events: what is new after an edit, and a block at a stop.
+
+mod event;
+mod memory;
+mod news;
+mod reply;
+
+pub use reply::reply;

@@ -1,0 +1,171 @@
+//! Decides what a conversation needs to hear about one workspace.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::event::{Event, Occasion};
+use super::memory::{Entry, Memory};
+use crate::baseline::compare;
+use crate::diagnostic::{Diagnostic, Filter, Level, Status};
+use crate::engine::Engine;
+use crate::options::{Call, Format};
+use crate::report::Report;
+use crate::runs::Outcome;
+use crate::tasks::blocking;
+use crate::workspace::is_rust;
+
+/// At a stop, so many errors that were told before are pointed at.
+const MAX_REMINDERS: usize = 5;
+
+pub struct Teller<'a> {
+    pub engine: &'a Engine,
+    pub call: &'a Call<'a>,
+    pub event: &'a Event,
+    pub outcome: Arc<Outcome>,
+    pub memory: &'a mut Memory,
+}
+
+pub struct News {
+    pub report: Report,
+    /// Why a stop is blocked, as a sentence.
+    pub objection: Option<&'static str>,
+}
+
+impl Teller<'_> {
+    pub async fn news(mut self) -> Option<News> {
+        let resolved = blocking(|| self.memory.absorb(&self.outcome));
+        let news = match self.event.occasion {
+            Occasion::Edit => self.after_edit(resolved).await,
+            Occasion::Stop => self.at_stop().await,
+            _ => {
+                // What the conversation has not been told of is not its doing.
+                self.memory.entries.iter_mut().for_each(|entry| entry.is_old |= !entry.is_told);
+                None
+            }
+        };
+        self.memory.has_seen_all |= self.outcome.findings.status == Status::Ok;
+        news
+    }
+
+    fn current(&self) -> impl Iterator<Item = (&Diagnostic, &Entry)> {
+        self.outcome.findings.diagnostics().zip(&self.memory.entries)
+    }
+
+    /// Where the conversation's own start does not tell whether a problem is old, the last commit does.
+    async fn judge_by_head(&mut self, level: Level) {
+        let is_in_doubt = |(place, entry): (&Diagnostic, &Entry)| {
+            place.level == level && !entry.is_old && (level == Level::Error || !entry.is_told)
+        };
+        if self.memory.has_seen_all || !self.current().any(is_in_doubt) {
+            return;
+        }
+        let known: Vec<bool> = match self.engine.baselines.of_head(&self.outcome, self.call).await {
+            Some(head) => {
+                let comparison = blocking(|| compare(&head.sightings.iter().collect::<Vec<_>>(), &self.outcome));
+                comparison.earlier.iter().map(Option::is_some).collect()
+            }
+            None => self.current().map(|(place, _)| place.level == Level::Warning).collect(),
+        };
+        self.memory.entries.iter_mut().zip(known).for_each(|(entry, is_known)| entry.is_old |= is_known);
+    }
+
+    async fn after_edit(&mut self, resolved: usize) -> Option<News> {
+        self.judge_by_head(Level::Warning).await;
+        let is_new = |entry: &Entry| !entry.is_told && (entry.sighting.is_error || !entry.is_old);
+        let new = self.current().filter(|(_, entry)| is_new(entry)).count();
+        let unchanged = self.current().filter(|(_, entry)| entry.is_told).count();
+        let files = self.untold_files();
+        let is_broken = self.outcome.findings.status != Status::Ok;
+        let has_recovered = std::mem::replace(&mut self.memory.believes_broken, is_broken) && !is_broken;
+        if new == 0 && files.is_empty() && !is_broken && !has_recovered {
+            return None;
+        }
+        let mut remarks = Vec::new();
+        remarks.extend(has_recovered.then(|| "the code compiles again".to_owned()));
+        if self.event.conversation.is_some() && new + unchanged + resolved > 0 {
+            remarks.push(format!("{new} new, {unchanged} unchanged, {resolved} resolved"));
+        }
+        let mut report = self.tell(is_new, remarks).await;
+        report.unchecked.files = files;
+        Some(News { report, objection: None })
+    }
+
+    async fn at_stop(&mut self) -> Option<News> {
+        if self.event.conversation.is_some() {
+            self.judge_by_head(Level::Error).await;
+        }
+        let is_own = |entry: &Entry| entry.sighting.is_error && !entry.is_old;
+        let errors: Vec<(&Diagnostic, &Entry)> = self.current().filter(|(_, entry)| is_own(entry)).collect();
+        let is_elsewhere = self.outcome.findings.hints.iter().any(|hint| hint.contains("not in `default-members`"));
+        let objection = match errors.iter().find(|(error, _)| !error.is_stale_lock()) {
+            Some(_) if is_elsewhere => "A member outside `default-members` has errors.",
+            Some(_) => "The Rust code does not compile.",
+            None if errors.is_empty() => return None,
+            None => "Cargo.lock is out of date: `cargo diag --fix` updates it.",
+        };
+        let told: Vec<&Diagnostic> =
+            errors.iter().filter(|(_, entry)| entry.is_told).map(|(error, _)| *error).collect();
+        let place_of = |error: &&Diagnostic| error.span.as_ref().map(|span| span.to_string());
+        let places: Vec<String> = told.iter().filter_map(place_of).take(MAX_REMINDERS).collect();
+        let more = if told.len() > places.len() { " …" } else { "" };
+        let reminder = (!told.is_empty()).then(|| format!("{} unchanged: {}{more}", told.len(), places.join(" ")));
+
+        (self.memory.has_just_blocked, self.memory.believes_broken) = (true, true);
+        let report = self.tell(|entry| is_own(entry) && !entry.is_told, reminder.into_iter().collect()).await;
+        Some(News { report, objection: Some(objection) })
+    }
+
+    /// The edited files that are part of no target, each once.
+    fn untold_files(&mut self) -> Vec<String> {
+        let (outcome, workspace) = (&self.outcome, &self.outcome.state.workspace);
+        // `unchecked` goes by git.
+        let is_unread = |file: &std::path::PathBuf| {
+            let knows_inputs = workspace.repository.is_none()
+                && outcome.findings.status == Status::Ok
+                && !outcome.passed_files.is_empty();
+            outcome.findings.unchecked.files.contains(&workspace.relative(file))
+                || (knows_inputs
+                    && file.starts_with(&workspace.root)
+                    && file.exists()
+                    && !outcome.passed_files.contains(file))
+        };
+        let edited = self.event.edited.iter().filter(|file| is_rust(file) && is_unread(file));
+        let files: BTreeSet<String> = edited.map(|file| workspace.relative(file)).collect();
+        self.memory.told_files.retain(|file| !outcome.passed_files.contains(&workspace.absolute(file)));
+        files.into_iter().filter(|file| self.memory.told_files.insert(file.clone())).collect()
+    }
+
+    /// A report of the wanted problems. Those that fit in it count as told.
+    async fn tell(&mut self, is_wanted: impl Fn(&Entry) -> bool, mut remarks: Vec<String>) -> Report {
+        let keys = |is_kept: &dyn Fn(&Entry) -> bool| {
+            self.current().filter(|(_, entry)| is_kept(entry)).map(|(place, _)| place.key()).collect()
+        };
+        let filter = Filter {
+            hidden: Some(keys(&|entry| !is_wanted(entry))),
+            known: keys(&|entry| entry.is_old),
+            ..Filter::default()
+        };
+        let (mut report, enriched) = self.engine.report_on(self.outcome.clone(), &filter, self.call).await;
+        let is_listed = |id: &str| report.diagnostics.iter().any(|record| record.id == id);
+        let listed = enriched.findings.problems.iter().filter(|problem| is_listed(&problem.id));
+        let told: BTreeSet<u64> = listed.flat_map(|problem| filter.places(problem)).map(Diagnostic::key).collect();
+        for (place, entry) in self.outcome.findings.diagnostics().zip(&mut self.memory.entries) {
+            entry.is_told |= told.contains(&place.key());
+        }
+
+        // All that stays the same from one edit to the next goes.
+        let has_records = !report.diagnostics.is_empty();
+        remarks.extend(Some(std::mem::take(&mut report.hint)).filter(|hint| has_records && !hint.is_empty()));
+        report.hint = remarks.join("; ");
+        let blocked = std::mem::take(&mut report.unchecked).blocked;
+        if has_records {
+            report.unchecked.blocked = blocked;
+        } else {
+            (report.ran, report.cargo_exit) = (None, None);
+        }
+        if self.call.view.format == Format::Text && self.event.conversation.is_some() {
+            report.omitted = Default::default();
+        }
+        report
+    }
+}

@@ -1,0 +1,65 @@
+//! What turns the working tree into a git revision.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::fill::{Content, Overlay};
+use crate::tasks::blocking;
+use crate::workspace::files::LOCK_FILE;
+use crate::workspace::git::{self, Difference};
+
+const ABSENT: &str = "000000";
+const EXECUTABLE: &str = "100755";
+const LINK: &str = "120000";
+const SUBMODULE: &str = "160000";
+
+/// For the files under `scope`. Ignored ones stay as they are, since a build may need them.
+pub async fn differences_from(top: &Path, tree: &str, scope: &Path) -> Result<Overlay> {
+    let mut overlay = Overlay::new();
+    let mut pending = vec![(top.to_owned(), tree.to_owned())];
+    while let Some((top, tree)) = pending.pop() {
+        let dir = if scope.starts_with(&top) { scope } else { &top };
+        let (differences, untracked) = tokio::try_join!(git::differences(&top, &tree, dir), git::untracked(dir))?;
+        // An untracked lock file holds the versions that are built already.
+        overlay.extend(
+            untracked.into_iter().filter(|path| !path.ends_with(LOCK_FILE)).map(|path| (path, Content::Absent)),
+        );
+
+        let mut files: Vec<Difference> = Vec::new();
+        for difference in differences {
+            match difference.mode.as_str() {
+                ABSENT => _ = overlay.insert(difference.path, Content::Absent),
+                SUBMODULE if difference.path.join(".git").exists() => {
+                    pending.push((difference.path, difference.object))
+                }
+                SUBMODULE => {}
+                _ => files.push(difference),
+            }
+        }
+        let blobs = git::blobs(&top, files.iter().map(|file| file.object.as_str())).await?;
+        for (Difference { path, mode, .. }, bytes) in files.into_iter().zip(blobs) {
+            let bytes = bytes.with_context(|| format!("git lacks the text that {} had", path.display()))?;
+            let content = match mode.as_str() {
+                LINK => Content::Link(PathBuf::from(&*String::from_utf8_lossy(&bytes))),
+                mode => Content::File { bytes, is_executable: mode == EXECUTABLE },
+            };
+            // Git also lists a file that was only touched.
+            if blocking(|| is_on_disk(&path, &content)) {
+                overlay.remove(&path);
+            } else {
+                overlay.insert(path, content);
+            }
+        }
+    }
+    Ok(overlay)
+}
+
+fn is_on_disk(path: &Path, content: &Content) -> bool {
+    match content {
+        Content::File { bytes, .. } => fs::read(path).is_ok_and(|found| found == *bytes),
+        Content::Link(target) => path.read_link().is_ok_and(|found| found == *target),
+        Content::Absent => !path.exists(),
+    }
+}
