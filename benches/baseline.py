@@ -34,12 +34,12 @@ def reshape(root: Path) -> None:
     replace(root / "src/lib.rs", "pub mod utf8;", '#[path = "sequences.rs"]\npub mod utf8;\nmod escapes;\npub use escapes::*;')
     text = (root / "src/lib.rs").read_text()
     start, end = text.index("/// Escapes all regular expression meta"), text.index("/// Returns true if the given character has sig")
-    (root / "src/lib.rs").write_text(text[:start] + text[end:])
+    (root / "src/lib.rs").write_text(text[:start].replace("use alloc::string::String;\n", "") + text[end:])
     (root / "src/escapes.rs").write_text("use crate::is_meta_character;\nuse alloc::string::String;\n\n" + text[start:end])
-    replace(root / "src/parser.rs", "        self.ast.nest_limit(limit);", "")
-    with (root / "src/rank.rs").open("a") as file:
-        file.write("\nconst _: u8 = { let mut unused = 1; unused };\n")
-    (root / "rustfmt.toml").write_text('max_width = 120\nhard_tabs = true\nuse_small_heuristics = "Max"\n')
+    replace(root / "src/hir/visitor.rs", "stack: vec![]", "stack: Vec::new()")
+    with (root / "src/debug.rs").open("a") as file:
+        file.write("\nconst _: u8 = { let mut one = 1; one + 1 };\nconst _: u8 = core::mem::size_of::<u64>() as u8;\n")
+    (root / "rustfmt.toml").write_text('max_width = 120\nuse_small_heuristics = "Max"\n')
     shell(["cargo", "fmt"], root).check_returncode()
 
 
@@ -71,7 +71,7 @@ def hook_row(name: str, flags: list[str], session: dict[str, object]) -> list[ob
         replace(root / file, old, new)
         event = {**session, "hook_event_name": "PostToolUse", "tool_input": {"file_path": file}}
         replies.append(hook(root, flags, event))
-    records = [found for reply in replies for found in set(re.findall(r'"id":"(\w+)"|^E\d+ \S+.*?: (.*)', reply, re.MULTILINE))]
+    records = [found for reply in replies for found in set(re.findall(r'"id":"(\w+)","level"|^E\d+ \S+.*?: (.*)', reply, re.MULTILINE))]
     return [name, sum(len(reply.encode()) for reply in replies), len(records), len(records) - len(set(records))]
 
 

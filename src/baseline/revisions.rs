@@ -112,7 +112,10 @@ impl Baselines {
                 && !state.snapshot.files_under(path).any(is_source)
                 && !outcome.passed_files.contains(path)
         };
-        Ok(differences(tree, state).await?.iter().all(is_bystander) && self.is_unchanged(state, job).await?)
+        // A run of the doctests alone compiles less than its baseline would.
+        Ok(!job.args.targets.doc
+            && differences(tree, state).await?.iter().all(is_bystander)
+            && self.is_unchanged(state, job).await?)
     }
 
     async fn is_unchanged(&self, state: &WorkspaceState, job: &Job) -> Result<bool> {

@@ -97,17 +97,25 @@ impl<'a> Sources<'a> {
         let (first, start) = (index_at(extent.start), index_at(bytes.start));
         let (last, end) = (index_at(extent.end), index_at(bytes.end).min(index_at(extent.end)));
         let hash = |tokens: Range<usize>| {
-            hash_of(file.tokens[tokens].iter().map(|token| &file.text[token.clone()]).collect::<Vec<_>>())
+            // A string of several lines changes with the line endings.
+            hash_of(
+                file.tokens[tokens]
+                    .iter()
+                    .flat_map(|token| file.text[token.clone()].split_whitespace())
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let marked = match item {
+            // What is said of a signature stays the same while that is edited.
+            Some(item) if item.name_start.is_some_and(|name| bytes.contains(&name)) => 0,
+            // A word in a comment or in a string is no token of its own.
+            _ if start == end => hash_of_words(&file.text[bytes]),
+            _ => hash(start..end.min(start + MARKED_TOKENS)),
         };
         Surroundings {
             item: item.map(|item| item.name.clone()).unwrap_or_default(),
             is_large: item.is_some_and(|item| !item.name.is_empty()) && last - first >= LARGE_ITEM_TOKENS,
-            // A word in a comment or in a string is no token of its own.
-            marked: if start == end {
-                hash_of_words(&file.text[bytes])
-            } else {
-                hash(start..end.min(start + MARKED_TOKENS))
-            },
+            marked,
             before: hash(start.saturating_sub(CONTEXT_TOKENS).max(first)..start),
             after: hash(end..(end + CONTEXT_TOKENS).min(last)),
         }

@@ -5,11 +5,11 @@ use std::str::Lines;
 use super::cargo::Transcript;
 use super::interface::Step;
 use super::live::Live;
-use super::tests::{CargoTest, End, Heard, Nextest, Runner, SUBCOMMAND, Suite, Tally};
+use super::tests::{CargoTest, End, Heard, Nextest, Runner, SUBCOMMAND, Suite, Tally, count_blocks};
 use crate::diagnostic::{Findings, Status};
 use crate::options::{CargoArgs, CheckerName};
 use crate::process::Exit;
-use crate::workspace::WorkspaceState;
+use crate::workspace::{Workspace, WorkspaceState};
 
 const ROOT: &str = "/demo";
 
@@ -71,4 +71,8 @@ fn read_tests<'a>(runner: &'a mut dyn Runner, lines: Lines, transcript: &mut Tra
     // A caller may ask at any moment.
     runner.tally(&End::NotYet { unfinished_line: "" });
     runner.tally(&End::Exited { has_passed: exit.is_success() })
+}
+
+pub fn doctest_blocks(source: &str) -> usize {
+    count_blocks(source, &Workspace::bare(ROOT.into()))
 }

@@ -21,6 +21,7 @@ pub fn fuzz(target: &str, text: &str) {
     match target {
         "messages" | "stderr" => render(&replay::of(Program::Build, text, exit_code)),
         "tests" => {
+            assert!(replay::doctest_blocks(text) <= text.lines().count());
             for program in [Program::TestBinaries, Program::Tests, Program::Nextest] {
                 render(&replay::of(program, text, exit_code));
             }

@@ -12,13 +12,15 @@ pub struct NamedItem {
     pub bytes: Range<usize>,
     /// Without modules, so that it stays the same when the item moves: `impl Display for Point fmt`.
     pub name: String,
+    /// Where its own name is written. An `impl` has none.
+    pub name_start: Option<usize>,
 }
 
 /// Each item comes before the `impl` or trait around it. Items within a function count as part of it.
 pub fn named_items(tokens: &[Token]) -> Vec<NamedItem> {
     let mut items = Vec::new();
-    // The blocks that hold items: where each starts, and its name.
-    let mut containers: Vec<(usize, String)> = Vec::new();
+    // The open blocks that hold items.
+    let mut containers: Vec<NamedItem> = Vec::new();
     let (mut start, mut head, mut index, mut brackets) = (0, 0, 0, 0_usize);
     while let Some(token) = tokens.get(index) {
         index += 1;
@@ -26,18 +28,21 @@ pub fn named_items(tokens: &[Token]) -> Vec<NamedItem> {
             "(" | "[" => brackets += 1,
             ")" | "]" => brackets = brackets.saturating_sub(1),
             "{" | ";" | "}" if brackets == 0 => {
-                let outer = containers.last().map_or("", |(_, name)| name);
-                let own = name_in(&tokens[head..index - 1]);
+                let outer = containers.last().map_or("", |container| &container.name);
+                let (own, name_start) = name_in(&tokens[head..index - 1]).unzip();
                 let name =
                     own.as_ref().map_or(outer.to_owned(), |own| format!("{outer} {own}").trim_start().to_owned());
                 let holds_items = own.as_ref().is_none_or(|own| own.starts_with("impl ") || own.starts_with("trait "));
+                let mut item = NamedItem { bytes: start..token.end(), name, name_start: name_start.flatten() };
                 match token.text {
-                    "{" if holds_items => containers.push((start, name)),
-                    "}" => items
-                        .extend(containers.pop().map(|(start, name)| NamedItem { bytes: start..token.end(), name })),
+                    "{" if holds_items => containers.push(item),
+                    "}" => items.extend(
+                        containers.pop().map(|open| NamedItem { bytes: open.bytes.start..token.end(), ..open }),
+                    ),
                     _ => {
                         index += if token.text == "{" { block_length(&tokens[index..]) } else { 0 };
-                        items.extend(own.map(|_| NamedItem { bytes: start..tokens[index - 1].end(), name }));
+                        item.bytes.end = tokens[index - 1].end();
+                        items.extend(own.map(|_| item));
                     }
                 }
                 (start, head) = (tokens[index - 1].end(), index);
@@ -58,18 +63,19 @@ fn block_length(tokens: &[Token]) -> usize {
     tokens.iter().position(closes).map_or(tokens.len(), |index| index + 1)
 }
 
-fn name_in(header: &[Token]) -> Option<String> {
+fn name_in(header: &[Token]) -> Option<(String, Option<usize>)> {
     let mut depth = 0;
     for (index, token) in header.iter().enumerate() {
         depth += i32::from(matches!(token.text, "(" | "[")) - i32::from(matches!(token.text, ")" | "]"));
         if depth == 0 && token.text == "impl" {
             let names: Vec<&str> =
                 header[index..].iter().filter(|token| token.is_name()).map(|token| token.text).collect();
-            return Some(names.split(|name| *name == "where").next()?.join(" "));
+            return Some((names.split(|name| *name == "where").next()?.join(" "), None));
         }
         if depth == 0 && NAMING_KEYWORDS.contains(&token.text) {
-            let name = header[index + 1..].iter().find(|token| !MODIFIERS.contains(&token.text))?.text;
-            return Some(if token.text == "trait" { format!("trait {name}") } else { name.to_owned() });
+            let name = header[index + 1..].iter().find(|token| !MODIFIERS.contains(&token.text))?;
+            let kind = if token.text == "trait" { "trait " } else { "" };
+            return Some((format!("{kind}{}", name.text), Some(name.start)));
         }
     }
     None

@@ -60,6 +60,15 @@ fn a_problem_stays_itself_through_moves_renames_and_formatting_and_a_second_copy
 }
 
 #[test]
+fn other_line_endings_and_an_edited_signature_make_no_warning_new() {
+    let source = "pub fn f(old: u8) -> Result<String, u8> {\n    Ok(format!(\"a\n{}\", old))\n}\n";
+    let project = Project::lib(source).committed();
+    project.write("src/lib.rs", source.replace("f(old: u8)", "f(old: u8, _: u8)").replace('\n', "\r\n"));
+    let report = project.report(&["clippy", "--baseline", "HEAD", "--", "-W", "clippy::pedantic"]);
+    assert_eq!((records(&report).len(), counts(&report)), (0, [2, 0]));
+}
+
+#[test]
 fn known_errors_are_marked_and_what_errors_hide_is_not_resolved() {
     let project = Project::lib("pub fn old() -> u8 { true }\n").committed();
     project.write("src/lib.rs", "pub fn new() -> u8 { false }\npub fn old() -> u8 { true }\n");

@@ -41,6 +41,12 @@ fn labels_and_notes_keep_their_places() {
 }
 
 #[test]
+fn a_span_of_several_lines_is_marked_to_the_end_of_its_first() {
+    let project = Project::lib("/// ```\n/// let n: u8 = Some(\n///     1);\n/// ```\npub fn f() {}\n");
+    assert_eq!(column(&project.report(&["test", "--doc"]), "source"), ["/// let n: u8 = «Some(»"]);
+}
+
+#[test]
 fn a_failure_in_an_included_file_is_placed_there() {
     let readme =
         "# demo\n\n```rust\nassert_eq!(1 + 2, 4);\n```\n\n```\nlet n: u8 = \"\";\n```\n\n```\nvec![1][3];\n```\n";

@@ -29,7 +29,7 @@ fn each_assertion_library_gives_its_cause_with_either_runner() {
             ("chain", "src/lib.rs:30:4", &["loading the settings", "reading the port", "invalid digit"]),
             ("cases::case_2", "src/lib.rs:39:5", &["left: 2"]),
             ("property", "src/lib.rs:45:9", &["too big: 100", "minimal failing input: number = 100"]),
-            ("refuses", "tests/mimic.rs", &["the reason"]),
+            ("refuses \"x\"", "tests/mimic.rs", &["the reason"]),
             ("panics", "tests/mimic.rs:7:34", &["in a trial"]),
         ] {
             let record = record_in(&report, test);

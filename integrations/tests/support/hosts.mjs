@@ -95,7 +95,7 @@ export async function assertServesLsp(launch) {
 /** @param {{ hooks: object }} settings In Claude Code's format. */
 export function assertHooksWork(settings) {
   assertKeys(settings, ["hooks"]);
-  assertKeys(settings.hooks, ["PostToolUse", "Stop"]);
+  assertKeys(settings.hooks, ["SessionStart", "PostToolUse", "Stop"]);
   const project = brokenProject();
   const fire = (name, details) => {
     const [group] = settings.hooks[name];
@@ -117,10 +117,12 @@ export function assertHooksWork(settings) {
   assert.match(hookSpecificOutput.additionalContext, /E0384/);
   const { decision, reason } = JSON.parse(fire("Stop", { stop_hook_active: false }));
   assert.equal(decision, "block");
-  assert.match(reason, /E0384/);
+  assert.match(reason, /does not compile/);
   assert.equal(fire("Stop", { stop_hook_active: true }), "");
 
   writeFile(project.main, FIXED);
+  assert.match(edit("Write"), /the code compiles again/);
   assert.equal(edit("Write"), "");
+  assert.equal(fire("SessionStart", { source: "compact" }), "");
   assert.equal(fire("Stop", { stop_hook_active: false }), "");
 }

@@ -52,6 +52,8 @@ impl Ranked {
         let lines: Vec<&str> =
             text.lines().filter(|line| !line.trim().is_empty() && !rank::is_boilerplate(line)).collect();
         let start_of = |line: &str| line.as_ptr().addr() - text.as_ptr().addr();
+        let diff_indentation = rank::indentation_of_diff(&lines);
+        let lines: Vec<&str> = lines.into_iter().map(|line| rank::unindented(line, diff_indentation)).collect();
         Ranked {
             text: text.clone(),
             ranking: rank::rank(&lines),
@@ -158,6 +160,13 @@ mod tests {
     }
 
     #[test]
+    fn a_diff_that_another_message_indents_is_one_too() {
+        let same: String = (0..200).map(|n| format!("     field_{}: 1,\n", "x".repeat(n % 50))).collect();
+        let shown = digest(&format!("failed\nCaused by:\n{same}    <   s16\n    >   u16\n{same}"), 1_200).text;
+        assert!(shown.contains("<   s16\n>   u16") && shown.lines().count() < 15, "{shown}");
+    }
+
+    #[test]
     fn long_values_show_each_place_where_they_differ() {
         let value = |first: &str, second: &str| format!("{0}{first} {0}{second} {0}", "same words ".repeat(60));
         let shown = digest(&format!("failed\n  left: {}\n right: {}", value("one", "two"), value("uno", "dos")), 1_200);
@@ -178,7 +187,7 @@ mod tests {
             let text = lines.join("\n");
             let shown = digest(&text, chars);
             prop_assert!(shown.text.chars().count() <= chars + 60, "{}", shown.text);
-            let is_whole = text.lines().filter(|line| !line.trim().is_empty()).eq(shown.text.lines());
+            let is_whole = text.lines().map(str::trim).filter(|line| !line.is_empty()).eq(shown.text.lines().map(str::trim));
             prop_assert_eq!(shown.is_cut, !is_whole);
         }
     }

@@ -1,13 +1,14 @@
 //! The order in which the lines of an output deserve a place.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hasher};
 
 /// Lines up to this rank tell of the failure. Later ones only fill room that the reader has asked for.
 const LAST_TELLING: u32 = 5;
 const FIRST_LINES: usize = 2;
 const LAST_LINES: usize = 3;
 const CONTEXT: usize = 2;
+/// So many differing lines of each side come before any context.
+const FIRST_CHANGES: usize = 8;
 /// Only so much of a line is searched, which keeps the time linear in the count of lines.
 const SEARCHED_BYTES: usize = 400;
 
@@ -75,6 +76,23 @@ pub fn side_of(line: &str) -> Option<(Side, usize)> {
     (!is_rule).then_some((side, line.len() - text.len() + 1))
 }
 
+/// How far a diff is indented that another message quotes, as anyhow does with a cause.
+pub fn indentation_of_diff(lines: &[&str]) -> usize {
+    let indentation = |line: &str| line.len() - line.trim_start_matches(' ').len();
+    let is_pair = |pair: &&[&str]| {
+        let [old, new] = [pair[0], pair[1]].map(|line| line.trim_start_matches(' ').bytes().next());
+        matches!((old, new), (Some(b'<'), Some(b'>')) | (Some(b'-'), Some(b'+')))
+            && indentation(pair[0]) == indentation(pair[1])
+    };
+    lines.windows(2).filter(is_pair).map(|pair| indentation(pair[0])).min().unwrap_or(0)
+}
+
+pub fn unindented(line: &str, indentation: usize) -> &str {
+    line.split_at_checked(indentation)
+        .filter(|(start, _)| start.bytes().all(|byte| byte == b' '))
+        .map_or(line, |(_, rest)| rest)
+}
+
 /// insta and others put the lines' numbers in a margin.
 fn after_margin(line: &str) -> Option<&str> {
     let rest = line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit());
@@ -92,11 +110,8 @@ pub fn failure_in(line: &str) -> Option<(u32, usize)> {
 
 /// The same for lines that differ only in their numbers.
 fn shape(line: &str) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    for part in line[..line.floor_char_boundary(SEARCHED_BYTES)].split(|c: char| c.is_ascii_digit() || c == ' ') {
-        hasher.write(part.as_bytes());
-    }
-    hasher.finish()
+    let words = line.bytes().take(SEARCHED_BYTES).filter(|byte| !byte.is_ascii_digit() && *byte != b' ');
+    words.fold(0, |hash: u64, byte| hash.wrapping_mul(0x100_0000_01b3) ^ u64::from(byte))
 }
 
 /// A rank, and a turn within it. The lower, the sooner.
@@ -124,9 +139,11 @@ pub fn rank(lines: &[&str]) -> Ranking {
 
     // Of many lines that are alike, the first and the last tell all.
     let mut shapes: HashMap<u64, (usize, usize, usize)> = HashMap::new();
-    for (index, line) in lines.iter().enumerate() {
-        let (_, last, count) = shapes.entry(shape(line)).or_insert((index, index, 0));
-        (*last, *count) = (index, *count + 1);
+    let mut start = 0;
+    for alike in lines.iter().map(|line| shape(line)).collect::<Vec<_>>().chunk_by(|a, b| a == b) {
+        let (_, last, count) = shapes.entry(alike[0]).or_insert((start, start, 0));
+        start += alike.len();
+        (*last, *count) = (start - 1, *count + alike.len());
     }
     for (first, last, count) in shapes.into_values() {
         let is_context = has_diff && (lines[first].starts_with(' ') || side_of(lines[first]).is_some());
@@ -177,11 +194,11 @@ fn rank_differences(lines: &[&str], ranks: &mut Ranks) -> bool {
         if run[0].is_some() {
             changes += usize::from(start == 0 || sides[start - 1].is_none());
             for offset in 0..run.len() {
-                ranks.raise(start + offset, u32::from(changes + offset > 8) * 2, changes + offset);
+                ranks.raise(start + offset, if changes + offset <= FIRST_CHANGES { 0 } else { 3 }, changes + offset);
             }
             ranks.raise_around(start, changes);
             ranks.raise_around(start + run.len() - 1, changes);
-            if changes <= 8 {
+            if changes <= FIRST_CHANGES {
                 rank_enclosing(lines, start, changes, ranks);
             }
         }
@@ -203,7 +220,7 @@ fn rank_enclosing(lines: &[&str], change: usize, turn: usize, ranks: &mut Ranks)
     let Some(mut depth) = depth_of(lines[change]) else { return };
     for index in (change.saturating_sub(MAX_DISTANCE)..change).rev() {
         if let Some(outer) = depth_of(lines[index]).filter(|outer| *outer < depth) {
-            ranks.raise(index, 3, turn);
+            ranks.raise(index, 2, turn);
             depth = outer;
         }
     }

@@ -67,6 +67,12 @@ pub fn find(name: &str, quoted: Option<&str>, workspace: &Workspace) -> Option<V
     candidates.into_iter().min_by_key(|(rank, _)| *rank).map(|(_, block)| block.to_vec())
 }
 
+/// How many code blocks the documentation in a Rust file has, for the fuzzer.
+pub fn count(text: &str, workspace: &Workspace) -> usize {
+    let source = Arc::new(SourceFile::new("lib.rs", text.to_owned()));
+    docs_in(&source, &workspace.absolute("lib.rs"), workspace).iter().map(|docs| blocks(&docs.lines).len()).sum()
+}
+
 /// The file, the item and the line.
 pub fn split_name(name: &str) -> Option<(&str, &str, u32)> {
     let (file, rest) = name.split_once(" - ")?;

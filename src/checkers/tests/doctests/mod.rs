@@ -4,4 +4,5 @@ mod blocks;
 mod diagnose;
 mod rendered;
 
+pub use blocks::count as count_blocks;
 pub use diagnose::{diagnostics, place, unable_to_run};

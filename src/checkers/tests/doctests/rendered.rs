@@ -158,7 +158,9 @@ fn snippet<'a>(lines: &[&'a str]) -> (Option<Quote<'a>>, Vec<Underline<'a>>) {
             Some((None, _, text)) => {
                 let (runs, label) = underlines_in(text, first_of_line == underlines.len());
                 for (is_primary, columns) in runs {
-                    let marked = columns.start.saturating_sub(indentation)..columns.end.saturating_sub(indentation);
+                    let opens_span = text[..columns.start].ends_with('_') && !text.contains("|_");
+                    let end = if opens_span { usize::MAX } else { columns.end };
+                    let marked = columns.start.saturating_sub(indentation)..end.saturating_sub(indentation);
                     underlines.push(Underline {
                         quote: Quote { marked, ..quote.clone() },
                         is_primary,

@@ -29,6 +29,20 @@ struct Event {
     stdout: String,
 }
 
+impl Event {
+    /// Nextest does not escape the quotes that libtest-mimic allows in a name.
+    fn with_raw_name(line: &str) -> Option<Event> {
+        let (event, rest) = line.strip_prefix(r#"{"type":"test","event":""#)?.split_once(r#"","name":""#)?;
+        let name = rest.split_once(r#"","exec_time":"#).map(|(name, _)| name).or(rest.strip_suffix("\"}"))?;
+        Some(Event {
+            subject: "test".to_owned(),
+            event: event.to_owned(),
+            name: name.to_owned(),
+            stdout: String::new(),
+        })
+    }
+}
+
 #[derive(PartialEq)]
 enum State {
     /// An ignored test is said to start too, and not always to end.
@@ -161,7 +175,7 @@ fn add_flaky(tally: &mut Tally, test: &str, tries: u32, printed: Printed, suite:
 impl Runner for Nextest<'_> {
     fn read<'a>(&mut self, line: &'a str, is_stderr: bool) -> Heard<'a> {
         if !is_stderr {
-            let event = serde_json::from_str(line).ok();
+            let event = serde_json::from_str(line).ok().or_else(|| Event::with_raw_name(line));
             return event.and_then(|event| self.read_event(event)).unwrap_or(Heard::Test);
         }
         let is_about_tests = self.text.read(&without_colors(line)) || line == "error: test run failed";
