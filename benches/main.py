@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-import baseline
+import baselines
 import editor
 import everyday
 import failing_tests
@@ -18,7 +18,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "everyday": everyday.run,
     "size": size.run,
     "tests": failing_tests.run,
-    "baseline": baseline.run,
+    "baseline": baselines.run,
     "scale": scale.run,
 }
 

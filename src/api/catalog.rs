@@ -9,13 +9,12 @@ use std::time::Instant;
 use anyhow::Result;
 use cargo_metadata::cargo_platform::{Cfg, Platform};
 
-use super::cache::{Cache, hash_of};
 use super::graph::{self, Package};
 use super::toolchain::Toolchain;
 use crate::diagnostic::Span;
 use crate::options::Job;
 use crate::syntax::library::{self, Crate, Index, Item, ItemKind};
-use crate::workspace::{Stamp, Workspace, paths};
+use crate::workspace::{Cache, Stamp, Workspace, hash_of, paths};
 
 /// An item of a package.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -69,7 +68,7 @@ pub struct Catalog {
 impl Catalog {
     pub async fn open(workspace: &Workspace, job: &Job) -> Result<Catalog> {
         let toolchain = Toolchain::find(&job.dir, job.args.platforms.first()).await?;
-        let cache = Cache::new(&workspace.build_dir);
+        let cache = Cache::new(&workspace.build_dir, "api", None);
         let mut packages = graph::std_packages(&toolchain);
         let mut failure = None;
         if workspace.packages.iter().any(|member| !member.dependencies.is_empty()) {

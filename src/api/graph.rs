@@ -9,13 +9,12 @@ pub use cargo_metadata::DependencyKind;
 use cargo_metadata::{Metadata, Node, TargetKind};
 use serde::{Deserialize, Serialize};
 
-use super::cache::{Cache, hash_of};
 use super::toolchain::Toolchain;
 use crate::log::OrLog;
 use crate::options::Job;
 use crate::process;
 use crate::tasks::blocking;
-use crate::workspace::{Reflection, Stamp, Workspace, dir_of};
+use crate::workspace::{Cache, Reflection, Stamp, Workspace, dir_of, hash_of};
 
 /// These come first among the packages.
 pub const STD_CRATES: [&str; 3] = ["std", "core", "alloc"];

@@ -1,6 +1,5 @@
 //! What the standard library and the locked dependencies offer, read from their sources without building anything.
 
-mod cache;
 mod catalog;
 mod changelog;
 mod exports;

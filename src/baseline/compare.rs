@@ -1,11 +1,12 @@
 //! Pairs a run's problems with earlier ones, each at most once, so that a second copy is new.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 
-use super::sighting::{Sighting, Trace, hash_of};
+use super::sighting::{Sighting, Trace};
 use super::sources::Sources;
 use super::visibility::Visibility;
 use crate::runs::Outcome;
+use crate::workspace::hash_of;
 
 pub struct Comparison {
     /// For each of the outcome's diagnostics, in their order.
@@ -47,24 +48,25 @@ struct Pairing<'a> {
 
 impl Pairing<'_> {
     fn pair_by(&mut self, key: impl Fn(&Trace) -> Option<u64>) {
-        let (old, new) = (self.old, &self.new);
         let full_key = |trace: &Trace| Some((trace.what, key(trace)?));
-        let mut waiting: HashMap<(u64, u64), VecDeque<Index>> = HashMap::new();
-        let mut keyless = Vec::new();
-        for index in std::mem::take(&mut self.old_unpaired) {
-            match full_key(&old[index.0].traces[index.1]) {
-                Some(key) => waiting.entry(key).or_default().push_back(index),
-                None => keyless.push(index),
+        let mut old: Vec<_> =
+            self.old_unpaired.drain(..).map(|index| (full_key(&self.old[index.0].traces[index.1]), index)).collect();
+        let mut new: Vec<_> =
+            self.new_unpaired.drain(..).map(|index| (full_key(&self.new[index.0].traces[index.1]), index)).collect();
+        old.sort_unstable();
+        new.sort_unstable();
+
+        let mut old = old.into_iter().peekable();
+        for (key, index) in new {
+            while let Some((_, passed)) = old.next_if(|(other, _)| *other < key) {
+                self.old_unpaired.push(passed);
             }
-        }
-        for index in std::mem::take(&mut self.new_unpaired) {
-            match full_key(&new[index.0].traces[index.1]).and_then(|key| waiting.get_mut(&key)?.pop_front()) {
-                Some(earlier) => _ = self.pairs.insert(index, earlier),
+            match old.next_if(|(other, _)| key.is_some() && *other == key) {
+                Some((_, earlier)) => _ = self.pairs.insert(index, earlier),
                 None => self.new_unpaired.push(index),
             }
         }
-        self.old_unpaired = waiting.into_values().flatten().chain(keyless).collect();
-        self.old_unpaired.sort_unstable();
+        self.old_unpaired.extend(old.map(|(_, index)| index));
     }
 
     fn pair_by_surroundings(&mut self, keys: &[Key]) {
@@ -94,13 +96,15 @@ pub fn compare(old: &[&Sighting], outcome: &Outcome) -> Comparison {
         pairing.new[*index].traces[*trace].surroundings = old[*earlier].traces[*earlier_trace].surroundings.clone();
     }
     for (index, trace) in &pairing.new_unpaired {
-        pairing.new[*index].traces[*trace].surroundings = sources.surroundings(spans[*index][*trace].as_ref());
+        pairing.new[*index].traces[*trace].surroundings = sources.surroundings(spans[*index][*trace]);
     }
     pairing.pair_by_surroundings(&IN_PLACE);
     if !pairing.new_unpaired.is_empty() {
         pairing.old_unpaired.retain(|(index, trace)| sources.lacks(&old[*index].traces[*trace]));
         pairing.pair_by_surroundings(&ELSEWHERE);
     }
+
+    sources.keep_excerpts();
 
     let Pairing { new: current, pairs, .. } = pairing;
     let earlier_of = |(index, sighting): (usize, &Sighting)| {

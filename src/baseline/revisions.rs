@@ -63,6 +63,7 @@ impl Baselines {
             return Ok(Checked { outcome, filter, baseline: None });
         };
         let activity = format!("checking the baseline {}", against.revision);
+        let checked = Instant::now();
         let baseline = match &against.tree {
             Some(tree) => self.of_tree(tree, &outcome, call, &activity, asked).await?,
             None => Some(Arc::default()),
@@ -75,6 +76,7 @@ impl Baselines {
                     Arc::new(Outcome::running(Vec::new(), outcome.state.clone(), &outcome.findings.steps, &activity));
             }
         }
+        tracing::info!("{activity} took {:.1?}", checked.elapsed());
         Ok(Checked { outcome, filter, baseline })
     }
 

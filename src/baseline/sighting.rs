@@ -1,12 +1,11 @@
 //! What is kept of a problem, so as to know it again after the code has changed.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use serde::{Deserialize, Serialize};
 
 use super::visibility::Stage;
-use crate::diagnostic::{Diagnostic, Level, NoteKind, Span, without_positions};
+use crate::diagnostic::{Diagnostic, Level, NoteKind, Span, Text, without_positions};
 use crate::text::{quoted, unqualified};
+use crate::workspace::{Reflection, hash_of};
 
 /// One diagnostic.
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,7 +20,7 @@ pub struct Sighting {
 pub struct Trace {
     /// A hash of what is wrong.
     pub what: u64,
-    pub file: String,
+    pub file: Text,
     /// A hash of the file's text, and the offset in it.
     pub exact: Option<(u64, u32)>,
     pub surroundings: Surroundings,
@@ -38,14 +37,8 @@ pub struct Surroundings {
     pub after: u64,
 }
 
-pub fn hash_of(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
 /// For each trace of a diagnostic, what is wrong and where.
-pub fn subjects(diagnostic: &Diagnostic, respell: &dyn Fn(&str) -> String) -> Vec<(u64, Option<Span>)> {
+pub fn subjects<'a>(diagnostic: &'a Diagnostic, mirror: Option<&Reflection>) -> Vec<(u64, Option<&'a Span>)> {
     let further =
         diagnostic.notes.iter().filter(|note| note.kind == NoteKind::AlsoPrimary).filter_map(|note| note.span.as_ref());
     let spans: Vec<&Span> = diagnostic.span.iter().chain(further).collect();
@@ -53,12 +46,16 @@ pub fn subjects(diagnostic: &Diagnostic, respell: &dyn Fn(&str) -> String) -> Ve
     // Such a message is only a list of what is marked.
     let is_named = |span: &&Span| quoted(&diagnostic.message).any(|name| name == span.marked());
     if diagnostic.is_lint() && !spans.is_empty() && spans.iter().all(is_named) {
-        return spans.into_iter().map(|span| (hash_of(kind), Some(span.clone()))).collect();
+        return spans.into_iter().map(|span| (hash_of(kind), Some(span))).collect();
     }
-    let words = without_positions(&unqualified(&respell(&diagnostic.headline())));
+    let headline = diagnostic.headline();
+    let headline = mirror.map_or(headline.as_str().into(), |mirror| mirror.as_real(&headline));
+    let mut words = without_positions(&unqualified(&headline));
     // Outside quotes, a number counts lines or arguments.
-    let parts = words.split('`').enumerate();
-    let words: Vec<String> =
-        parts.map(|(index, part)| part.replace(|c: char| index % 2 == 0 && c.is_ascii_digit(), "")).collect();
-    vec![(hash_of((kind, words, &diagnostic.test)), diagnostic.span.clone())]
+    let mut is_quoted = false;
+    words.retain(|c| {
+        is_quoted ^= c == '`';
+        is_quoted || !c.is_ascii_digit()
+    });
+    vec![(hash_of((kind, words, &diagnostic.test)), diagnostic.span.as_ref())]
 }

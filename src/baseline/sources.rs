@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
-use super::sighting::{Sighting, Surroundings, Trace, hash_of, subjects};
+use super::excerpts::{Excerpt, Excerpts};
+use super::sighting::{Sighting, Surroundings, Trace, subjects};
 use super::visibility::Stage;
-use crate::diagnostic::{Diagnostic, Level, Span};
+use crate::diagnostic::{Diagnostic, Level, Span, Text};
 use crate::syntax::{NamedItem, named_items, scan};
 use crate::text::tokens;
-use crate::workspace::{Reflection, Workspace, WorkspaceState, paths};
+use crate::workspace::{Reflection, Workspace, WorkspaceState, hash_of, paths};
 
 /// So much of a marked text counts. An edit deep in a marked block leaves the problem the same.
 const MARKED_TOKENS: usize = 16;
@@ -23,36 +24,69 @@ struct File {
     items: Vec<NamedItem>,
 }
 
+impl File {
+    fn surroundings(&self, bytes: Range<usize>) -> Surroundings {
+        let item = self.items.iter().find(|item| item.bytes.contains(&bytes.start));
+        let extent = item.map_or(0..self.text.len(), |item| item.bytes.clone());
+        let index_at = |offset: usize| self.tokens.partition_point(|token| token.start < offset);
+        let (first, start) = (index_at(extent.start), index_at(bytes.start));
+        let (last, end) = (index_at(extent.end), index_at(bytes.end).min(index_at(extent.end)));
+        let hash = |tokens: Range<usize>| {
+            // A string of several lines changes with the line endings.
+            hash_of(
+                self.tokens[tokens]
+                    .iter()
+                    .flat_map(|token| self.text[token.clone()].split_whitespace())
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let marked = match item {
+            // What is said of a signature stays the same while that is edited.
+            Some(item) if item.name_start.is_some_and(|name| bytes.contains(&name)) => 0,
+            // A word in a comment or in a string is no token of its own.
+            _ if start == end => hash_of_words(&self.text[bytes]),
+            _ => hash(start..end.min(start + MARKED_TOKENS)),
+        };
+        Surroundings {
+            item: item.map(|item| item.name.clone()).unwrap_or_default(),
+            is_large: item.is_some_and(|item| !item.name.is_empty()) && last - first >= LARGE_ITEM_TOKENS,
+            marked,
+            before: hash(start.saturating_sub(CONTEXT_TOKENS).max(first)..start),
+            after: hash(end..(end + CONTEXT_TOKENS).min(last)),
+        }
+    }
+}
+
 pub struct Sources<'a> {
     state: &'a WorkspaceState,
     /// If the state is a mirror's: that, and the real workspace.
     original: Option<(&'a Reflection, &'a Workspace)>,
     /// By the spans' name.
     files: HashMap<String, Option<File>>,
-    names: HashMap<String, (String, Option<u64>)>,
+    names: HashMap<String, (Text, Option<u64>)>,
+    /// Loaded when a file is first needed.
+    excerpts: Option<Excerpts>,
 }
 
 impl<'a> Sources<'a> {
     pub fn new(state: &'a WorkspaceState, original: Option<(&'a Reflection, &'a Workspace)>) -> Sources<'a> {
-        Sources { state, original, files: HashMap::new(), names: HashMap::new() }
+        Sources { state, original, files: HashMap::new(), names: HashMap::new(), excerpts: None }
     }
 
     pub fn sighting(&mut self, diagnostic: &Diagnostic) -> Sighting {
         let (mut sighting, spans) = self.outline(diagnostic);
         for (trace, span) in sighting.traces.iter_mut().zip(spans) {
-            trace.surroundings = self.surroundings(span.as_ref());
+            trace.surroundings = self.surroundings(span);
         }
         sighting
     }
 
     /// Without the surroundings, which take reading the file. Each trace's span comes along.
-    pub fn outline(&mut self, diagnostic: &Diagnostic) -> (Sighting, Vec<Option<Span>>) {
-        let original = self.original;
-        let respell = |text: &str| original.map_or(text.into(), |(mirror, _)| mirror.as_real(text)).into_owned();
+    pub fn outline<'b>(&mut self, diagnostic: &'b Diagnostic) -> (Sighting, Vec<Option<&'b Span>>) {
         let (mut traces, mut spans) = (Vec::new(), Vec::new());
-        for (what, span) in subjects(diagnostic, &respell) {
-            let (file, hash) = span.as_ref().map(|span| self.name_and_hash(&span.file)).unwrap_or_default();
-            let exact = hash.zip(span.as_ref().filter(|span| span.exact).map(|span| span.start.byte));
+        for (what, span) in subjects(diagnostic, self.original.map(|(mirror, _)| mirror)) {
+            let (file, hash) = span.map(|span| self.name_and_hash(&span.file)).unwrap_or_default();
+            let exact = hash.zip(span.filter(|span| span.exact).map(|span| span.start.byte));
             traces.push(Trace { what, file, exact, surroundings: Surroundings::default() });
             spans.push(span);
         }
@@ -60,7 +94,7 @@ impl<'a> Sources<'a> {
     }
 
     /// The name is the same in the mirror and in the workspace.
-    fn name_and_hash(&mut self, file: &str) -> (String, Option<u64>) {
+    fn name_and_hash(&mut self, file: &str) -> (Text, Option<u64>) {
         if let Some(known) = self.names.get(file) {
             return known.clone();
         }
@@ -70,7 +104,7 @@ impl<'a> Sources<'a> {
             None => (path.clone(), &*self.state.workspace),
         };
         let name = if workspace.is_output(&real) { generated_name(&real) } else { workspace.relative(&real) };
-        self.names.entry(file.to_owned()).or_insert((name, self.state.snapshot.hash(&path))).clone()
+        self.names.entry(file.to_owned()).or_insert((name.into(), self.state.snapshot.hash(&path))).clone()
     }
 
     fn file(&mut self, name: &str) -> Option<&File> {
@@ -86,39 +120,20 @@ impl<'a> Sources<'a> {
 
     pub fn surroundings(&mut self, span: Option<&Span>) -> Surroundings {
         let Some(span) = span else { return Surroundings::default() };
-        let Some(file) = self.file(&span.file).filter(|file| span.exact && file.text.get(span.bytes()).is_some())
-        else {
-            return Surroundings { marked: hash_of_words(span.marked()), ..Surroundings::default() };
-        };
-        let bytes = span.bytes();
-        let item = file.items.iter().find(|item| item.bytes.contains(&bytes.start));
-        let extent = item.map_or(0..file.text.len(), |item| item.bytes.clone());
-        let index_at = |offset: usize| file.tokens.partition_point(|token| token.start < offset);
-        let (first, start) = (index_at(extent.start), index_at(bytes.start));
-        let (last, end) = (index_at(extent.end), index_at(bytes.end).min(index_at(extent.end)));
-        let hash = |tokens: Range<usize>| {
-            // A string of several lines changes with the line endings.
-            hash_of(
-                file.tokens[tokens]
-                    .iter()
-                    .flat_map(|token| file.text[token.clone()].split_whitespace())
-                    .collect::<Vec<_>>(),
-            )
-        };
-        let marked = match item {
-            // What is said of a signature stays the same while that is edited.
-            Some(item) if item.name_start.is_some_and(|name| bytes.contains(&name)) => 0,
-            // A word in a comment or in a string is no token of its own.
-            _ if start == end => hash_of_words(&file.text[bytes]),
-            _ => hash(start..end.min(start + MARKED_TOKENS)),
-        };
-        Surroundings {
-            item: item.map(|item| item.name.clone()).unwrap_or_default(),
-            is_large: item.is_some_and(|item| !item.name.is_empty()) && last - first >= LARGE_ITEM_TOKENS,
-            marked,
-            before: hash(start.saturating_sub(CONTEXT_TOKENS).max(first)..start),
-            after: hash(end..(end + CONTEXT_TOKENS).min(last)),
+        let read = span.exact.then(|| self.surroundings_in(&span.file, span.bytes())).flatten();
+        read.unwrap_or_else(|| Surroundings { marked: hash_of_words(span.marked()), ..Surroundings::default() })
+    }
+
+    fn surroundings_in(&mut self, name: &str, bytes: Range<usize>) -> Option<Surroundings> {
+        if let Some(known) = self.excerpt(name).and_then(|excerpt| excerpt.surroundings.get(&bytes)) {
+            return Some(known.clone());
         }
+        let file = self.file(name).filter(|file| file.text.get(bytes.clone()).is_some())?;
+        let surroundings = file.surroundings(bytes.clone());
+        if let Some(excerpt) = self.growing_excerpt(name) {
+            excerpt.surroundings.insert(bytes, surroundings.clone());
+        }
+        Some(surroundings)
     }
 
     /// Whether the file, or the item in it, is no longer there. Only then can its problem have moved.
@@ -127,8 +142,35 @@ impl<'a> Sources<'a> {
         if !self.state.workspace.absolute(&trace.file).exists() {
             return true;
         }
-        !item.is_empty()
-            && self.file(&trace.file).is_some_and(|file| file.items.iter().all(|other| other.name != *item))
+        if item.is_empty() {
+            return false;
+        }
+        if let Some(excerpt) = self.excerpt(&trace.file) {
+            return !excerpt.item_names.contains(item);
+        }
+        self.growing_excerpt(&trace.file);
+        self.file(&trace.file).is_some_and(|file| file.items.iter().all(|other| other.name != *item))
+    }
+
+    pub fn keep_excerpts(&self) {
+        self.excerpts.iter().for_each(Excerpts::store);
+    }
+
+    /// `None` for a file that the snapshot does not have, such as a generated one.
+    fn version(&mut self, name: &str) -> Option<u64> {
+        self.name_and_hash(name).1.map(|hash| hash_of((name, hash)))
+    }
+
+    fn excerpt(&mut self, name: &str) -> Option<&Excerpt> {
+        let version = self.version(name)?;
+        self.excerpts.get_or_insert_with(|| Excerpts::load(&self.state.workspace)).get(version)
+    }
+
+    fn growing_excerpt(&mut self, name: &str) -> Option<&mut Excerpt> {
+        let version = self.version(name)?;
+        self.file(name)?;
+        let items = &self.files[name].as_ref()?.items;
+        Some(self.excerpts.as_mut()?.extend(version, || items.iter().map(|item| item.name.clone()).collect()))
     }
 }
 

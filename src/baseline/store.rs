@@ -1,19 +1,16 @@
 //! The problems of a revision, kept under the build directory by all that they depend on.
 
-use std::fs;
-use std::path::PathBuf;
+use std::collections::HashSet;
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::compare::compare;
-use super::sighting::{Sighting, hash_of};
+use super::sighting::Sighting;
 use super::sources::Sources;
 use crate::checkers::Plan;
 use crate::diagnostic::{Diagnostic, Filter, Level, Reporter};
-use crate::log::OrLog;
 use crate::runs::Outcome;
-use crate::workspace::{Reflection, Workspace, WorkspaceState, git, read_text, replace_file};
+use crate::workspace::{Cache, Reflection, Workspace, WorkspaceState, git, hash_of, read_text};
 
 const MAX_KEPT: usize = 32;
 /// The variables that start so change what the compiler is told.
@@ -68,11 +65,13 @@ impl Baseline {
         let Some(against) = &mut filter.baseline else { return };
         let comparison = compare(&self.sightings.iter().collect::<Vec<_>>(), outcome);
         let paired = outcome.findings.diagnostics().zip(&comparison.earlier);
-        let known: Vec<&Diagnostic> = paired.filter(|(_, earlier)| earlier.is_some()).map(|(place, _)| place).collect();
+        let hidden = filter.hidden.insert(HashSet::new());
+        for (place, _) in paired.filter(|(_, earlier)| earlier.is_some()) {
+            let key = place.key();
+            filter.known.insert(key);
+            hidden.extend((place.level == Level::Warning).then_some(key));
+        }
         against.resolved = comparison.resolved.len();
-        filter.known = known.iter().map(|place| place.key()).collect();
-        filter.hidden =
-            Some(known.iter().filter(|place| place.level == Level::Warning).map(|place| place.key()).collect());
         if let Some(shortcoming) = &self.shortcoming {
             filter.trouble = Some(format!("the baseline {} {shortcoming}", against.revision));
         }
@@ -81,7 +80,10 @@ impl Baseline {
 
 /// Where one baseline is kept.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Slot(PathBuf);
+pub struct Slot {
+    cache: Cache,
+    key: u64,
+}
 
 impl Slot {
     /// To be asked after the plan has run, when cargo has noted the toolchain.
@@ -99,21 +101,24 @@ impl Slot {
         let outside = snapshot.sources().filter(|file| !file.starts_with(top)).chain(snapshot.configurations());
         let outside: Vec<Option<u64>> = outside.map(|file| snapshot.hash(file)).collect();
         let place = git::path_in_repository(&workspace.root);
-        let key = hash_of((env!("CARGO_PKG_VERSION"), tree, place, steps, variables, outside, toolchain(workspace)));
-        Slot(workspace.build_dir.join(format!("cargo-diag/baselines/{key:016x}.json")))
+        let key = hash_of((tree, place, steps, variables, outside, toolchain(workspace)));
+        Slot { cache: Cache::new(&workspace.build_dir, "baselines", Some(MAX_KEPT)), key }
     }
 
     pub fn is_filled(&self) -> bool {
-        self.0.exists()
+        self.cache.has(&self.name(), self.key)
     }
 
     pub fn load(&self) -> Option<Baseline> {
-        serde_json::from_slice(&fs::read(&self.0).ok()?).or_log("read a baseline")
+        self.cache.load(&self.name(), self.key)
     }
 
     pub fn store(&self, baseline: &Baseline) {
-        let store = || -> Result<()> { replace_file(&self.0, &serde_json::to_vec(baseline)?, MAX_KEPT) };
-        store().or_log("keep a baseline");
+        self.cache.store(&self.name(), self.key, baseline);
+    }
+
+    fn name(&self) -> String {
+        format!("{:016x}", self.key)
     }
 }
 

@@ -93,7 +93,8 @@ impl Shelf {
     }
 
     pub fn store(&self, memory: &Memory) {
-        let store = || -> Result<()> { replace_file(&self.file, &serde_json::to_vec(memory)?, MAX_CONVERSATIONS) };
+        let store =
+            || -> Result<()> { replace_file(&self.file, &serde_json::to_vec(memory)?, Some(MAX_CONVERSATIONS)) };
         store().or_log("keep the conversation");
     }
 }

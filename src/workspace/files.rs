@@ -65,12 +65,13 @@ fn home(chosen: Option<OsString>, default: &str) -> PathBuf {
 }
 
 /// Writes a file of a cache at once, and drops the oldest in its folder past `most` of them.
-pub fn replace_file(file: &Path, bytes: &[u8], most: usize) -> anyhow::Result<()> {
+pub fn replace_file(file: &Path, bytes: &[u8], most: Option<usize>) -> anyhow::Result<()> {
     let folder = file.parent().unwrap_or(file);
     std::fs::create_dir_all(folder)?;
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     draft.write_all(bytes)?;
     draft.persist(file)?;
+    let Some(most) = most else { return Ok(()) };
     let entries = folder.read_dir()?.flatten();
     let mut by_age: Vec<_> =
         entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();

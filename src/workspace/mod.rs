@@ -1,5 +1,6 @@
 //! Where the project is: its members, its files as they are at one moment, and what git knows of them.
 
+mod cache;
 mod changes;
 mod files;
 mod filter;
@@ -14,6 +15,7 @@ mod snapshot;
 mod stamp;
 mod state;
 
+pub use cache::Cache;
 pub use cargo_metadata::{Package, Target};
 pub use files::{LOCK_FILE, is_ignored_dir, is_rust, is_source, read_text, replace_file};
 pub use filter::{MissingFiles, find_changed_lines, resolve_filter, uncommitted_lines};
@@ -23,5 +25,5 @@ pub use metadata::{TargetKind, Workspace, cannot_start_cargo, dir_of};
 pub use mirror::{Content, Mirror, Overlay, Reflection, differences_from};
 pub use ownership::unmapped;
 pub use snapshot::{Inputs, Snapshot};
-pub use stamp::{Stamp, content_hash};
+pub use stamp::{Stamp, content_hash, hash_of};
 pub use state::{StateCache, WorkspaceState};

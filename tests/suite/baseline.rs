@@ -112,6 +112,20 @@ fn it_is_computed_once_and_a_check_of_a_clean_tree_already_is_one() {
 }
 
 #[test]
+fn what_an_earlier_call_read_from_a_file_does_not_outlive_an_edit() {
+    let project = Project::lib(&warning("one")).committed();
+    project.write("src/lib.rs", format!("\n{}", warning("one")));
+    for _ in 0..2 {
+        assert_eq!(counts(&project.report(&HEAD)), [1, 0]);
+    }
+    // The same bytes are marked, in another function.
+    project.write("src/lib.rs", format!("\n{}pub fn one() {{}}\n", warning("two")));
+    assert_eq!(counts(&project.report(&HEAD)), [0, 1]);
+    project.sh("set -e; for file in target/cargo-diag/excerpts/*; do test -f $file; echo torn > $file; done");
+    assert_eq!(counts(&project.report(&HEAD)), [0, 1]);
+}
+
+#[test]
 fn a_change_that_git_is_told_to_overlook_is_no_part_of_the_baseline() {
     let project = Project::lib(CLEAN).committed();
     project.sh("git update-index --assume-unchanged src/lib.rs");

@@ -2,13 +2,13 @@
 
 import json
 import re
-import statistics
 import subprocess
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import subjects
-from figures import in_turns, milliseconds, table
+from figures import in_turns, spread, table
 from size import replace
 from subjects import DIAG, shell
 
@@ -21,8 +21,16 @@ REFACTORING = [
     ("src/parse.rs", "fn wildcard(input: &str)", "fn wildcard_in(input: &str)"),
     ("src/eval.rs", "Op::GreaterEq => matches_exact(", "Op::GreaterEq => is_exact("),
     ("src/eval.rs", "Op::LessEq => matches_exact(", "Op::LessEq => is_exact("),
-    ("src/parse.rs", "dot(text, pos)?;\n\n        pos = Position::Minor", "dot(text, pos, true)?;\n\n        pos = Position::Minor"),
-    ("src/parse.rs", "dot(text, pos)?;\n\n        pos = Position::Patch", "dot(text, pos, true)?;\n\n        pos = Position::Patch"),
+    (
+        "src/parse.rs",
+        "dot(text, pos)?;\n\n        pos = Position::Minor",
+        "dot(text, pos, true)?;\n\n        pos = Position::Minor",
+    ),
+    (
+        "src/parse.rs",
+        "dot(text, pos)?;\n\n        pos = Position::Patch",
+        "dot(text, pos, true)?;\n\n        pos = Position::Patch",
+    ),
     ("src/parse.rs", "fn wildcard_in(input: &str)", "fn wildcard(input: &str) /* as before */"),
     ("src/eval.rs", "fn is_exact(", "#[inline]\nfn is_exact("),
 ]
@@ -31,11 +39,20 @@ REFACTORING = [
 def reshape(root: Path) -> None:
     """Renames a file, moves two functions, reformats all, and causes three warnings, one on an unchanged line."""
     (root / "src/utf8.rs").rename(root / "src/sequences.rs")
-    replace(root / "src/lib.rs", "pub mod utf8;", '#[path = "sequences.rs"]\npub mod utf8;\nmod escapes;\npub use escapes::*;')
+    replace(
+        root / "src/lib.rs",
+        "pub mod utf8;",
+        '#[path = "sequences.rs"]\npub mod utf8;\nmod escapes;\npub use escapes::*;',
+    )
     text = (root / "src/lib.rs").read_text()
-    start, end = text.index("/// Escapes all regular expression meta"), text.index("/// Returns true if the given character has sig")
+    start, end = (
+        text.index("/// Escapes all regular expression meta"),
+        text.index("/// Returns true if the given character has sig"),
+    )
     (root / "src/lib.rs").write_text(text[:start].replace("use alloc::string::String;\n", "") + text[end:])
-    (root / "src/escapes.rs").write_text("use crate::is_meta_character;\nuse alloc::string::String;\n\n" + text[start:end])
+    (root / "src/escapes.rs").write_text(
+        "use crate::is_meta_character;\nuse alloc::string::String;\n\n" + text[start:end]
+    )
     replace(root / "src/hir/visitor.rs", "stack: vec![]", "stack: Vec::new()")
     with (root / "src/debug.rs").open("a") as file:
         file.write("\nconst _: u8 = { let mut one = 1; one + 1 };\nconst _: u8 = core::mem::size_of::<u64>() as u8;\n")
@@ -46,15 +63,27 @@ def reshape(root: Path) -> None:
 def run_baseline() -> None:
     root = subjects.published("regex-syntax", "0.8.5")
     reshape(root)
-    plain = [DIAG, "clippy", "--max-diagnostics", "3", *PEDANTIC]
     against = [DIAG, "clippy", "--baseline", "HEAD", "--max-diagnostics", "3", *PEDANTIC]
-    shell(plain, root)
     report = json.loads(shell([DIAG, "clippy", "--baseline", "HEAD", "--full", "--no-limit", *PEDANTIC], root).stdout)
     new = ", ".join(f"{record['code']} at {record['at']}" for record in report["diagnostics"])
-    with_it, without = in_turns(60, *(partial(milliseconds, partial(shell, command, root)) for command in (against, plain)))
-    added = statistics.median(with_it) - statistics.median(without)
     counts = [report["warnings"], report["baseline"]["known"], report["baseline"]["resolved"]]
-    table(["warnings", "known", "resolved", "new", "a kept baseline adds, ms"], [[*counts, new, f"{added:.0f}"]])
+    table(["warnings", "known", "resolved", "new"], [[*counts, new]])
+
+    subject = subjects.Subject("regex-syntax", root, root / "src/hir/translate.rs")
+
+    def own_time(prepare: Callable[[], object]) -> float:
+        """From the log, since one run of cargo differs from the next by more than this."""
+        prepare()
+        log = shell(["env", "CARGO_DIAG_LOG=info", *against], root).stderr
+        return float(re.findall(r"checking the baseline HEAD took ([\d.]+)ms", log)[0])
+
+    def edit_all() -> None:
+        for file in (root / "src").rglob("*.rs"):
+            file.write_text(f"\n{file.read_text()}")
+
+    states: dict[str, Callable[[], object]] = {"no edit": lambda: None, "one file": subject.edit, "all files": edit_all}
+    times = in_turns(12, *(partial(own_time, prepare) for prepare in states.values()))
+    table(["edited since the last call", *states], [["a kept baseline adds, ms", *(spread(ms, 1) for ms in times)]])
 
 
 def hook(root: Path, flags: list[str], event: dict[str, object]) -> str:
@@ -71,7 +100,11 @@ def hook_row(name: str, flags: list[str], session: dict[str, object]) -> list[ob
         replace(root / file, old, new)
         event = {**session, "hook_event_name": "PostToolUse", "tool_input": {"file_path": file}}
         replies.append(hook(root, flags, event))
-    records = [found for reply in replies for found in set(re.findall(r'"id":"(\w+)","level"|^E\d+ \S+.*?: (.*)', reply, re.MULTILINE))]
+    records = [
+        found
+        for reply in replies
+        for found in set(re.findall(r'"id":"(\w+)","level"|^E\d+ \S+.*?: (.*)', reply, re.MULTILINE))
+    ]
     return [name, sum(len(reply.encode()) for reply in replies), len(records), len(records) - len(set(records))]
 
 
@@ -79,5 +112,9 @@ def run() -> None:
     run_baseline()
     text = ["--format", "text"]
     session: dict[str, object] = {"session_id": "bench"}
-    rows = [hook_row("text", text, session), hook_row("JSON", [], session), hook_row("JSON, without the host's id", [], {})]
+    rows = [
+        hook_row("text", text, session),
+        hook_row("JSON", [], session),
+        hook_row("JSON, without the host's id", [], {}),
+    ]
     table(["the hook over ten edits", "bytes", "records", "repeated"], rows)
