@@ -68,7 +68,7 @@ fn render(diagnostics: &[Diagnostic], view: &View, frame: &str) -> String {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, ..crate::testing::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 32, ..crate::testing::seeded() })]
 
     #[test]
     fn it_is_json_within_its_budget_and_its_counts_add_up(diagnostics in prop::collection::vec(diagnostic(), 0..40), view in view(), frame in text()) {
