@@ -158,9 +158,11 @@ impl Teller<'_> {
         remarks.extend(Some(std::mem::take(&mut report.hint)).filter(|hint| has_records && !hint.is_empty()));
         report.hint = remarks.join("; ");
         let blocked = std::mem::take(&mut report.unchecked).blocked;
-        if has_records {
+        if (has_records || blocked.is_empty()) && blocked != self.memory.told_blocked {
+            self.memory.told_blocked = blocked.clone();
             report.unchecked.blocked = blocked;
-        } else {
+        }
+        if !has_records {
             (report.ran, report.cargo_exit) = (None, None);
         }
         if self.call.view.format == Format::Text && self.event.conversation.is_some() {

@@ -181,3 +181,15 @@ fn a_lock_file_or_a_member_outside_the_default_ones_is_not_said_not_to_compile()
     assert!(talk.stop().starts_with("Cargo.lock is out of date"));
     assert_has(talk.write("a/src/lib.rs", BROKEN), "E0308");
 }
+
+#[test]
+fn the_targets_behind_a_failure_are_named_once_for_each_time_that_the_code_breaks() {
+    let project = Project::lib("").with("tests/behind.rs", "");
+    let talk = Talk::new(&project, "one");
+    assert_has(talk.write("src/lib.rs", BROKEN), "not checked");
+    let second = talk.write("src/lib.rs", &format!("{BROKEN}pub fn b() {{ missing() }}\n"));
+    assert_has(&second, "E0425");
+    assert_lacks(second, "not checked");
+    talk.write("src/lib.rs", CLEAN);
+    assert_has(talk.write("src/lib.rs", BROKEN), "not checked");
+}
