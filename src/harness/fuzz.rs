@@ -1,5 +1,6 @@
 //! Feeds arbitrary text to the product's own parsers. Each target panics if a promise is broken.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -35,7 +36,13 @@ pub fn fuzz(target: &str, text: &str) {
 
 /// All that reads a dependency's files. Every module of the library has the same text.
 fn library(text: &str) {
-    let (read, platform) = (|_: &str| Some(text.to_owned()), BTreeSet::from(["unix".to_owned()]));
+    // Every path has the same text, so without a count the tree of modules would have no end.
+    let files_left = Cell::new(200_u32);
+    let read = |_: &str| {
+        files_left.set(files_left.get().checked_sub(1)?);
+        Some(text.to_owned())
+    };
+    let platform = BTreeSet::from(["unix".to_owned()]);
     let index =
         library::scan(&Crate { root: Path::new("src/lib.rs"), read: &read, platform: &platform, is_std: false });
     assert!(index.items.iter().enumerate().skip(1).all(|(number, item)| item.parent < number));

@@ -15,6 +15,8 @@ use crate::workspace::paths;
 const MAX_NESTING: usize = 48;
 const MAX_ITEMS: usize = 300_000;
 const MAX_TEXT_BYTES: usize = 48 << 20;
+/// A file may serve a few modules, but one that includes itself must end.
+const MAX_READS_OF_A_FILE: usize = 9;
 /// Macros may take so many steps for each byte that was read.
 const FUEL_PER_BYTE: usize = 16;
 const MAX_BRANCHES: usize = 32;
@@ -38,6 +40,7 @@ pub fn scan(library: &Crate) -> Index {
         early_calls: Some(Vec::new()),
         fuel: 0,
         bytes_read: 0,
+        times_read: HashMap::new(),
     };
     let dir = library.root.parent().unwrap_or(library.root).to_owned();
     let scope = Scope { parent: 0, condition: Condition::Always, path_base: dir.clone(), dir, nesting: 0 };
@@ -81,6 +84,7 @@ struct Scanner<'a> {
     early_calls: Option<Vec<(Token, Token, Scope)>>,
     fuel: usize,
     bytes_read: usize,
+    times_read: HashMap<String, usize>,
 }
 
 impl Scanner<'_> {
@@ -90,14 +94,14 @@ impl Scanner<'_> {
             return None;
         }
         let name = paths::slashed(&path);
-        let files = &mut self.writer.index.files;
-        // A file may serve a few modules, but one that includes itself must end.
-        if files.iter().filter(|known| **known == name).count() > 8 {
+        if self.times_read.get(&name) == Some(&MAX_READS_OF_A_FILE) {
             return None;
         }
         let text = (self.read)(&name)?;
+        *self.times_read.entry(name.clone()).or_default() += 1;
         self.bytes_read += text.len();
         self.fuel += text.len() * FUEL_PER_BYTE;
+        let files = &mut self.writer.index.files;
         files.push(name);
         Some(lex(text, files.len() - 1))
     }
@@ -285,5 +289,27 @@ impl Scanner<'_> {
             self.items(body.inner(), &scope.under(otherwise.clone().and(condition.clone())));
             otherwise = otherwise.and(condition.negated());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn index_of(read: &dyn Fn(&str) -> Option<String>) -> Index {
+        scan(&Crate { root: Path::new("lib.rs"), read, platform: &BTreeSet::new(), is_std: false })
+    }
+
+    #[test]
+    fn a_file_that_includes_itself_ends() {
+        let index = index_of(&|_| Some(r#"include!("lib.rs"); include!("lib.rs");"#.to_owned()));
+        assert_eq!(index.files.len(), MAX_READS_OF_A_FILE);
+    }
+
+    #[test]
+    fn each_of_many_files_is_read() {
+        let root: String = (0..5_000).map(|number| format!("pub mod m{number};")).collect();
+        let index = index_of(&|path| Some(if path == "lib.rs" { root.clone() } else { "pub fn f() {}".to_owned() }));
+        assert_eq!(index.items.iter().filter(|item| item.name == "f").count(), 5_000);
     }
 }
