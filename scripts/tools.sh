@@ -35,6 +35,11 @@ need() {
     fi
 }
 
+need_components() {
+    cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
+    cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
+}
+
 # The one on the PATH is often a rustup proxy without the component, so it has to run to count.
 need_rust_analyzer() {
     [ -n "${CARGO_DIAG_ANALYZER:-}" ] && return
@@ -75,4 +80,29 @@ need_nextest() {
         cargo install --locked --root "$tools/nextest" cargo-nextest
     fi
     export PATH=$tools/nextest/bin:$PATH
+}
+
+# need_subcommand NAME: cargo-deny or cargo-machete.
+need_subcommand() {
+    command -v "$1" >/dev/null && return
+    if command -v micromamba >/dev/null; then
+        from_conda "$1" "$1" "$1"
+    else
+        cargo install --locked --root "$tools/$1" "$1"
+    fi
+    export PATH=$PATH:$tools/$1/bin
+}
+
+# A sysroot with the standard library for Windows, apart from the toolchain's own.
+need_windows_library() {
+    local platform=x86_64-pc-windows-msvc version
+    version=$(rustc --version | cut -d' ' -f2)
+    export WINDOWS_SYSROOT=$tools/windows-$version
+    [ -d "$WINDOWS_SYSROOT/lib/rustlib/$platform" ] && return
+    if command -v micromamba >/dev/null; then
+        micromamba create --yes --quiet --prefix "$WINDOWS_SYSROOT" --no-deps --channel conda-forge "rust-std-$platform=$version" >&2
+    else
+        rustup target add "$platform"
+        WINDOWS_SYSROOT=$(rustc --print sysroot)
+    fi
 }

@@ -64,11 +64,11 @@ impl Engine {
         Ok(self.report(&repaired.outcome, &repaired.filter, call, extras).await)
     }
 
-    /// Like a check, from saved compiler output.
+    /// Like a check, from saved compiler output and saved reports.
     pub async fn merge(&self, streams: &[PathBuf], call: &Call<'_>) -> Result<Report> {
         let state = WorkspaceState::bare(call.job.dir.clone());
         let mut filter = resolve_filter(call, &state.workspace, MissingFiles::Accept).await?;
-        let outcome = Outcome::saved(checkers::merge_saved(streams, &state).await?, state);
+        let outcome = Outcome::of(checkers::merge_saved(streams, &state).await?, state);
         find_changed_lines(&mut filter, &outcome.findings, &outcome.state.workspace).await;
         Ok(self.report(&outcome, &filter, call, Extras::default()).await)
     }

@@ -6,6 +6,7 @@
 mod analyzer;
 mod api;
 mod baseline;
+mod cfgs;
 mod checkers;
 mod cli;
 mod diagnostic;

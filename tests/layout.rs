@@ -18,6 +18,7 @@ const LAYERS: &[&str] = &[
     "workspace",
     "syntax",
     "checkers",
+    "cfgs",
     "runs",
     "baseline",
     "analyzer",

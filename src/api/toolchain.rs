@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::log::OrLog;
-use crate::process;
+use crate::process::ask_rustc;
 use crate::tasks::blocking;
 use crate::workspace::read_text;
 
@@ -57,13 +57,6 @@ impl Toolchain {
         let text = read_text(&file)?;
         if file.extension() == path.extension() { Some(text) } else { source_in_page(&text) }
     }
-}
-
-async fn ask_rustc(dir: &Path, args: Vec<String>) -> Result<String> {
-    let rustc = std::env::var_os("RUSTC").unwrap_or("rustc".into());
-    let output = process::output(process::command(rustc, dir).args(args)).await.context("cannot start rustc")?;
-    ensure!(output.status.success(), "rustc failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// Reads the files that foreign spans name. It looks for the toolchain only if one needs that.

@@ -98,7 +98,7 @@ impl Baselines {
             return Ok(());
         };
         let Revision::Known(Some(tree)) = git::find_revision(top, "HEAD").await? else { return Ok(()) };
-        let plan = Plan::new(job, workspace)?;
+        let plan = Plan::new(&outcome.pinned(job), workspace)?;
         let slot = blocking(|| Slot::new(&tree, &plan, &outcome.state));
         if !slot.is_filled() && self.is_about(&tree, outcome, job).await? {
             blocking(|| slot.store(&Baseline::of(outcome, None)));
@@ -133,7 +133,7 @@ impl Baselines {
         activity: &str,
         asked: Instant,
     ) -> Result<Option<Arc<Baseline>>> {
-        let plan = Plan::new(call.job, &outcome.state.workspace)?;
+        let plan = Plan::new(&outcome.pinned(call.job), &outcome.state.workspace)?;
         let slot = blocking(|| Slot::new(tree, &plan, &outcome.state));
         if let Some(baseline) = blocking(|| slot.load()) {
             return Ok(Some(baseline.into()));

@@ -37,11 +37,12 @@ impl Baseline {
     pub fn of(outcome: &Outcome, original: Option<(&Reflection, &Workspace)>) -> Baseline {
         let mut sources = Sources::new(&outcome.state, original);
         let compiled = || outcome.findings.diagnostics().filter(|place| place.test.is_none());
-        let failure = compiled().find(|place| place.level == Level::Error).map(|error| {
-            let message = error.message.lines().next().unwrap_or_default();
-            let message = original.map_or(message.into(), |(mirror, _)| mirror.as_real(message));
-            format!("does not build ({message}), so what that hid there counts as new")
-        });
+        let failure =
+            compiled().find(|place| place.level == Level::Error && place.reporter != Reporter::Tool).map(|error| {
+                let message = error.message.lines().next().unwrap_or_default();
+                let message = original.map_or(message.into(), |(mirror, _)| mirror.as_real(message));
+                format!("does not build ({message}), so what that hid there counts as new")
+            });
         Baseline { sightings: compiled().map(|place| sources.sighting(place)).collect(), shortcoming: failure }
     }
 

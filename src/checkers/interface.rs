@@ -1,5 +1,6 @@
 //! What every checker can do.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -43,7 +44,38 @@ pub struct Step {
     pub checker: CheckerName,
     pub dir: PathBuf,
     pub args: CargoArgs,
+    pub role: Role,
 }
+
+/// A step's part in a plan of several.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Role {
+    /// Which of the planned steps it is, replaces, or repeats under other flags.
+    pub number: usize,
+    /// The flags that set it apart from a plain check.
+    pub under: String,
+    /// Whether we have chosen it, so that a missing program skips it.
+    pub is_optional: bool,
+    /// Whether `--cfgs` has added it.
+    pub is_further: bool,
+    /// Why it is not to run.
+    pub skipped: Option<String>,
+}
+
+/// The error of a checker whose program is missing. It says how to get that.
+#[derive(Debug)]
+pub struct NotInstalled {
+    pub program: &'static str,
+    pub command: &'static str,
+}
+
+impl fmt::Display for NotInstalled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is not installed; add it with `{}`", self.program, self.command)
+    }
+}
+
+impl std::error::Error for NotInstalled {}
 
 pub struct StepContext<'a> {
     /// Which step of the plan this is.

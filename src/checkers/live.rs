@@ -20,6 +20,8 @@ pub struct Progress {
 pub struct Live {
     pub progress: watch::Sender<Progress>,
     found: Mutex<Merged>,
+    /// What the steps before it found.
+    earlier: Mutex<Vec<Diagnostic>>,
     /// The results of the tests so far, and their failures.
     tests: Mutex<Option<(TestResults, Vec<Diagnostic>)>>,
 }
@@ -33,8 +35,12 @@ impl Live {
     pub fn so_far(&self) -> (Vec<Diagnostic>, Option<TestResults>) {
         let mut found = self.found().clone();
         let (results, failures) = lock(&self.tests).clone().unzip();
-        failures.into_iter().flatten().for_each(|failure| found.add(failure));
+        failures.into_iter().flatten().chain(lock(&self.earlier).clone()).for_each(|other| found.add(other));
         (found.into_sorted(), results)
+    }
+
+    pub fn show_earlier(&self, diagnostics: Vec<Diagnostic>) {
+        *lock(&self.earlier) = diagnostics;
     }
 
     pub fn show_tests(&self, results: TestResults, failures: Vec<Diagnostic>) {

@@ -1,19 +1,28 @@
-//! The programs that check code, behind one interface. Nothing outside asks which one it has.
+//! The programs that check code, behind one interface.
 
 mod build;
 mod cargo;
 mod check;
 mod clippy;
+mod deny;
 mod doc;
+mod fmt;
 mod interface;
 mod live;
+mod machete;
+mod manifest;
 mod output;
 mod plan;
+mod ready;
 pub mod replay;
+mod saved;
 mod tests;
+mod tool;
 
-pub use cargo::merge_saved;
-pub use interface::{Attempt, StepContext};
+pub use cargo::{features, selected};
+pub use interface::{Attempt, NotInstalled, Role, Step, StepContext, Substitute};
 pub use live::{Live, Progress};
-pub use output::StepOutput;
+pub use output::{Configuration, PackageConfiguration, StepOutput};
 pub use plan::Plan;
+pub use ready::why_pointless;
+pub use saved::merge_saved;

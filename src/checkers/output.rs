@@ -1,6 +1,6 @@
 //! What a step hands back, whichever checker ran it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, TestResults};
@@ -18,6 +18,41 @@ pub struct StepOutput {
     pub hints: Vec<String>,
     /// Whether the answer may change while no file does: its cause is the network, say.
     pub is_volatile: bool,
+    /// `None` unless a build began.
+    pub configuration: Option<Configuration>,
+    /// Why the step says nothing about the code.
+    pub skipped: Option<String>,
+}
+
+impl StepOutput {
+    pub fn skipped(reason: String) -> StepOutput {
+        StepOutput { skipped: Some(reason), ..StepOutput::default() }
+    }
+}
+
+/// All that decided which `cfg`s held in a step.
+#[derive(Clone, Debug, Default)]
+pub struct Configuration {
+    /// Empty for the host.
+    pub platforms: Vec<String>,
+    /// A file of cargo's that names the flags which rustc got from the user's configuration.
+    pub fingerprint: Option<PathBuf>,
+    pub has_debug_assertions: bool,
+    pub is_clippy: bool,
+    pub is_doc: bool,
+    /// By each member's folder.
+    pub packages: HashMap<PathBuf, PackageConfiguration>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PackageConfiguration {
+    /// One for each way in which it was compiled. Never empty.
+    pub feature_sets: BTreeSet<BTreeSet<String>>,
+    /// The `cfg`s that its build script set.
+    pub names: Vec<String>,
+    /// The root file of each target that was asked for, and whether its tests were.
+    pub targets: HashMap<PathBuf, bool>,
+    pub is_selected: bool,
 }
 
 #[derive(Default)]
@@ -41,6 +76,8 @@ pub struct Coverage {
     pub blocked: Vec<String>,
     /// Targets whose required features are off.
     pub features: Vec<String>,
+    /// Each target that passed or failed and has required features, as `features` would start to name it.
+    pub reached: HashSet<String>,
     /// The root file of each blocked target.
     pub blocked_roots: HashSet<PathBuf>,
     /// The folders of the roots of the targets that passed or failed.

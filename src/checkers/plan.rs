@@ -1,15 +1,20 @@
 //! From a job to the steps that it takes. This is the one place that knows every checker.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::build::Build;
-use super::cargo::{names_package, needs_lib_flag};
+use super::cargo::{features, names_package, needs_lib_flag, selected};
 use super::check::Check;
 use super::clippy::Clippy;
+use super::deny::Deny;
 use super::doc::Doc;
-use super::interface::{Attempt, Checker, Step, StepContext, Substitute};
+use super::fmt::Fmt;
+use super::interface::{Attempt, Checker, Role, Step, StepContext, Substitute};
+use super::machete::Machete;
+use super::ready;
 use super::tests::Tests;
-use crate::options::{CargoArgs, CheckerName, Job, ProjectSettings};
+use crate::diagnostic::{StepEnd, StepSummary};
+use crate::options::{CargoArgs, CheckerName, FurtherStep, Job, ProjectSettings};
 use crate::workspace::{Mirror, Workspace};
 
 fn named(name: CheckerName) -> &'static dyn Checker {
@@ -19,6 +24,9 @@ fn named(name: CheckerName) -> &'static dyn Checker {
         CheckerName::Doc => &Doc,
         CheckerName::Build => &Build,
         CheckerName::Test => &Tests,
+        CheckerName::Fmt => &Fmt,
+        CheckerName::Deny => &Deny,
+        CheckerName::Machete => &Machete,
     }
 }
 
@@ -28,24 +36,28 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// Targets that turned out not to be buildable in the way that we ask for by default.
     pub left_out: Vec<String>,
+    /// The revision at which the change starts, unless that is HEAD.
+    pub base: Option<String>,
 }
 
 impl Plan {
     pub fn new(job: &Job, workspace: &Workspace) -> Result<Plan> {
         let settings = workspace.settings(&job.dir)?;
         let checker = job.checker.or(settings.checker).unwrap_or(CheckerName::Check);
-        let mut given = job.args.clone();
-        // Before the defaults, which depend on the packages that are left.
-        let excluded = excluded(&settings, &given, workspace)?;
-        let mut defaults = settings.args;
-        let is_chosen = !given.packages.is_empty() || !given.exclude.is_empty() || given.workspace;
-        let uses_defaults = !is_chosen && CheckerName::CONFIGURABLE.contains(&checker);
-        let chooser = if uses_defaults { &mut defaults } else { &mut given };
-        if chooser.packages.is_empty() || chooser.workspace {
-            chooser.exclude.extend(excluded);
+        let mut steps = match job.scope.is_ready {
+            true => steps_of_ready(job, &settings, workspace)?,
+            false => vec![Step::new(checker, job.args.clone(), job, &settings, workspace)?],
+        };
+        if job.scope.is_for_fixing {
+            fit_for_fixing(&mut steps, job, &settings, workspace)?;
         }
-        let args = named(checker).arguments(given, &defaults, workspace)?;
-        Ok(Plan { steps: vec![Step { checker, dir: job.dir.clone(), args }], left_out: Vec::new() })
+        for (number, step) in steps.iter_mut().enumerate() {
+            step.role.number = number;
+        }
+        if let Some(further) = &job.scope.further {
+            steps = steps.into_iter().flat_map(|step| step.followed_by(further)).collect();
+        }
+        Ok(Plan { steps, left_out: Vec::new(), base: job.scope.base.clone() })
     }
 
     /// The same steps without running anything, and without what cannot change their diagnostics.
@@ -68,11 +80,37 @@ impl Plan {
         Ok(plan)
     }
 
-    /// For another revision, which may have a library where this one has none, or lack it.
+    /// Takes over the steps that its copy came to in the mirror, as they would run outside it.
+    pub fn follow(&mut self, mirrored: Plan) {
+        let original = |step: &Step| self.steps.iter().find(|own| own.role.number == step.role.number);
+        let restored = mirrored.steps.iter().filter_map(|step| {
+            let own = original(step)?.args.clone();
+            let (mut args, is_same) = (step.args.clone(), original(step)?.checker == step.checker);
+            (args.manifest_path, args.target_dir, args.further.config) =
+                (own.manifest_path, own.target_dir, own.further.config);
+            (args.locked, args.frozen, args.offline) = (own.locked, own.frozen, own.offline);
+            if is_same && step.checker == CheckerName::Test {
+                (args.further.no_run, args.testing, args.trailing) = (own.further.no_run, own.testing, own.trailing);
+            }
+            Some(Step { args, ..step.clone() })
+        });
+        (self.steps, self.left_out) = (restored.collect(), mirrored.left_out);
+    }
+
+    /// For another revision, which may have a library where this one has none, and lack a member or a feature.
     pub fn refit(&mut self, workspace: &Workspace) {
-        for step in self.steps.iter_mut().filter(|step| step.args.decided.targets) {
-            step.args.targets.lib = needs_lib_flag(&step.args, workspace);
+        self.steps.retain(|step| !step.role.is_further || is_possible(&step.args, workspace));
+        for step in &mut self.steps {
+            if step.args.decided.targets && step.checker.compiles() {
+                step.args.targets.lib = needs_lib_flag(&step.args, workspace);
+            }
         }
+    }
+
+    /// The flags with which it compiles, as far as one step can tell.
+    pub fn into_arguments(mut self) -> CargoArgs {
+        let index = self.steps.iter().position(|step| step.checker.compiles());
+        self.steps.swap_remove(index.unwrap_or(0)).args
     }
 
     pub fn substitute(&mut self, index: usize, substitute: Substitute) {
@@ -86,15 +124,64 @@ impl Plan {
 
     /// Whether a job only looks at the code, so that it may run unasked. Settings choose no other kind.
     pub fn is_repeatable_for(job: &Job) -> bool {
-        job.checker.is_none_or(|checker| named(checker).is_repeatable())
+        !job.scope.is_ready && job.checker.is_none_or(|checker| named(checker).is_repeatable())
     }
 
     pub fn may_write_lock_file(&self) -> bool {
-        self.steps.iter().any(|step| step.args.may_write_lock_file())
+        let resolves = |step: &&Step| step.checker.compiles() || step.checker == CheckerName::Deny;
+        self.steps.iter().filter(resolves).any(|step| step.args.may_write_lock_file())
     }
 }
 
 impl Step {
+    fn new(
+        checker: CheckerName,
+        mut given: CargoArgs,
+        job: &Job,
+        settings: &ProjectSettings,
+        workspace: &Workspace,
+    ) -> Result<Step> {
+        ensure!(
+            given.cfgs.is_none() || CheckerName::CONFIGURABLE.contains(&checker),
+            "`--cfgs` is accepted by check, clippy and ready only"
+        );
+        // Before the defaults, which depend on the packages that are left.
+        let excluded = excluded(settings, &given, workspace)?;
+        let mut defaults = settings.args.clone();
+        let is_chosen = !given.packages.is_empty() || !given.exclude.is_empty() || given.workspace;
+        let uses_defaults = !is_chosen && CheckerName::CONFIGURABLE.contains(&checker);
+        let chooser = if uses_defaults { &mut defaults } else { &mut given };
+        if chooser.packages.is_empty() || chooser.workspace {
+            chooser.exclude.extend(excluded);
+        }
+        let args = named(checker).arguments(given, &defaults, workspace)?;
+        Ok(Step { checker, dir: job.dir.clone(), args, role: Role::default() })
+    }
+
+    fn followed_by(mut self, further: &[FurtherStep]) -> Vec<Step> {
+        self.args.cfgs = None;
+        let own = further.iter().filter(|further| further.number == self.role.number).map(|further| Step {
+            checker: further.checker,
+            args: further.args.clone(),
+            role: Role { under: further.under.clone(), is_further: true, ..self.role.clone() },
+            dir: self.dir.clone(),
+        });
+        std::iter::once(self.clone()).chain(own).collect()
+    }
+
+    /// A plain check of the same code.
+    pub fn as_check(&self, workspace: &Workspace) -> Result<Step> {
+        let given = CargoArgs { cfgs: self.args.cfgs, ..self.args.shared_with(CheckerName::Check) };
+        let mut args = Check.arguments(given, &CargoArgs::default(), workspace)?;
+        args.decided.packages = self.args.decided.packages;
+        Ok(Step { checker: CheckerName::Check, args, ..self.clone() })
+    }
+
+    pub fn summary(&self, end: StepEnd) -> StepSummary {
+        let title = format!("{} {}", self.checker.name(), self.role.under).trim_end().to_owned();
+        StepSummary { ran: self.shell_text(), title, end }
+    }
+
     pub fn shell_text(&self) -> String {
         named(self.checker).shell_text(self)
     }
@@ -102,6 +189,45 @@ impl Step {
     pub async fn run(&self, context: &StepContext<'_>) -> Result<Attempt> {
         named(self.checker).run(self, context).await
     }
+}
+
+fn steps_of_ready(job: &Job, settings: &ProjectSettings, workspace: &Workspace) -> Result<Vec<Step>> {
+    job.args.further.validate_for("ready")?;
+    let is_optional = settings.ready.is_empty();
+    let (mut steps, plain) = (Vec::new(), job.args.configuration());
+    for (checker, own) in if is_optional { ready::default_steps(workspace) } else { settings.ready.clone() } {
+        let given = job.args.shared_with(checker).over(&own);
+        let under: Vec<String> = given.configuration().into_iter().filter(|flag| !plain.contains(flag)).collect();
+        let step = Step::new(checker, given, job, settings, workspace);
+        let step = step.with_context(|| format!("in the step `{}` of `ready`", checker.name()))?;
+        steps.push(Step { role: Role { under: under.join(" "), is_optional, ..Role::default() }, ..step });
+    }
+    Ok(steps)
+}
+
+/// Fixing runs its steps many times, and only a compiler can tell that a removed dependency is missed.
+fn fit_for_fixing(steps: &mut Vec<Step>, job: &Job, settings: &ProjectSettings, workspace: &Workspace) -> Result<()> {
+    steps.retain(|step| named(step.checker).is_repeatable());
+    let check = |given| Step::new(CheckerName::Check, given, job, settings, workspace);
+    let (given, is_compiled) =
+        (job.args.shared_with(CheckerName::Check), steps.iter().any(|step| step.checker.compiles()));
+    let removes_dependencies = steps.iter().any(|step| step.checker == CheckerName::Machete);
+    if steps.is_empty() || (removes_dependencies && !is_compiled) {
+        steps.push(check(given.clone())?);
+    }
+    if removes_dependencies && !is_compiled && workspace.packages.iter().any(|member| !member.features.is_empty()) {
+        steps.push(check(CargoArgs { all_features: true, ..given })?);
+    }
+    Ok(())
+}
+
+fn is_possible(args: &CargoArgs, workspace: &Workspace) -> bool {
+    let named = args.features.iter().flat_map(|list| list.split([',', ' '])).count();
+    let targets = [&args.targets.test, &args.targets.example, &args.targets.bench];
+    selected(args, workspace).any(|member| {
+        let has_target = |name: &String| member.targets.iter().any(|target| target.name == *name);
+        features::named(member, args).count() == named && targets.into_iter().flatten().all(has_target)
+    })
 }
 
 /// The members that the setting `exclude` names, but for those that the caller asks for.

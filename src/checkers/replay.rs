@@ -5,8 +5,10 @@ use std::str::Lines;
 use super::cargo::Transcript;
 use super::interface::Step;
 use super::live::Live;
+use super::saved::Merger;
 use super::tests::{CargoTest, End, Heard, Nextest, Runner, SUBCOMMAND, Suite, Tally, count_blocks};
-use crate::diagnostic::{Findings, Status};
+use super::{deny, fmt, machete};
+use crate::diagnostic::{Findings, SourceFile, Status};
 use crate::options::{CargoArgs, CheckerName};
 use crate::process::Exit;
 use crate::workspace::{Workspace, WorkspaceState};
@@ -36,7 +38,8 @@ pub fn of(program: Program, printed: &str, code: i32) -> Findings {
         transcript.read(line, true);
     }
 
-    let step = Step { checker: CheckerName::Test, dir: ROOT.into(), args: CargoArgs::default() };
+    let step =
+        Step { checker: CheckerName::Test, dir: ROOT.into(), args: CargoArgs::default(), role: Default::default() };
     let (invocation, tally) = (SUBCOMMAND.of(&step), Tally::new(&state, program != Program::Tests));
     let mut runner: Option<Box<dyn Runner>> = match program {
         Program::Build => None,
@@ -75,4 +78,25 @@ fn read_tests<'a>(runner: &'a mut dyn Runner, lines: Lines, transcript: &mut Tra
 
 pub fn doctest_blocks(source: &str) -> usize {
     count_blocks(source, &Workspace::bare(ROOT.into()))
+}
+
+/// Takes `printed` for what rustfmt, cargo-deny and cargo-machete each said about files that all have `text`.
+pub fn of_tools(printed: &str, text: &str) -> Findings {
+    let (workspace, lines) = (Workspace::bare(ROOT.into()), Vec::from_iter(printed.lines().map(str::to_owned)));
+    let read = |name: &str| Some(SourceFile::new(name, text.to_owned()));
+    let records = deny::Records::new(&workspace, Some("deny.toml".to_owned()), &read);
+    let mut found: Vec<_> = lines.iter().filter_map(|line| records.of_line(line)).collect();
+    found.extend(fmt::diagnostics(&lines, &workspace, &read));
+    found.extend(machete::diagnostics(&lines, &workspace, &read));
+    found.sort();
+    Findings::new(Status::Running, found, |_| true)
+}
+
+/// Takes `text` for a file that `--from` names. `None` if it is refused.
+pub fn of_saved(text: &str) -> Option<Findings> {
+    let state = WorkspaceState::bare(ROOT.into());
+    let mut merger = Merger::new(&state);
+    text.lines().try_for_each(|line| merger.read(line, "saved.json")).ok()?;
+    merger.end_file("saved.json").ok()?;
+    Some(merger.finish())
 }

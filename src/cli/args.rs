@@ -47,6 +47,14 @@ pub enum Command {
         #[command(flatten)]
         options: CheckOptions,
     },
+    /// Find code that rustfmt would write differently
+    Fmt(CheckOptions),
+    /// Find banned dependencies, licences, sources and advisories, with cargo-deny
+    Deny(CheckOptions),
+    /// Find unused dependencies, with cargo-machete
+    Machete(CheckOptions),
+    /// Run the project's checks for a change: fmt, clippy, doc, test and deny, unless Cargo.toml lists others
+    Ready(CheckOptions),
     /// Explain an error code, a lint, an item or a package, offline
     Explain {
         /// Such as E0308, dead_code, clippy::ptr_arg, Vec::retain, rand::Rng or rand
@@ -96,7 +104,7 @@ pub struct CheckOptions {
     /// Apply the `auto` fixes that pass the filters, and check again
     #[arg(long)]
     pub fix: bool,
-    /// Read saved cargo or rustc JSON instead of running cargo; `-` is standard input
+    /// Merge saved reports, or cargo or rustc JSON, instead of running cargo; `-` is standard input
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["fix", "apply", "dry_run", "analyzer", "baseline"])]
     pub from: Vec<PathBuf>,
     #[command(flatten)]

@@ -14,7 +14,13 @@ use crate::process;
 use crate::report::format;
 use crate::workspace::git;
 
-pub async fn run(checker: Option<CheckerName>, options: CheckOptions) -> Result<Answer> {
+pub enum Steps {
+    /// `None` leaves the checker to the settings.
+    Of(Option<CheckerName>),
+    Ready,
+}
+
+pub async fn run(steps: Steps, options: CheckOptions) -> Result<Answer> {
     let format = format_or_default(options.format);
     let repair = options.report.choices.repair(options.fix);
     let is_repair = repair.auto || !repair.ids.is_empty();
@@ -25,7 +31,11 @@ pub async fn run(checker: Option<CheckerName>, options: CheckOptions) -> Result<
     );
 
     let view = view(&options, format)?;
-    let mut job = Job { dir: here()?, checker, args: options.cargo };
+    let (checker, is_ready) = match steps {
+        Steps::Of(checker) => (checker, false),
+        Steps::Ready => (None, true),
+    };
+    let mut job = Job { dir: here()?, checker, args: options.cargo, scope: view.scope(is_ready) };
     job.args.manifest_path = job.args.manifest_path.map(|manifest| without_links(manifest, &job.dir));
     process::allow_prompts();
     choose_colors(job.args.further.color());

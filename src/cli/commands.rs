@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::args::{CheckOptions, Command};
-use super::check;
+use super::check::{self, Steps};
 use super::output::{Answer, exit_with, here};
 use crate::engine::Engine;
 use crate::options::{Budget, CargoArgs, CheckerName};
@@ -20,6 +20,10 @@ pub async fn run(command: Command) -> u8 {
         Command::Clippy(options) => run_checker(Some(CheckerName::Clippy), options).await,
         Command::Doc(options) => run_checker(Some(CheckerName::Doc), options).await,
         Command::Build(options) => run_checker(Some(CheckerName::Build), options).await,
+        Command::Fmt(options) => run_checker(Some(CheckerName::Fmt), options).await,
+        Command::Deny(options) => run_checker(Some(CheckerName::Deny), options).await,
+        Command::Machete(options) => run_checker(Some(CheckerName::Machete), options).await,
+        Command::Ready(options) => run_steps(Steps::Ready, options).await,
         Command::Test { names, mut options } => {
             options.cargo.trailing.splice(0..0, names);
             run_checker(Some(CheckerName::Test), options).await
@@ -33,8 +37,12 @@ pub async fn run(command: Command) -> u8 {
 }
 
 async fn run_checker(checker: Option<CheckerName>, options: CheckOptions) -> u8 {
+    run_steps(Steps::Of(checker), options).await
+}
+
+async fn run_steps(steps: Steps, options: CheckOptions) -> u8 {
     let format = options.format;
-    exit_with(guarded(check::run(checker, options)).await, format)
+    exit_with(guarded(check::run(steps, options)).await, format)
 }
 
 async fn explain(name: &str, max_bytes: Option<usize>) -> Result<Answer> {

@@ -5,6 +5,11 @@ use crate::text::is_word_char;
 /// The code of a failed test's record.
 pub const TEST_CODE: &str = "test";
 
+pub const FMT_CODE: &str = "fmt";
+pub const MACHETE_CODE: &str = "machete";
+/// Cargo-deny's own code follows it after `::`.
+pub const DENY_CODE: &str = "deny";
+
 pub fn is_error_code(code: &str) -> bool {
     code.strip_prefix('E').is_some_and(|digits| digits.len() == 4 && digits.bytes().all(|b| b.is_ascii_digit()))
 }
@@ -21,7 +26,9 @@ pub fn canonical_code(code: &str) -> String {
 
 /// Where a code is documented on the web.
 pub fn documentation_url(code: &str) -> Option<String> {
-    if matches!(code, "" | TEST_CODE | "other") || !code.chars().all(|c| is_word_char(c) || c == ':') {
+    if matches!(code, "" | TEST_CODE | FMT_CODE | MACHETE_CODE | DENY_CODE | "other")
+        || !code.chars().all(|c| is_word_char(c) || c == ':')
+    {
         return None;
     }
     if is_error_code(code) {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
-use super::code::canonical_code;
+use super::code::{FMT_CODE, canonical_code};
 use super::model::{Diagnostic, Level};
 use super::problem::Problem;
 
@@ -77,7 +77,9 @@ impl Filter {
     }
 
     fn is_new(&self, place: &Diagnostic) -> bool {
-        place.level == Level::Error || self.changed_lines.as_ref().is_none_or(|changed| changed.touch(place))
+        // Only an error of formatting cannot come from a change elsewhere.
+        let is_always_kept = place.level == Level::Error && place.code() != FMT_CODE;
+        is_always_kept || self.changed_lines.as_ref().is_none_or(|changed| changed.touch(place))
     }
 }
 
@@ -97,6 +99,8 @@ impl ChangedLines {
 
 fn is_named(place: &Diagnostic, name: &str) -> bool {
     let (wanted, code) = (canonical_code(name), place.code());
-    let is_code = wanted == code || code.split_once("::").is_some_and(|(_, lint)| lint == wanted);
+    let is_wanted = |code: &str| code.bytes().map(|byte| if byte == b'-' { b'_' } else { byte }).eq(wanted.bytes());
+    let is_code =
+        is_wanted(code) || code.split_once("::").is_some_and(|(tool, lint)| tool == wanted || is_wanted(lint));
     name.trim_end_matches('s') == place.level.name() || (!code.is_empty() && is_code)
 }

@@ -1,6 +1,6 @@
 //! All that a run found, before any filter or budget.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::auto::changes_meaning;
 use super::fold::fold;
@@ -68,14 +68,52 @@ pub struct Unchecked {
     pub features: Vec<String>,
     /// Changed files that nothing compiled, or that kept changing.
     pub files: Vec<String>,
+    /// Changed code, and uses of changed items, behind a `cfg` that was off.
+    pub cfg: Vec<String>,
+    /// Whether the same call with `--cfgs touched` would go into those.
+    pub offers_cfgs: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct StepSummary {
     /// The command as a person would type it.
     pub ran: String,
-    /// `None` while it runs.
-    pub exit_code: Option<i32>,
+    /// The checker, and the flags that set the step apart.
+    pub title: String,
+    pub end: StepEnd,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum StepEnd {
+    NotYet,
+    Exited(i32),
+    /// With the reason.
+    Skipped(String),
+}
+
+impl StepSummary {
+    pub fn exit_code(&self) -> Option<i32> {
+        if let StepEnd::Exited(code) = self.end { Some(code) } else { None }
+    }
+
+    pub fn is_skipped(&self) -> bool {
+        matches!(self.end, StepEnd::Skipped(_))
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.exit_code().is_some_and(|code| code != 0)
+    }
+}
+
+/// What saved reports count and do not list.
+#[derive(Clone, Debug, Default)]
+pub struct Carried {
+    /// Places, by level and code.
+    pub omitted: BTreeMap<(Level, String), usize>,
+    /// The names that their `unchecked` leaves out.
+    pub unchecked: usize,
+    /// A revision, and how many problems are known from it and resolved.
+    pub baseline: Option<(String, usize, usize)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -84,7 +122,8 @@ pub struct Findings {
     pub problems: Vec<Problem>,
     pub unchecked: Unchecked,
     pub tests: Option<TestResults>,
-    /// Empty for saved output.
+    pub carried: Carried,
+    /// Empty for cargo's saved output.
     pub steps: Vec<StepSummary>,
     pub hints: Vec<String>,
     /// The files that suggestions touch and that are the members' own.
@@ -108,12 +147,19 @@ impl Findings {
 
     pub fn count(&self, level: Level) -> usize {
         let problems = self.problems.iter().filter(|problem| problem.lead().level == level);
-        problems.map(|problem| problem.places.len()).sum()
+        problems.map(|problem| problem.places.len()).chain(self.carried_of(level).map(|(_, count)| count)).sum()
     }
 
-    /// The step that speaks for the run: the first that failed, else the first.
+    /// By code.
+    pub fn carried_of(&self, level: Level) -> impl Iterator<Item = (&str, usize)> {
+        let of_level = self.carried.omitted.iter().filter(move |((other, _), _)| *other == level);
+        of_level.map(|((_, code), count)| (code.as_str(), *count))
+    }
+
+    /// The step that speaks for the run: the first that failed, else the first that ran.
     pub fn deciding_step(&self) -> Option<&StepSummary> {
-        self.steps.iter().find(|step| step.exit_code.is_some_and(|code| code != 0)).or(self.steps.first())
+        let ran = || self.steps.iter().filter(|step| !step.is_skipped());
+        ran().find(|step| step.has_failed()).or(ran().next())
     }
 
     /// Offers a fix of our own before the compiler's. It edits members' files only, and its help names it uniquely.

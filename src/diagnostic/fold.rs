@@ -12,8 +12,22 @@ use crate::text::unqualified;
 
 /// Folds diagnostics, which must be in source order, into problems in source order.
 pub fn fold(diagnostics: Vec<Diagnostic>) -> Vec<Problem> {
-    let alike =
-        grouped(diagnostics, |diagnostic| Some((diagnostic.level, what(diagnostic), why(diagnostic, Span::to_string))));
+    let (saved, fresh): (Vec<_>, Vec<_>) = diagnostics.into_iter().partition(|diagnostic| diagnostic.saved.is_some());
+    let mut problems = fold_fresh(fresh);
+    if !saved.is_empty() {
+        // They were folded with the sources at hand, which tell more.
+        let id = |place: &Diagnostic| place.saved.as_ref().map(|saved| saved.id.clone());
+        let groups = grouped(saved, |place| Some((place.level, id(place)?, place.under.clone())));
+        problems.extend(groups.into_iter().map(|places| Problem::new(id(&places[0]).unwrap_or_default(), places)));
+        problems.sort_by(|a, b| a.lead().cmp(b.lead()));
+    }
+    problems
+}
+
+fn fold_fresh(diagnostics: Vec<Diagnostic>) -> Vec<Problem> {
+    let alike = grouped(diagnostics, |diagnostic| {
+        Some((diagnostic.level, what(diagnostic), why(diagnostic, Span::to_string), diagnostic.under.clone()))
+    });
     // One edit that repairs two groups shows that they have one cause, however they word it.
     let by_repair = grouped(alike, |places| {
         let lead = &places[0];

@@ -59,11 +59,14 @@ impl Merged {
                         origins.insert(index, origin);
                     }
                 }
+                let [own, other] = [&mut kept.under, &mut diagnostic.under].map(std::mem::take);
+                let is_plain = own.is_empty() || other.is_empty();
                 if preference(&diagnostic) < preference(kept) {
                     **kept = diagnostic;
                 }
                 kept.calls = calls;
                 kept.origins = origins;
+                kept.under = if is_plain { Default::default() } else { &own | &other };
             }
         }
     }

@@ -14,12 +14,14 @@ mod rank;
 mod span;
 mod worth;
 
-pub use code::{TEST_CODE, canonical_code, documentation_url, is_error_code};
+pub use code::{DENY_CODE, FMT_CODE, MACHETE_CODE, TEST_CODE, canonical_code, documentation_url, is_error_code};
 pub use filter::{Against, ChangedLines, Filter, Since};
-pub use findings::{Findings, Printout, Status, StepSummary, TestResults, Unchecked};
+pub use findings::{Carried, Findings, Printout, Status, StepEnd, StepSummary, TestResults, Unchecked};
 pub use fold::{fold, without_positions};
 pub use merge::Merged;
-pub use model::{Diagnostic, Edit, Level, Note, NoteKind, Origin, Reporter, STALE_LOCK, Safety, Suggestion, Worth};
+pub use model::{
+    Diagnostic, Edit, Level, Note, NoteKind, Origin, Reporter, STALE_LOCK, Safety, Saved, Suggestion, Worth,
+};
 pub use problem::{OfferedFix, Problem, short_hash};
 pub use rank::{Group, ranked};
 pub use span::{Place, Position, SourceFile, Span, Text};

@@ -31,6 +31,8 @@ pub enum Reporter {
     Compiler,
     Cargo,
     Analyzer,
+    /// Rustfmt, cargo-deny or cargo-machete.
+    Tool,
 }
 
 /// A compilation in which a diagnostic arose.
@@ -156,6 +158,19 @@ pub struct Diagnostic {
     pub reporter: Reporter,
     /// Sorted. Empty for what does not come from a compiler under cargo.
     pub origins: Vec<Arc<Origin>>,
+    /// The flags of each step in which it arose. Empty if one of those had the plain flags.
+    pub under: BTreeSet<Text>,
+    pub saved: Option<Arc<Saved>>,
+}
+
+/// What a saved report says of a place, and cannot be found out again without the sources.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Saved {
+    pub id: String,
+    pub item: Option<String>,
+    pub is_known: bool,
+    /// One for each suggestion.
+    pub fix_ids: Vec<String>,
 }
 
 impl Diagnostic {
@@ -174,7 +189,13 @@ impl Diagnostic {
             calls: BTreeSet::new(),
             reporter,
             origins: Vec::new(),
+            under: BTreeSet::new(),
+            saved: None,
         }
+    }
+
+    pub fn of_tool(code: &str, level: Level, message: impl Into<Text>) -> Diagnostic {
+        Diagnostic { code: Some(code.into()), ..Diagnostic::new(Reporter::Tool, level, message) }
     }
 
     pub fn code(&self) -> &str {

@@ -86,6 +86,11 @@ pub fn is_about_runtime(message: &str) -> bool {
         || message.starts_with("language item required, but not found")
 }
 
+/// Whether the standard library of the platform is not installed.
+pub fn lacks_platform(note: &str) -> bool {
+    note.ends_with("target may not be installed")
+}
+
 /// For E0599, which is also the code of a method whose bounds do not hold.
 pub fn is_missing_member(message: &str) -> bool {
     message.starts_with("no ")

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
+use super::code::FMT_CODE;
 use super::model::{Diagnostic, Note, Suggestion};
 use crate::text::{is_word_char, tokens, unqualified};
 
@@ -61,11 +62,13 @@ impl Problem {
         let repairs = self.repair_ids().zip(&self.repairs);
         let mut fixes: Vec<_> =
             repairs.map(|(id, suggestion)| OfferedFix { kind: id.clone(), id, suggestion }).collect();
+        let mut saved_ids = place.saved.iter().flat_map(|saved| &saved.fix_ids);
         for suggestion in place.fixes() {
-            let kind = kind_of_fix(suggestion);
+            let kind = if place.code() == FMT_CODE { String::new() } else { kind_of_fix(suggestion) };
             let twins = twins_by_kind.entry(kind.clone()).or_default();
             let kind = format!("{}\0{kind}\0{twins}", self.id);
-            fixes.push(OfferedFix { id: short_hash(&format!("{kind}\0{}", self.digest())), kind, suggestion });
+            let id = saved_ids.next().cloned().unwrap_or_else(|| short_hash(&format!("{kind}\0{}", self.digest())));
+            fixes.push(OfferedFix { id, kind, suggestion });
             *twins += 1;
         }
         fixes

@@ -151,6 +151,11 @@ impl SourceFile {
         self.text.get(self.line_bytes(line)?)
     }
 
+    /// Counted from 1.
+    pub fn line_at(&self, offset: usize) -> u32 {
+        u32::try_from(self.lines.line_at(offset) + 1).unwrap_or(u32::MAX)
+    }
+
     pub fn span(&self, bytes: Range<usize>) -> Option<Span> {
         let (start, end) = (self.position(bytes.start)?, self.position(bytes.end)?);
         let line = self.line(start.line).map(Text::from);

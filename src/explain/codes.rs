@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use futures::{StreamExt, stream};
 
 use super::html;
+use super::tools;
 use crate::diagnostic::{Filter, Problem, TEST_CODE, canonical_code, is_error_code, ranked};
 use crate::log::OrLog;
 use crate::options::Call;
@@ -32,6 +33,9 @@ pub enum Found {
 /// `dir` picks the toolchain.
 pub async fn find(code: &str, dir: &Path) -> Result<Found> {
     let name = canonical_code(code);
+    if let Some(text) = tools::describe(&name) {
+        return Ok(Found::Text(text.to_owned()));
+    }
     let tool = name.split_once("::").map_or("clippy", |(tool, _)| tool);
     if !matches!(tool, "clippy" | "rustdoc") || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c)) {
         return Ok(Found::Nothing(Vec::new()));

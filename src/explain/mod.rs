@@ -7,6 +7,7 @@ mod lookup;
 mod names;
 mod packages;
 mod page;
+mod tools;
 
 pub use codes::{explain_code, explain_listed};
 pub use names::explain;

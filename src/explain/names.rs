@@ -46,8 +46,8 @@ async fn open_catalog(dir: &Path) -> Result<Catalog> {
     // Outside a project there is still the standard library.
     let workspace = Workspace::load(dir, &CargoArgs::default()).await.or_log("find a workspace");
     let workspace = workspace.unwrap_or_else(|| Workspace::bare(dir.to_owned()));
-    let mut job = Job { dir: dir.to_owned(), checker: None, args: CargoArgs::default() };
-    job.args = Plan::new(&job, &workspace)?.steps.swap_remove(0).args;
+    let mut job = Job::new(dir.to_owned(), None, CargoArgs::default());
+    job.args = Plan::new(&job, &workspace)?.into_arguments();
     Catalog::open(&workspace, &job).await
 }
 

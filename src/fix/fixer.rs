@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::choose::Chooser;
 use super::files::Files;
@@ -13,7 +13,7 @@ use crate::baseline::{Baselines, Checked};
 use crate::checkers::Plan;
 use crate::diagnostic::Filter;
 use crate::enrich::Enricher;
-use crate::options::{Call, Repair};
+use crate::options::{Call, CheckerName, Repair};
 use crate::runs::{Outcome, Scheduler};
 use crate::syntax::Parser;
 use crate::tasks::blocking;
@@ -41,7 +41,28 @@ impl Fixer {
     }
 
     pub async fn fix(&self, call: &Call<'_>, repair: &Repair) -> Result<Repaired> {
-        ensure!(Plan::is_repeatable_for(call.job), "test does not fix; use `cargo diag --fix`");
+        if let Some(checker @ (CheckerName::Test | CheckerName::Deny)) = call.job.checker {
+            bail!("{} does not fix; use `cargo diag --fix`", checker.name());
+        }
+        let mut job = call.job.clone();
+        job.scope.is_for_fixing = true;
+        // A compiler runs beside cargo-machete only to verify.
+        let repair = Repair { auto: repair.auto && job.checker != Some(CheckerName::Machete), ..repair.clone() };
+        let mut repaired = self.apply(&Call { job: &job, ..*call }, &repair).await?;
+
+        let workspace = &repaired.outcome.state.workspace;
+        let (asked, taken) = (Plan::new(call.job, workspace)?, Plan::new(&job, workspace)?);
+        let has_new_change =
+            repaired.summary.applied > 0 && !repair.dry_run && asked.steps.iter().any(|step| step.args.cfgs.is_some());
+        if (asked != taken || has_new_change) && !repaired.outcome.is_running() {
+            let Checked { outcome, filter, .. } = self.0.baselines.check(call).await?;
+            repaired.outcome = self.0.enricher.enrich(outcome, call.job).await;
+            repaired.filter = Filter { only: repaired.filter.only, ..filter };
+        }
+        Ok(repaired)
+    }
+
+    async fn apply(&self, call: &Call<'_>, repair: &Repair) -> Result<Repaired> {
         let workspace = self.0.scheduler.states.take(call.job).await?.workspace;
         let mut journal = match repair.dry_run || workspace.rejection.is_some() {
             true => None,
@@ -57,7 +78,10 @@ impl Fixer {
         }
         ensure!(outcome.is_settled, "files keep changing during the check, so nothing was fixed");
         let chooser = Chooser::new(repair, filter, &outcome.findings)?;
-        let mut rounds = Rounds::new(&self.0, call, outcome, chooser, Files::new(journal), summary);
+        // A fix must hold in the configurations that were checked, whichever its own edits would lead to.
+        let job = outcome.pinned(call.job);
+        let pinned = Call { job: &job, ..*call };
+        let mut rounds = Rounds::new(&self.0, &pinned, outcome, chooser, Files::new(journal), summary);
         rounds.baseline = baseline;
         if repair.dry_run {
             rounds.preview().await;

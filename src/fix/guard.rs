@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::candidate::Candidate;
 use super::imports::{Traits, Usage};
-use crate::diagnostic::{Edit, SourceFile, Text};
+use crate::diagnostic::{Edit, FMT_CODE, SourceFile, Text};
 use crate::options::Job;
 use crate::runs::Outcome;
 use crate::syntax::library::imports_in;
@@ -44,6 +44,10 @@ impl<'a> Guard<'a> {
 
     /// Why the candidate must not be applied, if so.
     pub async fn objection(&mut self, candidate: &Candidate) -> Option<String> {
+        // Rustfmt sees the code behind every `cfg`, and keeps comments.
+        if candidate.target.code() == FMT_CODE {
+            return None;
+        }
         for edit in candidate.edits.iter().filter(|edit| edit.span.file.ends_with(".rs")) {
             let file = self.file(&edit.span.file)?;
             if let Some(comment) = lost_comment(edit, candidate, &file) {

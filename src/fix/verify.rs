@@ -51,6 +51,9 @@ impl Trial<'_> {
         if let Some(error) = new_errors.iter().find(hides) {
             return Some(caused(error));
         }
+        if let Some(error) = new_errors.iter().find(|error| self.is_in_step_that_passed(error)) {
+            return Some(caused(error));
+        }
         if self.any_error_remains() {
             return Some("the error remains".to_owned());
         }
@@ -67,6 +70,13 @@ impl Trial<'_> {
             }
         }
         None
+    }
+
+    /// No error was hiding this one.
+    fn is_in_step_that_passed(&self, error: &Diagnostic) -> bool {
+        let passed = || self.before.findings.steps.iter().filter(|step| step.exit_code() == Some(0));
+        let mut steps = error.origins.iter().filter_map(|origin| self.after.findings.steps.get(origin.step));
+        steps.any(|step| passed().any(|earlier| earlier.ran == step.ran))
     }
 
     async fn fault_in(
@@ -133,7 +143,8 @@ fn is_syntax_error(error: &Diagnostic) -> bool {
 
 fn caused(error: &Diagnostic) -> String {
     let file = error.span.as_ref().map(|span| format!(" in {}", span.file)).unwrap_or_default();
-    format!("it causes an error{file}: {}", clip(&error.message, 120))
+    let under = error.under.first().map(|flags| format!(" under {flags}")).unwrap_or_default();
+    format!("it causes an error{file}{under}: {}", clip(&error.message, 120))
 }
 
 fn new_errors<'a>(before: &Findings, after: &'a Findings) -> Vec<&'a Diagnostic> {

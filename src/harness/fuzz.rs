@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::analyzer::positions::{Encoding, PositionMap};
 use crate::api::{DependencyKind, source_in_page, successors_in};
+use crate::cfgs::survey_of_text;
 use crate::checkers::replay::{self, Program};
 use crate::diagnostic::{Filter, Findings, SourceFile};
 use crate::enrich::dependencies::{Addition, Change, edits_for};
@@ -26,6 +27,15 @@ pub fn fuzz(target: &str, text: &str) {
             for program in [Program::TestBinaries, Program::Tests, Program::Nextest] {
                 render(&replay::of(program, text, exit_code));
             }
+        }
+        "tools" => {
+            let (printed, file) = text.split_once('\0').unwrap_or((text, ""));
+            render(&replay::of_tools(printed, file));
+        }
+        "reports" => replay::of_saved(text).iter().for_each(render),
+        "cfgs" => {
+            let (old, new) = text.split_once('\0').unwrap_or(("", text));
+            assert!(survey_of_text(old, new).into_iter().all(|offset| new.is_char_boundary(offset)));
         }
         "positions" => positions(text),
         "library" => library(text),

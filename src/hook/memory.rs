@@ -31,6 +31,8 @@ pub struct Memory {
     pub has_seen_all: bool,
     /// The files that it has been told nothing compiles.
     pub told_files: BTreeSet<String>,
+    /// The conditions that it has been told its changes are behind.
+    pub told_conditions: BTreeSet<String>,
     /// The targets that it has last been told a failure keeps from being checked.
     pub told_blocked: Vec<String>,
     /// Whether the last that it heard was of errors.
@@ -60,6 +62,7 @@ impl Memory {
     pub fn forget_what_was_told(&mut self) {
         self.entries.iter_mut().for_each(|entry| entry.is_told = false);
         self.told_files.clear();
+        self.told_conditions.clear();
         self.told_blocked.clear();
     }
 }

@@ -75,9 +75,10 @@ impl Teller<'_> {
         let new = self.current().filter(|(_, entry)| is_new(entry)).count();
         let unchanged = self.current().filter(|(_, entry)| entry.is_told).count();
         let files = self.untold_files();
+        let cfg = self.untold_cfgs();
         let is_broken = self.outcome.findings.status != Status::Ok;
         let has_recovered = std::mem::replace(&mut self.memory.believes_broken, is_broken) && !is_broken;
-        if new == 0 && files.is_empty() && !is_broken && !has_recovered {
+        if new == 0 && files.is_empty() && cfg.is_empty() && !is_broken && !has_recovered {
             return None;
         }
         let mut remarks = Vec::new();
@@ -85,8 +86,9 @@ impl Teller<'_> {
         if self.event.conversation.is_some() && new + unchanged + resolved > 0 {
             remarks.push(format!("{new} new, {unchanged} unchanged, {resolved} resolved"));
         }
+        remarks.extend((!cfg.is_empty()).then(|| "`cargo diag --cfgs touched` checks behind those cfgs".to_owned()));
         let mut report = self.tell(is_new, remarks).await;
-        report.unchecked.files = files;
+        (report.unchecked.files, report.unchecked.cfg) = (files, cfg);
         Some(News { report, objection: None })
     }
 
@@ -135,6 +137,15 @@ impl Teller<'_> {
         files.into_iter().filter(|file| self.memory.told_files.insert(file.clone())).collect()
     }
 
+    /// The entries of `unchecked.cfg`, each condition once for as long as it stays there.
+    fn untold_cfgs(&mut self) -> Vec<String> {
+        let entries = &self.outcome.findings.unchecked.cfg;
+        let condition = |entry: &String| entry.split(" at ").next().unwrap_or_default().to_owned();
+        self.memory.told_conditions.retain(|told| entries.iter().any(|entry| condition(entry) == *told));
+        let untold = entries.iter().filter(|entry| self.memory.told_conditions.insert(condition(entry)));
+        untold.take(MAX_REMINDERS).cloned().collect()
+    }
+
     /// A report of the wanted problems. Those that fit in it count as told.
     async fn tell(&mut self, is_wanted: impl Fn(&Entry) -> bool, mut remarks: Vec<String>) -> Report {
         let keys = |is_kept: &dyn Fn(&Entry) -> bool| {
@@ -145,7 +156,11 @@ impl Teller<'_> {
             known: keys(&|entry| entry.is_old),
             ..Filter::default()
         };
-        let (mut report, enriched) = self.engine.report_on(self.outcome.clone(), &filter, self.call).await;
+        let mut outcome = self.outcome.clone();
+        if outcome.findings.unchecked.offers_cfgs && !outcome.findings.unchecked.cfg.is_empty() {
+            Arc::make_mut(&mut outcome).findings.unchecked.offers_cfgs = false;
+        }
+        let (mut report, enriched) = self.engine.report_on(outcome, &filter, self.call).await;
         let is_listed = |id: &str| report.diagnostics.iter().any(|record| record.id == id);
         let listed = enriched.findings.problems.iter().filter(|problem| is_listed(&problem.id));
         let told: BTreeSet<u64> = listed.flat_map(|problem| filter.places(problem)).map(Diagnostic::key).collect();
@@ -163,7 +178,7 @@ impl Teller<'_> {
             report.unchecked.blocked = blocked;
         }
         if !has_records {
-            (report.ran, report.cargo_exit) = (None, None);
+            (report.ran, report.cargo_exit, report.steps) = (None, None, Vec::new());
         }
         if self.call.view.format == Format::Text && self.event.conversation.is_some() {
             report.omitted = Default::default();

@@ -74,7 +74,7 @@ async fn news_of(
     engine: &Engine,
     roots: &mut BTreeSet<PathBuf>,
 ) -> Result<Option<News>> {
-    let job = Job { dir: dir.canonicalize()?, checker: None, args: CargoArgs::default() };
+    let job = Job::new(dir.canonicalize()?, None, CargoArgs::default());
     let workspace = engine.workspace(&job).await?;
     if !roots.insert(workspace.root.clone()) {
         return Ok(None);

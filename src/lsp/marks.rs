@@ -114,6 +114,7 @@ impl Marker<'_> {
     fn mark(&mut self, diagnostic: &Diagnostic, problem: &Problem) -> Option<Mark> {
         let mut lines = vec![diagnostic.message.to_string()];
         lines.extend(diagnostic.useful_label().map(|label| label.to_string()));
+        lines.extend(diagnostic.under.first().map(|flags| format!("under {flags}")));
         let anchor = match diagnostic.span.as_ref().map(|span| (span, self.anchor(span))) {
             Some((_, Some(anchor))) => anchor,
             // The file has moved on since, and the check of its new text is coming.

@@ -78,7 +78,7 @@ impl Projects {
 
         let mut earlier = std::mem::take(&mut self.by_dir);
         for dir in wanted {
-            let job = Job { dir: dir.clone(), checker: settings.checker, args: settings.args.clone() };
+            let job = Job::new(dir.clone(), settings.checker, settings.args.clone());
             let project = match earlier.remove(&dir) {
                 Some(project) if project.job == job => project,
                 Some(project) => Project { marks: project.marks, progress: project.progress, ..self.start(job) },

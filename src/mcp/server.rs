@@ -19,7 +19,7 @@ use super::tools::{self, Tool};
 use crate::diagnostic::Status;
 use crate::engine::Engine;
 use crate::log::OrLog;
-use crate::options::{Budget, Call, CargoArgs, CheckerName, Choices, Format, Job, McpOptions, Spelling, catalog};
+use crate::options::{Budget, Call, CargoArgs, Cfgs, CheckerName, Choices, Format, Job, McpOptions, Spelling, catalog};
 use crate::report::format;
 use crate::runs::Watch;
 use crate::tasks::{guarded, lock};
@@ -54,12 +54,12 @@ impl Server {
             let is_tool = Tool::ALL.iter().any(|tool| tool.name() == name);
             ensure!(is_tool, "--disable-tool `{name}` is not a tool; the tools are {}", tools::names(&Tool::ALL));
         }
+        let is_disabled = |tool: Tool| options.disabled_tools.iter().any(|name| name == tool.name());
+        // `ready` runs the tests too.
+        let is_offered = |tool: &Tool| !is_disabled(*tool) && (*tool != Tool::Ready || !is_disabled(Tool::Test));
         Ok(Server(Arc::new(Shared {
             engine: Engine::new(options.watch),
-            tools: Tool::ALL
-                .into_iter()
-                .filter(|tool| !options.disabled_tools.iter().any(|name| name == tool.name()))
-                .collect(),
+            tools: Tool::ALL.into_iter().filter(is_offered).collect(),
             folders: Folders::new(&options.workspaces)?,
             format: options.format.into(),
             budget: options.budget.choices.budget(Budget::DEFAULT)?,
@@ -83,6 +83,7 @@ impl Server {
         let (dir, confined_to) = folders.resolve(choices.text(&catalog::PATH)).await?;
         let mut args = CargoArgs::parse_confined(choices.texts(&catalog::ARGS)).context("in `args`")?;
         args.no_locked |= *no_locked && !args.locked && !args.frozen;
+        args.cfgs = choices.text(&catalog::CFGS).map(Cfgs::parse).transpose()?.or(args.cfgs);
         let checker = match tool {
             Tool::Explain => {
                 let code = choices
@@ -91,6 +92,7 @@ impl Server {
                 return Ok((engine.explain(code, &dir, budget.bytes).await?, false));
             }
             Tool::Workspace => return Ok((engine.members(&dir, &args, budget.bytes).await?, false)),
+            Tool::Ready => None,
             Tool::Test => Some(CheckerName::Test),
             Tool::Check | Tool::Fix => choices
                 .text(&catalog::CHECKER)
@@ -100,7 +102,7 @@ impl Server {
         let mut view = choices.view(*format, choices.budget(*budget).context("in `max_bytes`")?, Spelling::Arguments);
         view.analyzer = tool == Tool::Check && choices.switch(&catalog::ANALYZER).unwrap_or(*analyzer);
         view.confined_to = confined_to;
-        let job = Job { dir, checker, args };
+        let job = Job { dir, checker, args, scope: view.scope(tool == Tool::Ready) };
         let call = Call { job: &job, view: &view, deadline, on_progress };
         let report = match tool {
             Tool::Fix => engine.fix(&call, &choices.repair(choices.texts(&catalog::APPLY).is_empty())).await?,

@@ -3,28 +3,30 @@
 use serde_json::{Map, Value, json};
 
 use crate::options::catalog::{
-    ANALYZER, APPLY, ARGS, BASELINE, CHECKER, CODE, DRY_RUN, Declared, EXPLAIN, FILES, FULL, Kind, MAX_BYTES,
+    ANALYZER, APPLY, ARGS, BASELINE, CFGS, CHECKER, CODE, DRY_RUN, Declared, EXPLAIN, FILES, FULL, Kind, MAX_BYTES,
     MAX_DIAGNOSTICS, ONLY, PATH, SINCE,
 };
-use crate::options::{CheckerName, Format};
+use crate::options::{Cfgs, CheckerName, Format};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tool {
     Check,
     Fix,
     Test,
+    Ready,
     Explain,
     Workspace,
 }
 
 impl Tool {
-    pub const ALL: [Tool; 5] = [Tool::Check, Tool::Fix, Tool::Test, Tool::Explain, Tool::Workspace];
+    pub const ALL: [Tool; 6] = [Tool::Check, Tool::Fix, Tool::Test, Tool::Ready, Tool::Explain, Tool::Workspace];
 
     pub fn name(self) -> &'static str {
         match self {
             Tool::Check => "check",
             Tool::Fix => "fix",
             Tool::Test => "test",
+            Tool::Ready => "ready",
             Tool::Explain => "explain",
             Tool::Workspace => "workspace",
         }
@@ -36,6 +38,7 @@ impl Tool {
                 &PATH,
                 &CHECKER,
                 &ARGS,
+                &CFGS,
                 &ONLY,
                 &FILES,
                 &SINCE,
@@ -46,8 +49,11 @@ impl Tool {
                 &MAX_DIAGNOSTICS,
                 &MAX_BYTES,
             ],
-            Tool::Fix => &[&PATH, &CHECKER, &ARGS, &ONLY, &FILES, &APPLY, &DRY_RUN],
+            Tool::Fix => &[&PATH, &CHECKER, &ARGS, &CFGS, &ONLY, &FILES, &APPLY, &DRY_RUN],
             Tool::Test => &[&PATH, &ARGS, &ONLY, &FULL, &MAX_DIAGNOSTICS, &MAX_BYTES],
+            Tool::Ready => {
+                &[&PATH, &ARGS, &CFGS, &ONLY, &FILES, &SINCE, &BASELINE, &FULL, &MAX_DIAGNOSTICS, &MAX_BYTES]
+            }
             Tool::Explain => &[&CODE, &PATH],
             Tool::Workspace => &[&PATH],
         }
@@ -56,26 +62,20 @@ impl Tool {
     fn about(self, format: Format) -> &'static str {
         match self {
             Tool::Check if format == Format::Text => {
-                "Compile a Rust workspace and get its errors and warnings, deduplicated. Use instead of cargo \
-                 check/clippy/build. Source lines start with their number; `«»` marks a span and `←` its label. In a \
-                 fix, `N=` is how line N would read, `N+` is added and `N-` goes. On `running`, call again."
+                "Use instead of cargo check/clippy/build/fmt. `«»` marks a span and `←` its label. In a fix, `N=` is \
+                 how line N would read, `N+` is added and `N-` goes. On `running`, call again."
             }
             Tool::Check => {
-                "Compile a Rust workspace and get its errors and warnings as deduplicated JSON records. Use instead of \
-                 cargo check/clippy/build. `«»` marks the span; `also` lists a problem's other places; an edit without \
-                 `at` replaces the marked text; `unchecked` is what the run did not cover. On status `running`, call again."
+                "Use instead of cargo check/clippy/build/fmt. `«»` marks the span; `also` lists a problem's other \
+                 places; an edit without `at` replaces the marked text. On `running`, call again."
             }
             Tool::Fix => {
-                "Apply the compiler's fixes to the source files and check again, undoing any that break the build. \
-                 Without `apply`, applies all fixes marked `auto`. Other arguments as in check."
+                "Apply all `auto` fixes, or those in `apply`, and check again. Undoes any that break the build."
             }
-            Tool::Test => {
-                "Run cargo test. Compile errors and failed tests come as records like check's; passing tests are counted."
-            }
-            Tool::Explain => {
-                "Explain an error code or lint, or get the real API of an item or package in Cargo.lock or std."
-            }
-            Tool::Workspace => "List a Rust workspace's packages, targets and features.",
+            Tool::Test => "Use instead of cargo test. Failures come as records.",
+            Tool::Ready => "Before merging: fmt, clippy, doc, test and deny in one report.",
+            Tool::Explain => "Explain an error code or lint, or get the real API of a dependency or std.",
+            Tool::Workspace => "List packages, targets and features.",
         }
     }
 
@@ -100,11 +100,12 @@ impl Tool {
         if self == Tool::Explain {
             schema["required"] = json!([CODE.argument]);
         }
-        let is_read_only = !matches!(self, Tool::Fix | Tool::Test);
-        let mut annotations = json!({"readOnlyHint": is_read_only, "openWorldHint": false});
-        if !is_read_only {
-            annotations["destructiveHint"] = json!(self == Tool::Fix);
-        }
+        // Build scripts, macros and tests are the project's own code, and may do anything.
+        let annotations = match self {
+            Tool::Check | Tool::Test | Tool::Ready => json!({"readOnlyHint": false, "openWorldHint": true}),
+            Tool::Fix => json!({"readOnlyHint": false, "destructiveHint": true}),
+            Tool::Explain | Tool::Workspace => json!({"readOnlyHint": true}),
+        };
         json!({"name": self.name(), "description": self.about(format), "inputSchema": schema, "annotations": annotations})
     }
 }
@@ -119,6 +120,7 @@ fn schema(kind: Kind, description: &str) -> Value {
         Kind::Texts | Kind::Paths => json!({"type": "array", "items": {"type": "string"}}),
         Kind::Switch => json!({"type": "boolean"}),
         Kind::Count => json!({"type": "integer"}),
+        Kind::Cfgs => json!({"type": "string", "enum": Cfgs::NAMES}),
         Kind::Checker => {
             let names: Vec<_> = CheckerName::CALLABLE.iter().map(|checker| checker.name()).collect();
             json!({"type": "string", "enum": names})

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Args, Command, FromArgMatches};
+use clap::{Args, Command, FromArgMatches, ValueEnum};
 
 use super::further_flags::FurtherFlags;
 use super::test_flags::TestFlags;
@@ -33,6 +33,9 @@ pub struct CargoArgs {
     /// Leave the default features off
     #[arg(long)]
     pub no_default_features: bool,
+    /// Check further feature sets and platforms too
+    #[arg(long, value_name = "WHICH", help_heading = None)]
+    pub cfgs: Option<Cfgs>,
     /// Use the release profile
     #[arg(short, long)]
     pub release: bool,
@@ -74,10 +77,27 @@ pub struct CargoArgs {
     pub decided: Decided,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
+pub enum Cfgs {
+    /// The fewest that cover the change, and each changed package without its default features
+    Touched,
+    /// No feature, each alone, and all
+    Each,
+}
+
+impl Cfgs {
+    pub const NAMES: [&str; 2] = ["touched", "each"];
+
+    pub fn parse(name: &str) -> Result<Cfgs> {
+        Cfgs::from_str(name, false).map_err(|_| anyhow!("`cfgs` cannot be `{name}`; accepted: touched, each"))
+    }
+}
+
 /// What we have decided, where the caller did not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Decided {
     pub packages: bool,
+    /// For cargo-deny, its checks.
     pub targets: bool,
     /// Cargo has this flag only from 1.74 on.
     pub omits_keep_going: bool,
@@ -217,6 +237,23 @@ impl CargoArgs {
         Ok(())
     }
 
+    /// The flags that decide which `cfg`s hold, each with its value.
+    pub fn configuration(&self) -> Vec<String> {
+        let switches = [
+            ("--all-features", self.all_features),
+            ("--no-default-features", self.no_default_features),
+            ("--release", self.release),
+        ];
+        let valued =
+            [("--features", &*self.features), ("--profile", self.profile.as_slice()), ("--target", &self.platforms)];
+        let mut flags: Vec<String> =
+            switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| (*flag).to_owned()).collect();
+        for (flag, values) in valued {
+            flags.extend(values.iter().map(|value| format!("{flag} {}", value.replace(' ', ","))));
+        }
+        flags
+    }
+
     pub fn may_write_lock_file(&self) -> bool {
         !self.locked && !self.frozen
     }
@@ -244,6 +281,7 @@ impl CargoArgs {
             (self.locked, self.frozen, self.no_locked) = (defaults.locked, defaults.frozen, defaults.no_locked);
         }
         self.jobs = self.jobs.or(defaults.jobs);
+        self.cfgs = self.cfgs.or(defaults.cfgs);
         self.offline |= defaults.offline;
         self.further.ignore_rust_version |= defaults.further.ignore_rust_version;
         self

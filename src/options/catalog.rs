@@ -8,6 +8,7 @@ pub enum Kind {
     Texts,
     Paths,
     Checker,
+    Cfgs,
 }
 
 pub struct Declared {
@@ -27,14 +28,13 @@ pub struct Flag {
     pub help: &'static str,
 }
 
-pub const PATH: Declared = Declared {
-    argument: "path",
-    kind: Kind::Text,
-    brief: "Any file or folder in the workspace; does not filter",
-    flag: None,
-};
+pub const PATH: Declared =
+    Declared { argument: "path", kind: Kind::Text, brief: "Anywhere in the workspace; no filter", flag: None };
 
 pub const CHECKER: Declared = Declared { argument: "checker", kind: Kind::Checker, brief: "", flag: None };
+
+pub const CFGS: Declared =
+    Declared { argument: "cfgs", kind: Kind::Cfgs, brief: "Other features, platforms", flag: None };
 
 pub const ARGS: Declared = Declared {
     argument: "args",
@@ -53,7 +53,7 @@ pub const CODE: Declared = Declared {
 pub const ONLY: Declared = Declared {
     argument: "only",
     kind: Kind::Texts,
-    brief: "Keep these record ids (unfolds them), codes or levels",
+    brief: "Ids (unfolded), codes or levels",
     flag: Some(Flag {
         name: "only",
         value: "X",
@@ -64,14 +64,14 @@ pub const ONLY: Declared = Declared {
 pub const FILES: Declared = Declared {
     argument: "files",
     kind: Kind::Paths,
-    brief: "Keep these files or folders",
+    brief: "Keep these paths",
     flag: Some(Flag { name: "file", value: "PATH", help: "Keep the places in this file or folder" }),
 };
 
 pub const SINCE: Declared = Declared {
     argument: "since",
     kind: Kind::Text,
-    brief: "Git revision: keep warnings only on lines changed since",
+    brief: "Git rev: only warnings on changed lines",
     flag: Some(Flag {
         name: "since",
         value: "REV",
@@ -82,7 +82,7 @@ pub const SINCE: Declared = Declared {
 pub const BASELINE: Declared = Declared {
     argument: "baseline",
     kind: Kind::Text,
-    brief: "Git revision: keep only warnings that it lacks",
+    brief: "Git rev: only warnings it lacks",
     flag: Some(Flag {
         name: "baseline",
         value: "REV",
@@ -93,7 +93,7 @@ pub const BASELINE: Declared = Declared {
 pub const FULL: Declared = Declared {
     argument: "full",
     kind: Kind::Switch,
-    brief: "Unfold and unclip all",
+    brief: "Unfold all",
     flag: Some(Flag {
         name: "full",
         value: "",
@@ -104,14 +104,14 @@ pub const FULL: Declared = Declared {
 pub const EXPLAIN: Declared = Declared {
     argument: "explain",
     kind: Kind::Switch,
-    brief: "Add each code's explanation",
+    brief: "Explain codes",
     flag: Some(Flag { name: "explain", value: "", help: "Add the explanation of each listed code" }),
 };
 
 pub const ANALYZER: Declared = Declared {
     argument: "analyzer",
     kind: Kind::Switch,
-    brief: "Also ask rust-analyzer about packages blocked by a failure",
+    brief: "Ask rust-analyzer past failures",
     flag: Some(Flag {
         name: "analyzer",
         value: "",
@@ -122,7 +122,7 @@ pub const ANALYZER: Declared = Declared {
 pub const APPLY: Declared = Declared {
     argument: "apply",
     kind: Kind::Texts,
-    brief: "Ids from a record's `fixes`, each applied at all its places",
+    brief: "Fix ids",
     flag: Some(Flag { name: "apply", value: "ID", help: "Apply this fix at all its places, and check again" }),
 };
 
@@ -136,7 +136,7 @@ pub const DRY_RUN: Declared = Declared {
 pub const MAX_DIAGNOSTICS: Declared = Declared {
     argument: "max_diagnostics",
     kind: Kind::Count,
-    brief: "Records, default 20",
+    brief: "Default 20",
     flag: Some(Flag {
         name: "max-diagnostics",
         value: "N",

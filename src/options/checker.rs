@@ -9,14 +9,30 @@ pub enum CheckerName {
     Doc,
     Build,
     Test,
+    Fmt,
+    Deny,
+    Machete,
 }
 
 impl CheckerName {
     /// What settings may choose: the checkers that are cheap enough to run on every save.
     pub const CONFIGURABLE: &[CheckerName] = &[CheckerName::Check, CheckerName::Clippy];
     /// What a tool call may choose. Tests have a tool of their own.
-    pub const CALLABLE: &[CheckerName] =
-        &[CheckerName::Check, CheckerName::Clippy, CheckerName::Doc, CheckerName::Build];
+    pub const CALLABLE: &[CheckerName] = CheckerName::ALL.split_last().unwrap().1;
+    pub const ALL: &[CheckerName] = &[
+        CheckerName::Check,
+        CheckerName::Clippy,
+        CheckerName::Doc,
+        CheckerName::Build,
+        CheckerName::Fmt,
+        CheckerName::Deny,
+        CheckerName::Machete,
+        CheckerName::Test,
+    ];
+
+    pub fn compiles(self) -> bool {
+        !matches!(self, CheckerName::Fmt | CheckerName::Deny | CheckerName::Machete)
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -25,6 +41,9 @@ impl CheckerName {
             CheckerName::Doc => "doc",
             CheckerName::Build => "build",
             CheckerName::Test => "test",
+            CheckerName::Fmt => "fmt",
+            CheckerName::Deny => "deny",
+            CheckerName::Machete => "machete",
         }
     }
 

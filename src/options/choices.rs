@@ -98,7 +98,7 @@ fn from_json(kind: Kind, value: &Value) -> Option<Choice> {
         Kind::Switch => Choice::Switch(value.as_bool()?),
         // JSON Schema counts `5.0` as an integer too.
         Kind::Count => Choice::Count(value.as_f64().filter(|number| *number >= 0.0 && number.fract() == 0.0)? as usize),
-        Kind::Text | Kind::Checker => Choice::Text(value.as_str()?.to_owned()),
+        Kind::Text | Kind::Checker | Kind::Cfgs => Choice::Text(value.as_str()?.to_owned()),
         Kind::Texts => Choice::Texts(texts()?),
         Kind::Paths => Choice::Paths(texts()?.into_iter().map(PathBuf::from).collect()),
     })
@@ -109,7 +109,8 @@ fn wanted(kind: Kind) -> &'static str {
         Kind::Switch => "true or false",
         Kind::Count => "a whole number, 0 or more",
         Kind::Text => "a string",
-        Kind::Checker => "one of check, clippy, doc, build",
+        Kind::Checker => "one of check, clippy, doc, build, fmt, deny, machete",
+        Kind::Cfgs => "touched or each",
         Kind::Texts | Kind::Paths => "a list of strings",
     }
 }

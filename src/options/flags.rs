@@ -81,7 +81,7 @@ fn arg(option: &Declared) -> Option<Arg> {
     Some(match option.kind {
         Kind::Switch => arg.action(ArgAction::SetTrue),
         Kind::Count => arg.value_name(flag.value).value_parser(value_parser!(usize)),
-        Kind::Text | Kind::Checker => arg.value_name(flag.value),
+        Kind::Text | Kind::Checker | Kind::Cfgs => arg.value_name(flag.value),
         Kind::Texts => arg.value_name(flag.value).action(ArgAction::Append),
         Kind::Paths => arg.value_name(flag.value).action(ArgAction::Append).value_parser(value_parser!(PathBuf)),
     })
@@ -92,7 +92,7 @@ fn choice(option: &Declared, matches: &ArgMatches) -> Option<Choice> {
     Some(match option.kind {
         Kind::Switch => Choice::Switch(matches.get_flag(id)),
         Kind::Count => Choice::Count(*matches.get_one(id)?),
-        Kind::Text | Kind::Checker => Choice::Text(matches.get_one::<String>(id)?.clone()),
+        Kind::Text | Kind::Checker | Kind::Cfgs => Choice::Text(matches.get_one::<String>(id)?.clone()),
         Kind::Texts => Choice::Texts(matches.get_many(id)?.cloned().collect()),
         Kind::Paths => Choice::Paths(matches.get_many(id)?.cloned().collect()),
     })

@@ -42,7 +42,9 @@ pub struct FurtherFlags {
     #[arg(long, value_name = "WHEN", value_parser = ["auto", "always", "never"])]
     color: Option<String>,
 
-    // We pass the first two ourselves, and the report does not depend on the others.
+    // We pass the first three ourselves, and the report does not depend on the others.
+    #[arg(long, hide = true)]
+    check: bool,
     #[arg(long, hide = true)]
     keep_going: bool,
     #[arg(long, hide = true)]
@@ -60,6 +62,7 @@ impl FurtherFlags {
             ("--document-private-items", self.document_private_items, "doc"),
             ("--open", self.open, "doc"),
             ("--artifact-dir", self.artifact_dir.is_some(), "build"),
+            ("--check", self.check, "fmt"),
             ("--no-run", self.no_run, "test"),
             ("--no-fail-fast", self.no_fail_fast, "test"),
         ] {
@@ -69,6 +72,20 @@ impl FurtherFlags {
             );
         }
         Ok(())
+    }
+
+    /// Without those that only some subcommands take.
+    pub fn for_all_subcommands(&self) -> FurtherFlags {
+        FurtherFlags {
+            no_deps: false,
+            document_private_items: false,
+            open: false,
+            artifact_dir: None,
+            no_run: false,
+            no_fail_fast: false,
+            check: false,
+            ..self.clone()
+        }
     }
 
     pub fn color(&self) -> ColorChoice {

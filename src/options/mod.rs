@@ -10,14 +10,15 @@ mod further_flags;
 mod request;
 mod servers;
 mod settings;
+mod sharing;
 mod test_flags;
 pub mod trailing;
 
-pub use cargo_args::{CargoArgs, Targets};
+pub use cargo_args::{CargoArgs, Cfgs, Targets};
 pub use checker::CheckerName;
 pub use choices::Choices;
 pub use flags::{BudgetFlags, ReportFlags};
 pub use format::{AgentFormat, Format};
-pub use request::{Budget, Call, Job, Repair, Spelling, View};
+pub use request::{Budget, Call, FurtherStep, Job, Repair, Spelling, View};
 pub use servers::{LspOptions, McpOptions};
 pub use settings::ProjectSettings;

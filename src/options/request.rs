@@ -26,6 +26,36 @@ pub struct Job {
     /// `None` leaves the choice to the workspace's settings.
     pub checker: Option<CheckerName>,
     pub args: CargoArgs,
+    pub scope: Scope,
+}
+
+impl Job {
+    pub fn new(dir: PathBuf, checker: Option<CheckerName>, args: CargoArgs) -> Job {
+        Job { dir, checker, args, scope: Scope::default() }
+    }
+}
+
+/// What a job takes in besides its checker.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Scope {
+    /// The steps of `ready` run in place of one checker.
+    pub is_ready: bool,
+    /// The steps are those that find fixes and verify them.
+    pub is_for_fixing: bool,
+    /// The git revision at which the change starts, unless that is HEAD.
+    pub base: Option<String>,
+    /// If given, these stand in for the steps that `--cfgs` would choose.
+    pub further: Option<Vec<FurtherStep>>,
+}
+
+/// A step that `--cfgs` has added to a run.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FurtherStep {
+    /// The planned step that it follows.
+    pub number: usize,
+    pub checker: CheckerName,
+    pub args: CargoArgs,
+    pub under: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,6 +146,12 @@ impl View {
             spelling,
             confined_to: Vec::new(),
         }
+    }
+
+    /// A revision that the caller compares with is where the change starts.
+    pub fn scope(&self, is_ready: bool) -> Scope {
+        let base = self.baseline.clone().or(self.since.clone()).filter(|revision| revision != "HEAD");
+        Scope { is_ready, base, ..Scope::default() }
     }
 
     /// As `--full` asks.

@@ -2,6 +2,8 @@
 
 use anyhow::{Result, bail, ensure};
 
+/// Of clippy, rustfmt and cargo-machete.
+const HARMLESS_TOOL_FLAGS: &[&str] = &["--no-deps", "--check", "--with-metadata", "--no-ignore", "--skip-target-dir"];
 /// Each takes a lint, or for the last a level.
 const LINT_FLAGS: &[&str] =
     &["-A", "-W", "-D", "-F", "--allow", "--warn", "--deny", "--forbid", "--force-warn", "--cap-lints"];
@@ -67,8 +69,9 @@ pub fn validate_test_flags(words: &[String]) -> Result<()> {
 /// For words from a tool call or a setting.
 pub fn confine(words: &[String]) -> Result<()> {
     for word in words.iter().filter(|word| word.starts_with('-')) {
-        let is_known =
-            joined_value(word).is_some() || word == "--no-deps" || HARMLESS_TEST_FLAGS.contains(&name_of(word));
+        let is_known = joined_value(word).is_some()
+            || HARMLESS_TOOL_FLAGS.contains(&word.as_str())
+            || HARMLESS_TEST_FLAGS.contains(&name_of(word));
         ensure!(is_known, "`{word}` is refused; after `--` come lint flags, or test names and libtest's stable flags");
     }
     Ok(())

@@ -24,3 +24,7 @@ impl Interruption {
 pub fn announce_interruption() -> bool {
     IS_INTERRUPTED.send(true).is_ok()
 }
+
+pub fn is_interrupted() -> bool {
+    *IS_INTERRUPTED.borrow()
+}

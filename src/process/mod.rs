@@ -7,13 +7,15 @@ mod exit;
 mod group;
 mod interruption;
 mod lines;
+mod rustc;
 mod terminal;
 mod tree;
 
 pub use cargo::{cargo, cargo_words};
 pub use command::{command, output, output_after};
 pub use exit::{Ending, Exit};
-pub use interruption::{Interruption, announce_interruption};
+pub use interruption::{Interruption, announce_interruption, is_interrupted};
 pub use lines::{Lines, MAX_LINE};
+pub use rustc::ask_rustc;
 pub use terminal::{allow_prompts, is_terminal_lent};
 pub use tree::Tree;

@@ -11,6 +11,7 @@ use super::select::Selection;
 use super::shape::{
     AnalyzerSummary, BaselineSummary, BriefWarnings, Fixed, Omitted, Report, Skipped, TestOutput, Tests, UncheckedLists,
 };
+use super::steps;
 use super::wording::RecordWriter;
 use crate::diagnostic::{Diagnostic, Filter, Findings, Group, Level, Printout, Reporter, Unchecked};
 use crate::fix::FixSummary;
@@ -37,7 +38,9 @@ impl Assembler<'_> {
         let mut writer = RecordWriter::new(findings, &extras.items, self.view, limits, &self.digests);
         let mut diagnostics = Vec::new();
         for group in &shown {
-            diagnostics.push(Record { is_known: self.filter.is_known(group.lead()), ..writer.record(group) });
+            let is_known =
+                self.filter.is_known(group.lead()) || group.lead().saved.as_ref().is_some_and(|saved| saved.is_known);
+            diagnostics.push(Record { is_known, ..writer.record(group) });
         }
 
         let (names, frame_chars) = (limits.of(Part::Names).min(NAMES_A_LIST), limits.of(Part::FrameChars));
@@ -49,6 +52,8 @@ impl Assembler<'_> {
         let tests = self.tests(&shown, limits, &mut writer);
         let mut hints = self.hints(shown.len(), limits != Limits::NONE, writer.has_cut_output);
         hints.extend(tests.as_ref().and_then(|tests| self.unshown_of_tests(tests)));
+        let (steps, unshown_steps) = steps::listed(findings, limits.of(Part::Steps));
+        hints.splice(0..0, unshown_steps);
         Report {
             status: findings.status,
             errors: findings.count(Level::Error),
@@ -57,7 +62,7 @@ impl Assembler<'_> {
                 errors: self.omitted(&listed, Level::Error, names),
                 warnings: self.omitted(&listed, Level::Warning, names),
             },
-            unchecked: unchecked_lists(&findings.unchecked, names),
+            unchecked: unchecked_lists(&findings.unchecked, findings.carried.unchecked, names),
             analyzer: extras.analyzer.as_ref().map(|analyzer| AnalyzerSummary {
                 state: analyzer.state,
                 files: analyzer.files,
@@ -66,21 +71,28 @@ impl Assembler<'_> {
             explain: self.explanations(&diagnostics, limits.of(Part::ExplanationChars)),
             fixed: extras.fixed.as_ref().map(|summary| fixed(summary, limits)),
             tests,
-            baseline: self.filter.baseline.as_ref().map(|against| BaselineSummary {
-                rev: clip(&against.revision, REVISION_CHARS).into(),
-                known: self.filter.known.len(),
-                resolved: against.resolved,
-            }),
+            baseline: self.baseline(),
+            steps,
             hint: clip(&hints.join("; "), frame_chars.max(1)).into(),
             root: extras.root.clone().filter(|root| root.len() <= frame_chars),
             ran: step.map(|step| step.ran.clone()).filter(|ran| ran.len() <= frame_chars),
-            cargo_exit: step.and_then(|step| step.exit_code),
+            cargo_exit: step.and_then(|step| step.exit_code()),
             brief_warnings: brief.iter().map(|places| brief_warnings(places)).collect(),
             is_full: self.view.full,
             sources: extras.sources.clone(),
             matching_warnings: self.selection.matching_warnings,
             diagnostics,
         }
+    }
+
+    fn baseline(&self) -> Option<BaselineSummary> {
+        let own = self
+            .filter
+            .baseline
+            .as_ref()
+            .map(|against| (against.revision.clone(), self.filter.known.len(), against.resolved));
+        let (revision, known, resolved) = own.or_else(|| self.findings.carried.baseline.clone())?;
+        Some(BaselineSummary { rev: clip(&revision, REVISION_CHARS).into(), known, resolved })
     }
 
     fn explanations(&self, records: &[Record], chars: usize) -> BTreeMap<String, String> {
@@ -91,7 +103,7 @@ impl Assembler<'_> {
 
     /// The places of a level that no shown record counts, by code, the most frequent first.
     fn omitted(&self, listed: &[&Diagnostic], level: Level, codes: usize) -> Vec<(String, usize)> {
-        let mut left: BTreeMap<&str, usize> = BTreeMap::new();
+        let mut left: BTreeMap<&str, usize> = self.findings.carried_of(level).collect();
         for place in self.findings.diagnostics().filter(|place| place.level == level) {
             *left.entry(place.code()).or_default() += 1;
         }
@@ -155,6 +167,9 @@ impl Assembler<'_> {
         let (spelling, budget) = (self.view.spelling, self.view.budget);
         let mut hints: Vec<String> = self.findings.hints.iter().chain(&self.extras.hints).cloned().collect();
         hints.extend(self.extras.analyzer.iter().flat_map(|analyzer| analyzer.hints.clone()));
+        if self.findings.unchecked.offers_cfgs && !self.findings.unchecked.cfg.is_empty() {
+            hints.push(format!("{} touched checks behind those cfgs", spelling.of("cfgs")));
+        }
         let narrow = format!("pick an id or code with {}", spelling.of("only"));
         if self.selection.is_all_filtered {
             hints.push("no diagnostic matches the filter".to_owned());
@@ -190,11 +205,12 @@ fn brief_warnings(places: &[&Diagnostic]) -> BriefWarnings {
     }
 }
 
-fn unchecked_lists(unchecked: &Unchecked, names: usize) -> UncheckedLists {
-    let lists = [&unchecked.blocked, &unchecked.features, &unchecked.files];
-    let more = lists.iter().map(|list| list.len().saturating_sub(names)).sum();
-    let [blocked, features, files] = lists.map(|list| list.iter().take(names).cloned().collect());
-    UncheckedLists { blocked, features, files, more }
+/// `unnamed` are those that saved reports only count.
+fn unchecked_lists(unchecked: &Unchecked, unnamed: usize, names: usize) -> UncheckedLists {
+    let lists = [&unchecked.blocked, &unchecked.features, &unchecked.files, &unchecked.cfg];
+    let more = unnamed + lists.iter().map(|list| list.len().saturating_sub(names)).sum::<usize>();
+    let [blocked, features, files, cfg] = lists.map(|list| list.iter().take(names).cloned().collect());
+    UncheckedLists { blocked, features, files, cfg, more }
 }
 
 fn fixed(summary: &FixSummary, limits: Limits) -> Fixed {

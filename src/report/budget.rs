@@ -41,17 +41,19 @@ pub fn report(findings: &Findings, extras: &Extras, filter: &Filter, view: &View
 }
 
 /// What to shrink, in turn, and how far.
-fn cuts(assembler: &Assembler) -> [(Part, usize); 22] {
+fn cuts(assembler: &Assembler) -> [(Part, usize); 25] {
     let leads = assembler.selection.groups.iter().map(|group| group.lead());
     let errors = leads.filter(|lead| lead.level == Level::Error && lead.reporter != Reporter::Analyzer).count();
     // A failed test's name outlasts its record, so test records go before their names do.
     let has_failed_tests = assembler.findings.tests.as_ref().is_some_and(|tests| tests.failed > 0);
     let printouts = assembler.findings.tests.iter().flat_map(|tests| &tests.output);
     let about_failures = printouts.filter(|printout| printout.test.is_none()).count();
+    let skipped_steps = assembler.findings.steps.iter().filter(|step| step.is_skipped()).count();
     [
         (Part::ExplanationChars, 0),
         (Part::DiffLines, 0),
         (Part::OutputChars, OUTPUT_CHARS),
+        (Part::Steps, NAMES_A_LIST),
         (Part::WarningPlaces, SAMPLE_PLACES),
         (Part::BriefCodes, 0),
         (Part::Printouts, about_failures.min(NAMES_A_LIST)),
@@ -62,10 +64,12 @@ fn cuts(assembler: &Assembler) -> [(Part, usize); 22] {
         (Part::Printouts, 0),
         (Part::Places, 0),
         (Part::OutputChars, OUTPUT_CHARS / 6),
+        (Part::Steps, skipped_steps.min(NAMES_A_LIST)),
         (Part::Notes, 0),
         (Part::Fixes, 1),
         (Part::Records, 1),
         (Part::TestNames, 0),
+        (Part::Steps, 0),
         (Part::Names, 1),
         (Part::TextChars, 60),
         (Part::Records, 0),

@@ -17,6 +17,7 @@ pub enum Part {
     /// Overrides `full`, for the one record that would not fit otherwise.
     TextChars,
     TestNames,
+    Steps,
     /// In the lists around the records.
     Names,
     /// Of the hint, the root and the command.

@@ -14,6 +14,8 @@ mod prune;
 mod record;
 mod select;
 mod shape;
+mod steps;
+mod under;
 mod variants;
 mod wording;
 

@@ -56,9 +56,10 @@ prop_compose! {
 fn render(diagnostics: &[Diagnostic], view: &View, frame: &str) -> String {
     let mut merged = Merged::default();
     diagnostics.iter().for_each(|diagnostic| merged.add(diagnostic.clone()));
-    let mut findings = Findings::new(Status::Running, merged.into_sorted(), |_| true);
+    let mut findings = Findings::new(Status::Failed, merged.into_sorted(), |_| true);
     findings.unchecked.blocked = vec![frame.to_owned(); 12];
-    findings.steps = vec![StepSummary { ran: frame.to_owned(), exit_code: None }];
+    let ends = [StepEnd::Exited(0), StepEnd::Exited(1), StepEnd::Skipped(frame.to_owned())];
+    findings.steps = ends.map(|end| StepSummary { ran: frame.to_owned(), title: frame.to_owned(), end }).into();
     let fixed =
         FixSummary { diff: frame.repeat(5), files: (1..4).map(|n| frame.repeat(n)).collect(), ..FixSummary::default() };
     let explanations = [("E0301".to_owned(), frame.repeat(9))].into();
@@ -93,7 +94,7 @@ proptest! {
     #[test]
     fn text_keeps_its_budget_and_its_first_word(diagnostics in prop::collection::vec(diagnostic(), 0..20), view in view(), frame in text()) {
         let text = render(&diagnostics, &View { format: Format::Text, ..view.clone() }, &frame);
-        prop_assert!(text.len() <= view.budget.bytes && text.starts_with("running: "));
+        prop_assert!(text.len() <= view.budget.bytes && text.starts_with("failed: "));
         prop_assert!(!text.contains(crate::text::acts_on_terminal));
     }
 

@@ -25,6 +25,8 @@ pub struct Record {
     pub is_analyzers: bool,
     /// Whether the baseline has it too.
     pub is_known: bool,
+    /// The flags under which it arose, unless the plain ones were among them.
+    pub under: Vec<Text>,
     pub clipping: Clipping,
 }
 

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 
 use super::record::Record;
 use crate::analyzer::AnalyzerState;
-use crate::diagnostic::{Place, Status};
+use crate::diagnostic::{Place, Status, StepSummary};
 use crate::enrich::Sources;
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -17,13 +17,15 @@ pub struct UncheckedLists {
     pub features: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cfg: Vec<String>,
     #[serde(skip_serializing_if = "is_zero")]
     pub more: usize,
 }
 
 impl UncheckedLists {
     pub fn is_empty(&self) -> bool {
-        self.blocked.len() + self.features.len() + self.files.len() + self.more == 0
+        self.blocked.len() + self.features.len() + self.files.len() + self.cfg.len() + self.more == 0
     }
 }
 
@@ -122,6 +124,8 @@ pub struct Report {
     pub fixed: Option<Fixed>,
     pub tests: Option<Tests>,
     pub baseline: Option<BaselineSummary>,
+    /// Empty unless there were several, or one was skipped.
+    pub steps: Vec<StepSummary>,
     pub hint: String,
     pub root: Option<String>,
     pub ran: Option<String>,

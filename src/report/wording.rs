@@ -6,7 +6,7 @@ use super::digest::{Digests, Room};
 use super::limits::{Limits, Part};
 use super::record::{Clipping, Fix, OtherPlace, Record, RecordNote};
 use super::variants::{Variant, variants};
-use super::{notes, prune};
+use super::{notes, prune, under};
 use crate::diagnostic::{
     Diagnostic, Findings, Group, Level, Note, NoteKind, OfferedFix, Problem, Reporter, Safety, Suggestion, TEST_CODE,
     Text,
@@ -61,6 +61,7 @@ impl<'a> RecordWriter<'a> {
         }
         let label = if self.view.is_unpruned { lead.label.as_ref() } else { lead.useful_label() };
         let item = lead.test.as_deref().or_else(|| Some(self.items.get(lead.span.as_ref()?)?));
+        let item = item.or_else(|| lead.saved.as_ref()?.item.as_deref());
         Record {
             id: group.problem.id.clone(),
             level: lead.level,
@@ -79,6 +80,7 @@ impl<'a> RecordWriter<'a> {
             count: group.places.len(),
             others: self.listed_places(group).filter_map(|place| other_place(place, &variants)).collect(),
             is_known: false,
+            under: under::listed(group, self.view.full, self.limits.of(Part::Names), chars),
             is_analyzers: lead.reporter == Reporter::Analyzer,
             clipping: match chars {
                 usize::MAX => Clipping::Whole,

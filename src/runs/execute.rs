@@ -1,25 +1,21 @@
 //! Runs a job's steps until their answer is about the files as they are.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-
 use anyhow::{Result, ensure};
 
 use super::conclude::Completed;
 use super::outcome::Outcome;
 use super::run::Run;
 use super::stale_lock;
-use super::steps::run_steps;
+use super::steps::{MAX_STALE_ROUNDS, run_steps};
+use crate::cfgs::Explorer;
 use crate::checkers::{Plan, StepContext};
 use crate::options::Job;
 use crate::syntax::Parser;
 use crate::tasks::{blocking, lock};
-use crate::workspace::{StateCache, Workspace, dir_of, git};
+use crate::workspace::{StateCache, is_rust};
 
 /// How often a check starts over because files changed under it.
 const MAX_RESTARTS: usize = 2;
-/// Each round discards all stale units that it meets, so more than a few means a fight over them.
-const MAX_STALE_ROUNDS: usize = 8;
 
 pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser) -> Result<Outcome> {
     let (mut restarts, mut stale_rounds) = (0, 0);
@@ -27,9 +23,11 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
         let before = run.state();
         let mut plan = Plan::new(job, &before.workspace)?;
         let context = StepContext { index: 0, state: &before, live: &run.live, parser, mirror: None };
-        let (outputs, uncommitted) = tokio::join!(run_steps(&mut plan, &context), uncommitted(&before.workspace));
+        let explorer = Explorer::new(&before, &plan);
+        let (outputs, ()) = tokio::join!(run_steps(&mut plan, &explorer, &context), explorer.prepare());
         if let Some(outputs) = outputs? {
-            let outputs = stale_lock::look_past(outputs, &mut plan, &context).await;
+            let outputs = stale_lock::look_past(outputs, &mut plan, job, &explorer, &context).await;
+            let behind_cfgs = explorer.unchecked(&outputs).await;
             for output in &outputs {
                 states.learn(&before.workspace, &output.read.inputs);
             }
@@ -41,8 +39,10 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
             // A test may have made the change, and would pass the second time.
             if changed.is_empty() || restarts == MAX_RESTARTS || !plan.is_repeatable() {
                 let is_quiet = after.snapshot.has_others_of(&before.snapshot);
-                let mut outcome =
-                    blocking(|| Completed { plan, outputs, state: after, uncommitted, changed }.into_outcome());
+                let uncommitted = explorer.uncommitted().await.iter().filter(|file| is_rust(file)).cloned().collect();
+                let mut outcome = blocking(|| {
+                    Completed { plan, outputs, state: after, uncommitted, changed, behind_cfgs }.into_outcome()
+                });
                 outcome.is_durable &= is_quiet;
                 return Ok(outcome);
             }
@@ -60,16 +60,4 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
         let now = states.take(job).await?;
         *lock(&run.state) = now;
     }
-}
-
-/// In the workspace's repository, and in those of members that are submodules.
-async fn uncommitted(workspace: &Workspace) -> BTreeSet<PathBuf> {
-    let Some(top) = &workspace.repository else { return BTreeSet::new() };
-    let mut files = git::changed_sources(top, &workspace.root).await;
-    let others: BTreeSet<PathBuf> =
-        workspace.packages.iter().filter_map(|member| git::top_of(dir_of(member))).collect();
-    for other in others.iter().filter(|other| *other != top) {
-        files.extend(git::changed_sources(other, other).await);
-    }
-    files
 }

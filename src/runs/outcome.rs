@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::spans;
-use crate::diagnostic::{Diagnostic, Findings, Level, Span, Status, StepSummary};
+use crate::diagnostic::{Diagnostic, Findings, Span, Status, StepEnd, StepSummary};
+use crate::options::{FurtherStep, Job};
 use crate::workspace::{Stamp, WorkspaceState, content_hash};
 
 #[derive(Clone)]
@@ -15,6 +16,8 @@ pub struct Outcome {
     pub state: WorkspaceState,
     /// Rust files that differ from git's HEAD.
     pub uncommitted: BTreeSet<PathBuf>,
+    /// The steps that `--cfgs` added and that ran.
+    pub further: Vec<FurtherStep>,
     /// Files of targets that the compiler never got to.
     pub blocked_files: Vec<PathBuf>,
     /// Files that a compiler read and found no error in.
@@ -33,11 +36,12 @@ impl Outcome {
         Outcome::of(findings, state)
     }
 
-    fn of(findings: Findings, state: WorkspaceState) -> Outcome {
+    pub fn of(findings: Findings, state: WorkspaceState) -> Outcome {
         Outcome {
             findings,
             state,
             uncommitted: BTreeSet::new(),
+            further: Vec::new(),
             blocked_files: Vec::new(),
             passed_files: Arc::default(),
             is_settled: true,
@@ -55,15 +59,16 @@ impl Outcome {
         let mut outcome = Outcome::new(Status::Running, found, state);
         let activity = if activity.is_empty() { "starting cargo" } else { activity };
         outcome.findings.hints.push(format!("still {activity}: call again with the same arguments to keep waiting"));
-        outcome.findings.steps = steps.iter().map(|step| StepSummary { exit_code: None, ..step.clone() }).collect();
+        outcome.findings.steps =
+            steps.iter().map(|step| StepSummary { end: StepEnd::NotYet, ..step.clone() }).collect();
         outcome
     }
 
-    pub fn saved(diagnostics: Vec<Diagnostic>, state: WorkspaceState) -> Outcome {
-        let has_errors = diagnostics.iter().any(|diagnostic| diagnostic.level == Level::Error);
-        let is_own = |file: &str| !["/", "../", "target/"].iter().any(|start| file.starts_with(start));
-        let findings = Findings::new(if has_errors { Status::Failed } else { Status::Ok }, diagnostics, is_own);
-        Outcome::of(findings, state)
+    /// `job`, held to the configurations that this run has checked.
+    pub fn pinned(&self, job: &Job) -> Job {
+        let mut job = job.clone();
+        job.scope.further = Some(self.further.clone());
+        job
     }
 
     pub fn is_running(&self) -> bool {

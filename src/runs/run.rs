@@ -9,7 +9,7 @@ use tokio::task::AbortHandle;
 
 use super::outcome::Outcome;
 use crate::checkers::{Live, Plan};
-use crate::diagnostic::StepSummary;
+use crate::diagnostic::{StepEnd, StepSummary};
 use crate::tasks::{blocking, lock};
 use crate::workspace::WorkspaceState;
 
@@ -49,7 +49,7 @@ impl Run {
             ended: OnceLock::new(),
             is_repeatable: plan.is_repeatable(),
             task: OnceLock::new(),
-            steps: plan.steps.iter().map(|step| StepSummary { ran: step.shell_text(), exit_code: None }).collect(),
+            steps: plan.steps.iter().map(|step| step.summary(StepEnd::NotYet)).collect(),
         }
     }
 
@@ -68,7 +68,7 @@ impl Run {
         self.phase.send_replace(Phase::Replaced);
     }
 
-    /// What the step under way has found so far.
+    /// What the steps have found so far.
     pub fn so_far(&self, activity: &str) -> Arc<Outcome> {
         let (found, tests) = self.live.so_far();
         let mut outcome = blocking(|| Outcome::running(found, self.state(), &self.steps, activity));

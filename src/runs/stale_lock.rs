@@ -6,39 +6,67 @@ use anyhow::Result;
 use similar::{DiffTag, TextDiff};
 
 use super::steps::run_in_mirror;
+use crate::cfgs::Explorer;
 use crate::checkers::{Plan, StepContext, StepOutput};
 use crate::diagnostic::{Diagnostic, Edit, Safety, SourceFile, Suggestion, Worth};
+use crate::options::{CheckerName, Job};
 use crate::tasks::blocking;
 use crate::workspace::{LOCK_FILE, Mirror, Overlay};
 
 const MAX_NAMED: usize = 5;
 
 /// The outputs as they are, unless they tell of nothing but the lock file.
-pub async fn look_past(mut outputs: Vec<StepOutput>, plan: &mut Plan, context: &StepContext<'_>) -> Vec<StepOutput> {
-    let Some(first) = outputs.first_mut() else { return outputs };
-    let Some(record) = first.diagnostics.iter().find(|diagnostic| diagnostic.is_stale_lock()) else { return outputs };
-    match check_in_mirror(record.clone(), first.exit_code, plan, context).await {
+pub async fn look_past(
+    mut outputs: Vec<StepOutput>,
+    plan: &mut Plan,
+    job: &Job,
+    explorer: &Explorer,
+    context: &StepContext<'_>,
+) -> Vec<StepOutput> {
+    let record_in =
+        |output: &StepOutput| output.diagnostics.iter().find(|diagnostic| diagnostic.is_stale_lock()).cloned();
+    let Some((index, record)) =
+        outputs.iter().enumerate().find_map(|(index, output)| Some((index, record_in(output)?)))
+    else {
+        return outputs;
+    };
+    // Cargo-deny has no use for a copy: what it would say is about versions that nobody has chosen.
+    if !plan.steps[index].checker.compiles() {
+        return outputs;
+    }
+    let stop = Stop { record, exit_code: outputs[index].exit_code, number: plan.steps[index].role.number };
+    match check_in_mirror(stop, plan, job, explorer, context).await {
         Ok(outputs) => outputs,
         Err(error) => {
-            first.hints.push(format!("the code could not be checked with an updated copy of the lock file: {error:#}"));
+            let hint = format!("the code could not be checked with an updated copy of the lock file: {error:#}");
+            outputs[index].hints.push(hint);
             outputs
         }
     }
 }
 
-async fn check_in_mirror(
-    mut record: Diagnostic,
+/// How the lock file has stopped a step.
+struct Stop {
+    record: Diagnostic,
     exit_code: i32,
+    number: usize,
+}
+
+async fn check_in_mirror(
+    Stop { mut record, exit_code, number }: Stop,
     plan: &mut Plan,
+    job: &Job,
+    explorer: &Explorer,
     context: &StepContext<'_>,
 ) -> Result<Vec<StepOutput>> {
     let workspace = &context.state.workspace;
     context.live.announce("copying the sources, to check them with an updated lock file");
     let mirror = Mirror::open(workspace).await?;
     mirror.fill(workspace, Overlay::new()).await?;
-    let mut mirrored = plan.clone().in_mirror(&mirror, workspace)?;
-    let mut outputs = run_in_mirror(&mut mirrored, &mirror, context).await?;
-    plan.left_out = mirrored.left_out;
+    let mut planned = Plan::new(job, workspace)?;
+    let mut mirrored = planned.clone().in_mirror(&mirror, workspace)?;
+    let mut outputs = run_in_mirror(&mut mirrored, &mirror, explorer, context).await?;
+    planned.follow(mirrored);
 
     if let Some(old) = context.state.source(LOCK_FILE) {
         let new = blocking(|| mirror.keep_resolution(workspace))?;
@@ -48,10 +76,23 @@ async fn check_in_mirror(
             record.suggestions.push(update);
         }
     }
-    let first = &mut outputs[0];
+    *plan = planned;
+    // A step that has only compiled the tests has not passed them.
+    for (step, output) in plan.steps.iter().zip(&mut outputs) {
+        if step.checker == CheckerName::Test && step.role.number != number && output.exit_code == 0 {
+            output.skipped.get_or_insert("Cargo.lock is out of date".to_owned());
+        }
+    }
+    let stopped = plan
+        .steps
+        .iter()
+        .zip(&outputs)
+        .position(|(step, output)| step.role.number == number && output.skipped.is_none());
+    let first = &mut outputs[stopped.unwrap_or(0)];
     (first.exit_code, first.is_volatile) = (exit_code, true);
+    record.under.clear();
     first.diagnostics.insert(first.diagnostics.partition_point(|other| *other < record), record);
-    if !plan.is_repeatable() {
+    if plan.steps.iter().any(|step| step.checker == CheckerName::Test) {
         first.hints.push("the tests are compiled, and run once Cargo.lock is up to date".to_owned());
     }
     Ok(outputs)

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::scan::{Token, scan};
+use super::extent::Tokens;
+use super::scan::scan;
 
 pub struct Gate {
     /// The attribute and what it applies to.
@@ -16,51 +17,20 @@ pub fn gates(text: &str) -> Vec<Gate> {
     if !text.contains("cfg") {
         return Vec::new();
     }
-    let tokens: Vec<Token> = scan(text).collect();
-    let closers = closers(&tokens);
+    let tokens = Tokens::of(text);
     let mut gates = Vec::new();
-    for (index, window) in tokens.windows(3).enumerate() {
+    for (index, window) in tokens.list.windows(3).enumerate() {
         let (head_end, end) = match (window[0].text, window[1].text, window[2].text) {
-            ("#", "[", "cfg") => (closers[index + 1], item_end(&tokens, &closers, closers[index + 1] + 1)),
-            ("#", "[", "cfg_attr") => (closers[index + 1], closers[index + 1]),
+            ("#", "[", "cfg") => (tokens.closer(index + 1), tokens.item_end(tokens.closer(index + 1) + 1)),
+            ("#", "[", "cfg_attr") => (tokens.closer(index + 1), tokens.closer(index + 1)),
             // Such as `cfg_if!`.
-            (name, "!", "{" | "(") if name.starts_with("cfg_") => (index, closers[index + 2]),
+            (name, "!", "{" | "(") if name.starts_with("cfg_") => (index, tokens.closer(index + 2)),
             _ => continue,
         };
-        let condition = tokens[index..head_end].iter().skip(2).take(200).map(|token| token.text).collect();
-        gates.push(Gate { bytes: window[0].start..tokens[end].end(), condition });
+        let condition = tokens.list[index..head_end].iter().skip(2).take(200).map(|token| token.text).collect();
+        gates.push(Gate { bytes: tokens.bytes(index, end), condition });
     }
     gates
-}
-
-/// For each token, the one that ends it: itself, unless it opens a bracket.
-fn closers(tokens: &[Token]) -> Vec<usize> {
-    let (mut closers, mut open): (Vec<usize>, Vec<usize>) = ((0..tokens.len()).collect(), Vec::new());
-    for (index, token) in tokens.iter().enumerate() {
-        match token.text {
-            "(" | "[" | "{" => {
-                closers[index] = tokens.len() - 1;
-                open.push(index);
-            }
-            ")" | "]" | "}" => open.pop().into_iter().for_each(|opener| closers[opener] = index),
-            _ => {}
-        }
-    }
-    closers
-}
-
-fn item_end(tokens: &[Token], closers: &[usize], start: usize) -> usize {
-    let mut index = start;
-    while let Some(token) = tokens.get(index) {
-        let next = tokens.get(closers[index] + 1).map_or("", |next| next.text);
-        match token.text {
-            ")" | "]" | "}" => break,
-            ";" => return index,
-            "{" if !matches!(next, "else" | "." | "?" | "=" | ";" | "|" | "if") => return closers[index],
-            _ => index = closers[index] + 1,
-        }
-    }
-    index - 1
 }
 
 /// Line by line.

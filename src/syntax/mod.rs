@@ -1,7 +1,9 @@
 //! What a Rust file defines and what its expressions refer to. The only user of `ra_ap_syntax`.
 
 mod bindings;
+pub mod cfg;
 mod definitions;
+mod extent;
 mod gates;
 mod header;
 mod includes;
@@ -14,6 +16,7 @@ mod parts;
 mod references;
 mod scan;
 mod search;
+mod signatures;
 
 pub use gates::{Gate, comments, gates};
 pub use header::header_at;
@@ -23,3 +26,4 @@ pub use outline::{Definition, Kind, Reference, Role};
 pub use parser::{OUTLINE_COMMAND, Parser, serve_outline};
 pub use scan::{Token, scan};
 pub use search::{ParsedFile, files_defining};
+pub use signatures::{Kinship, Reach, Signature, signatures};

@@ -1,9 +1,9 @@
-//! The lines of given files that differ from a revision.
+//! The files, and the lines of them, that differ from a revision.
 //!
 //! Git only supplies the old text. Its own diff depends on its configuration, its environment and
 //! the flags in its index, and each of those can hide a change.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,13 +13,25 @@ use similar::{DiffTag, TextDiff};
 
 use super::files::read_text;
 use super::git;
-use super::metadata::Workspace;
+use super::metadata::{Workspace, dir_of};
 use crate::diagnostic::ChangedLines;
 use crate::tasks::blocking;
 
 /// Past this a diff turns coarse, and more lines count as changed.
 const DIFF_TIME: Duration = Duration::from_secs(2);
 const WHOLE_FILE: RangeInclusive<u32> = 0..=u32::MAX;
+
+/// The Rust files and manifests that differ from HEAD, also in the members that are submodules.
+pub async fn uncommitted_files(workspace: &Workspace) -> BTreeSet<PathBuf> {
+    let Some(top) = &workspace.repository else { return BTreeSet::new() };
+    let mut files = git::changed_sources(top, &workspace.root).await;
+    let others: BTreeSet<PathBuf> =
+        workspace.packages.iter().filter_map(|member| git::top_of(dir_of(member))).collect();
+    for other in others.iter().filter(|other| *other != top) {
+        files.extend(git::changed_sources(other, other).await);
+    }
+    files
+}
 
 /// `files` are spelled as spans spell them. `tree` is `None` before the first commit.
 pub async fn changed_lines(
@@ -28,27 +40,36 @@ pub async fn changed_lines(
     tree: Option<&str>,
     files: Vec<String>,
 ) -> Result<ChangedLines> {
-    let mut by_repository: BTreeMap<PathBuf, Vec<(String, PathBuf)>> = BTreeMap::new();
     let real_top = top.canonicalize()?;
-    for name in files {
-        let Ok(path) = workspace.absolute(&name).canonicalize() else { continue };
-        let repository = git::top_of(&path).filter(|repository| repository.starts_with(&real_top));
-        if let Some(repository) = repository.filter(|_| !workspace.is_output(&path)) {
-            by_repository.entry(repository).or_default().push((name, path));
-        }
-    }
+    let is_tracked = |path: &PathBuf| path.starts_with(&real_top) && !workspace.is_output(path);
+    let with_path =
+        |name: String| workspace.absolute(&name).canonicalize().ok().filter(is_tracked).map(|path| (name, path));
+    let (names, paths): (Vec<String>, Vec<PathBuf>) = files.into_iter().filter_map(with_path).unzip();
+    let old_texts = former_texts(&real_top, tree, &paths).await?;
     let mut changed = ChangedLines::default();
-    for (repository, files) in by_repository {
-        let (names, paths): (Vec<String>, Vec<PathBuf>) = files.into_iter().unzip();
-        let old_texts = match revision_in(&repository, &real_top, tree).await {
-            Some(revision) => texts_through_renames(&repository, &revision, &paths).await?,
-            None => vec![None; paths.len()],
-        };
-        for ((name, path), old) in names.into_iter().zip(paths).zip(old_texts) {
-            changed.0.extend(blocking(|| lines_that_differ(old, &path)).map(|lines| (name, lines)));
-        }
+    for ((name, path), old) in names.into_iter().zip(paths).zip(old_texts) {
+        changed.0.extend(blocking(|| lines_that_differ(old, &path)).map(|lines| (name, lines)));
     }
     Ok(changed)
+}
+
+/// The text that each file had in `tree` of the repository at `top`. `None` for one that is new.
+pub async fn former_texts(top: &Path, tree: Option<&str>, files: &[PathBuf]) -> Result<Vec<Option<String>>> {
+    let mut by_repository: BTreeMap<PathBuf, Vec<usize>> = BTreeMap::new();
+    for (index, file) in files.iter().enumerate() {
+        if let Some(repository) = git::top_of(file).filter(|repository| repository.starts_with(top)) {
+            by_repository.entry(repository).or_default().push(index);
+        }
+    }
+    let mut texts = vec![None; files.len()];
+    for (repository, indexes) in by_repository {
+        let Some(revision) = revision_in(&repository, top, tree).await else { continue };
+        let paths: Vec<PathBuf> = indexes.iter().map(|index| files[*index].clone()).collect();
+        for (index, text) in indexes.into_iter().zip(texts_through_renames(&repository, &revision, &paths).await?) {
+            texts[index] = text;
+        }
+    }
+    Ok(texts)
 }
 
 /// What `tree` of the outermost repository means in one that may be a submodule, or a submodule's.

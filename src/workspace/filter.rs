@@ -8,7 +8,7 @@ use super::changes::changed_lines;
 use super::git::{self, Revision};
 use super::metadata::Workspace;
 use super::paths;
-use crate::diagnostic::{Against, ChangedLines, Filter, Findings, Level, Since};
+use crate::diagnostic::{Against, ChangedLines, FMT_CODE, Filter, Findings, Level, Since};
 use crate::log::OrLog;
 use crate::options::Call;
 
@@ -93,7 +93,7 @@ pub async fn uncommitted_lines(findings: &Findings, workspace: &Workspace) -> Ch
 }
 
 fn files_with_warnings(findings: &Findings) -> Vec<String> {
-    let warnings = findings.diagnostics().filter(|place| place.level == Level::Warning);
+    let warnings = findings.diagnostics().filter(|place| place.level == Level::Warning || place.code() == FMT_CODE);
     let spans = warnings.flat_map(|place| place.span.iter().chain(&place.calls));
     let files: BTreeSet<&str> = spans.map(|span| &*span.file).collect();
     files.into_iter().map(str::to_owned).collect()

@@ -47,10 +47,19 @@ async fn git(dir: &Path, args: &[&str]) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// The Rust files under `dir` that differ from HEAD, new and deleted ones included.
+/// The Rust files and manifests under `dir` that differ from HEAD, new and deleted ones included.
 pub async fn changed_sources(top: &Path, dir: &Path) -> BTreeSet<PathBuf> {
-    let args =
-        ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules", "--", "*.rs"];
+    let args = [
+        "status",
+        "--porcelain",
+        "-z",
+        "--untracked-files=all",
+        "--no-renames",
+        "--ignore-submodules",
+        "--",
+        "*.rs",
+        "*Cargo.toml",
+    ];
     let status = git(dir, &args).await.or_log("list the changed files").unwrap_or_default();
     status.split('\0').filter_map(|entry| entry.get(3..)).map(|file| top.join(file)).collect()
 }

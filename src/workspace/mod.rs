@@ -17,7 +17,8 @@ mod state;
 
 pub use cache::Cache;
 pub use cargo_metadata::{Package, Target};
-pub use files::{LOCK_FILE, is_ignored_dir, is_rust, is_source, read_text, replace_file};
+pub use changes::{former_texts, uncommitted_files};
+pub use files::{LOCK_FILE, MANIFEST, is_ignored_dir, is_rust, is_source, read_text, replace_file};
 pub use filter::{MissingFiles, find_changed_lines, resolve_filter, uncommitted_lines};
 pub use locate::projects_at;
 pub use members::{Member, Members};

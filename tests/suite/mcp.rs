@@ -10,13 +10,13 @@ fn names(list: &Value) -> Vec<&str> {
 }
 
 #[test]
-fn five_annotated_tools_fit_3300_bytes() {
+fn six_annotated_tools_fit_3900_bytes() {
     let list = Mcp::start(&Project::empty(), &[]).request("tools/list", json!({}));
-    assert_eq!(names(&list), ["check", "fix", "test", "explain", "workspace"]);
+    assert_eq!(names(&list), ["check", "fix", "test", "ready", "explain", "workspace"]);
     assert!(list.to_string().len() < 3_900, "{} bytes", list.to_string().len());
     let read_only: Vec<_> =
         list["result"]["tools"].as_array().unwrap().iter().map(|tool| &tool["annotations"]["readOnlyHint"]).collect();
-    assert_eq!(read_only, [true, false, false, true, true]);
+    assert_eq!(read_only, [false, false, false, false, true, true]);
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn the_protocol_version_without_a_handshake_works() {
     let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
     assert_has(&mcp.request("server/discover", json!({"_meta": meta}))["result"], "2026-07-28");
     let list = mcp.request("tools/list", json!({"_meta": meta}));
-    assert!(names(&list).len() == 5 && list.to_string().len() < 3_900);
+    assert!(names(&list).len() == 6 && list.to_string().len() < 3_900);
     let call = mcp.send("tools/call", json!({"name": "check", "_meta": meta}));
     assert_eq!(mcp.finish(call)["errors"], 1);
 }

@@ -159,7 +159,8 @@ fn changed_files_that_nothing_compiled_are_named() {
     for file in ["src/off.rs", "src/on.rs", "src/orphan.rs"] {
         project.write(file, CLEAN);
     }
-    let unchecked = json!({"files": ["src/off.rs", "src/orphan.rs"]});
+    let unchecked =
+        json!({"files": ["src/off.rs", "src/orphan.rs"], "cfg": ["any() at src/off.rs:1 and 2 more lines"]});
     for checker in ["check", "build", "test"] {
         assert_eq!(project.report(&[checker])["unchecked"], unchecked, "{checker}");
     }

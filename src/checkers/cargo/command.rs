@@ -172,8 +172,7 @@ impl Invocation<'_> {
             words.push("--".to_owned());
             words.extend(trailing);
         }
-        let words: Vec<_> = process::cargo_words().iter().chain(&words).map(|word| shell_quoted(word)).collect();
-        words.join(" ")
+        shell_text(&words)
     }
 
     /// The folder of this profile's output.
@@ -185,6 +184,12 @@ impl Invocation<'_> {
             Some(name) => name,
         }
     }
+}
+
+/// A command of cargo's as a person would type it.
+pub fn shell_text(words: &[String]) -> String {
+    let words: Vec<_> = process::cargo_words().iter().chain(words).map(|word| shell_quoted(word)).collect();
+    words.join(" ")
 }
 
 fn shell_quoted(word: &str) -> String {

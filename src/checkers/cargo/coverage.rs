@@ -1,13 +1,13 @@
 //! What a run says nothing about. Cargo is silent on it, so it is what was asked minus what was seen.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use super::command::{Invocation, Product};
+use super::features;
 use super::messages::{Artifact, Artifacts};
 use super::selection::{matches_name, selected};
 use crate::checkers::output::Coverage;
-use crate::options::CargoArgs;
 use crate::text::counted;
 use crate::workspace::{Package, Target, TargetKind, Workspace};
 
@@ -27,7 +27,7 @@ struct Blocked<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Requested {
+pub enum Requested {
     No,
     Plain,
     WithUnitTests,
@@ -59,7 +59,9 @@ fn add_package(
     has_failed: bool,
 ) {
     let artifacts = &results.passed;
-    let enabled = enabled_features(package, invocation.args, artifacts);
+    // For a package that cargo never reached, only the flags tell.
+    let mut enabled = features::of_flags(package, invocation.args);
+    enabled.extend(artifacts.iter().flat_map(|artifact| artifact.features.iter().cloned()));
     let (mut blocked, mut was_reached) = (Blocked::default(), false);
     for target in &package.targets {
         let kind = TargetKind::of(target);
@@ -67,7 +69,9 @@ fn add_package(
         let has_errors = results.failed.iter().any(|(name, root)| is_it(name, root));
         let built: Vec<_> = artifacts.iter().filter(|a| is_it(&a.target.name, &a.target.src_path)).collect();
         let requested = requested(invocation, package, target);
+        let name = || format!("{} {kind}:{}", package.name, target.name);
         if has_errors || !built.is_empty() {
+            coverage.reached.extend((!target.required_features.is_empty()).then(name));
             was_reached |= kind != TargetKind::BuildScript;
             coverage.reached_folders.extend(target.src_path.parent().map(Into::into));
             let lacks_tests = requested == Requested::WithUnitTests && !built.iter().any(|artifact| artifact.is_test);
@@ -78,9 +82,9 @@ fn add_package(
             continue;
         }
         let missing: Vec<&str> =
-            target.required_features.iter().map(String::as_str).filter(|name| !enabled.contains(name)).collect();
+            target.required_features.iter().map(String::as_str).filter(|name| !enabled.contains(*name)).collect();
         if !missing.is_empty() {
-            coverage.features.push(format!("{} {kind}:{} (needs {})", package.name, target.name, missing.join(", ")));
+            coverage.features.push(format!("{} (needs {})", name(), missing.join(", ")));
         } else if has_failed {
             blocked.targets.entry(kind).or_default().push(&target.name);
             coverage.blocked_roots.insert(target.src_path.clone().into());
@@ -108,7 +112,7 @@ fn describe(blocked: &Blocked) -> String {
     parts.join(", ")
 }
 
-fn requested(invocation: Invocation, package: &Package, target: &Target) -> Requested {
+pub fn requested(invocation: Invocation, package: &Package, target: &Target) -> Requested {
     let (flags, kind, product) = (&invocation.args.targets, TargetKind::of(target), invocation.subcommand.product);
     let is_named = |names: &[String]| names.iter().any(|name| matches_name(name, &target.name));
     let by_kind = match kind {
@@ -136,28 +140,4 @@ fn requested(invocation: Invocation, package: &Package, target: &Target) -> Requ
     } else {
         Requested::No
     }
-}
-
-/// What cargo reported, and for a package that it never reached, what the flags imply.
-fn enabled_features<'a>(package: &'a Package, args: &'a CargoArgs, artifacts: &[&'a Artifact]) -> HashSet<&'a str> {
-    let mut pending: Vec<&str> = artifacts.iter().flat_map(|artifact| &artifact.features).map(String::as_str).collect();
-    let own = format!("{}/", package.name);
-    pending.extend(
-        args.features
-            .iter()
-            .flat_map(|list| list.split([',', ' ']))
-            .map(|name| name.strip_prefix(&own).unwrap_or(name)),
-    );
-    if args.all_features {
-        pending.extend(package.features.keys().map(String::as_str));
-    } else if !args.no_default_features {
-        pending.push("default");
-    }
-    let mut enabled = HashSet::new();
-    while let Some(feature) = pending.pop() {
-        if enabled.insert(feature) {
-            pending.extend(package.features.get(feature).into_iter().flatten().map(String::as_str));
-        }
-    }
-    enabled
 }

@@ -1,8 +1,10 @@
 //! Running one of cargo's subcommands that compile, and reading all that it says.
 
 mod command;
+mod configuration;
 mod coverage;
 pub mod denied_warnings;
+pub mod features;
 mod freshness;
 mod inputs;
 mod messages;
@@ -16,10 +18,10 @@ mod selection;
 pub mod stderr;
 mod transcript;
 
-pub use command::{Invocation, Product, Subcommand};
+pub use command::{Invocation, Product, Subcommand, shell_text};
 pub use messages::Artifacts;
 pub use pipes::{Pipes, Streams};
 pub use run::{CargoRun, compile, is_not_installed};
-pub use saved::merge_saved;
-pub use selection::{names_package, needs_lib_flag, selected};
+pub use saved::CargoStreams;
+pub use selection::{names_package, needs_lib_flag, selected, validate_members};
 pub use transcript::Transcript;

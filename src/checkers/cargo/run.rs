@@ -8,8 +8,8 @@ use super::command::{Invocation, Product, Subcommand};
 use super::freshness::{self, Ledger, units_of};
 use super::pipes::{Pipes, Streams};
 use super::transcript::Transcript;
-use super::{coverage, denied_warnings, inputs, reach, retreat};
-use crate::checkers::interface::{Attempt, Step, StepContext};
+use super::{configuration, coverage, denied_warnings, inputs, reach, retreat};
+use crate::checkers::interface::{Attempt, NotInstalled, Step, StepContext};
 use crate::checkers::output::{FilesRead, StepOutput};
 use crate::diagnostic::{Diagnostic, Level, Reporter, phrases};
 use crate::process::Exit;
@@ -23,11 +23,9 @@ pub async fn compile<'a>(subcommand: Subcommand, step: &'a Step, context: &'a St
     let exit = pipes.exit().await?;
     let mut output = run.finish(&exit, Vec::new());
     if !exit.is_success() {
-        let name = subcommand.name;
-        ensure!(
-            !is_not_installed(name, &output.diagnostics),
-            "{name} is not installed; add it with `rustup component add {name}`"
-        );
+        // The other subcommands are part of cargo.
+        let missing = NotInstalled { program: "clippy", command: "rustup component add clippy" };
+        ensure!(!is_not_installed(subcommand.name, &output.diagnostics), missing);
         if let Some(substitute) = retreat::substitute(step, &output.diagnostics, &context.state.workspace) {
             return Ok(Attempt::Instead(substitute));
         }
@@ -52,6 +50,8 @@ pub struct CargoRun<'a> {
     pub transcript: Transcript<'a>,
     started: i64,
     read: FilesRead,
+    /// Of some unit that was compiled for the platform.
+    fingerprint: Option<PathBuf>,
 }
 
 impl<'a> CargoRun<'a> {
@@ -87,7 +87,14 @@ impl<'a> CargoRun<'a> {
             }
         }
 
-        let mut run = CargoRun { invocation, state, transcript, started: ledger.opened, read: FilesRead::default() };
+        let mut run = CargoRun {
+            invocation,
+            state,
+            transcript,
+            started: ledger.opened,
+            read: FilesRead::default(),
+            fingerprint: None,
+        };
         let is_stale = blocking(|| run.audit(ledger, mirror.is_some()))?;
         Ok((!is_stale).then_some((run, pipes)))
     }
@@ -97,6 +104,8 @@ impl<'a> CargoRun<'a> {
         let (artifacts, workspace) = (self.transcript.artifacts(), &self.state.workspace);
         let units = units_of(artifacts, self.invocation, workspace);
         let compiled: Vec<_> = units.iter().filter(|unit| !unit.is_script_run).collect();
+        let mut fingerprints = compiled.iter().map(|unit| unit.fingerprint.with_added_extension("json"));
+        self.fingerprint = fingerprints.rfind(|file| !file.to_string_lossy().contains("build-script-"));
         self.read.is_complete = self.invocation.subcommand.product != Product::Documentation
             && self.transcript.has_started_building()
             && (!compiled.is_empty() || artifacts.passed.is_empty())
@@ -135,6 +144,9 @@ impl<'a> CargoRun<'a> {
                 read: self.read,
                 tests: None,
                 hints,
+                configuration: (self.transcript.has_started_building())
+                    .then(|| configuration::of(self.invocation, workspace, artifacts, self.fingerprint)),
+                skipped: None,
             }
         })
     }

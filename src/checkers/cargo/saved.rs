@@ -1,78 +1,87 @@
 //! Merges saved cargo or rustc JSON, a line at a time, without cargo and without the sources.
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::de::IgnoredAny;
-use tokio::io::{AsyncRead, BufReader};
 
 use super::messages::{Artifacts, Line, Reader, StreamFacts};
 use super::stderr;
 use crate::diagnostic::{Diagnostic, Level, Merged, Reporter};
-use crate::process::Lines;
 use crate::workspace::{Workspace, WorkspaceState};
 
-const BUFFER: usize = 1 << 20;
-
-/// The diagnostics of all streams in source order. If any stream failed, there is an error among them.
-pub async fn merge_saved(streams: &[PathBuf], state: &WorkspaceState) -> Result<Vec<Diagnostic>> {
-    let (mut reader, mut merged) = (Reader::for_saved(state), Merged::default());
-    for path in streams {
-        let name = if path == Path::new("-") { "standard input".into() } else { path.to_string_lossy() };
-        let read = async {
-            let stream: Box<dyn AsyncRead + Send + Unpin> = match path == Path::new("-") {
-                true => Box::new(tokio::io::stdin()),
-                false => Box::new(tokio::fs::File::open(path).await?),
-            };
-            read_stream(stream, &name, &mut reader, &mut merged, &state.workspace).await
-        };
-        read.await.with_context(|| format!("cannot read {name}"))?;
-    }
-    Ok(reader.finish(merged))
+pub struct CargoStreams<'a> {
+    reader: Reader,
+    merged: Merged,
+    workspace: &'a Workspace,
+    stream: Stream,
 }
 
-async fn read_stream(
-    stream: impl AsyncRead + Unpin,
-    name: &str,
-    reader: &mut Reader,
-    merged: &mut Merged,
-    workspace: &Workspace,
-) -> Result<()> {
-    let mut lines = Lines::new(BufReader::with_capacity(BUFFER, stream));
-    let (mut has_errors, mut has_text, mut is_torn) = (false, false, false);
-    reader.facts = StreamFacts::default();
-    while let Some(line) = lines.next().await? {
-        // The lossy decoder is several times slower on the valid text that nearly every line is.
-        let line = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
-        let line = line.trim_start_matches('\u{feff}');
-        match reader.read(line) {
+/// What the stream that is being read has had so far.
+#[derive(Default)]
+struct Stream {
+    has_errors: bool,
+    has_text: bool,
+    is_torn: bool,
+}
+
+impl<'a> CargoStreams<'a> {
+    pub fn new(state: &'a WorkspaceState) -> CargoStreams<'a> {
+        let (reader, workspace) = (Reader::for_saved(state), &state.workspace);
+        CargoStreams { reader, merged: Merged::default(), workspace, stream: Stream::default() }
+    }
+
+    pub fn read(&mut self, line: &str) {
+        match self.reader.read(line) {
             Line::Diagnostic(diagnostic) => {
-                has_errors |= diagnostic.level == Level::Error;
-                merged.add(*diagnostic);
+                self.stream.has_errors |= diagnostic.level == Level::Error;
+                self.merged.add(*diagnostic);
             }
             Line::OtherJson => {}
             Line::Text => {
-                has_text |= !line.trim().is_empty();
-                is_torn |= is_torn_json(line);
-                reader.keep_text(line);
+                self.stream.has_text |= !line.trim().is_empty();
+                self.stream.is_torn |= is_torn_json(line);
+                self.reader.keep_text(line);
             }
         }
-        reader.artifacts = Artifacts::default();
+        self.reader.artifacts = Artifacts::default();
     }
 
+    /// If the stream failed, there is now an error among the diagnostics. `has_reports` if it held reports of ours.
+    pub fn end_stream(&mut self, name: &str, has_reports: bool) -> Result<()> {
+        let (stream, facts) = (std::mem::take(&mut self.stream), std::mem::take(&mut self.reader.facts));
+        let text = self.reader.take_text();
+        if has_reports && !facts.has_cargo_lines && !facts.has_compiler_lines && !stream.is_torn {
+            return Ok(());
+        }
+        conclude(name, stream, &facts, &text, self.workspace, &mut self.merged)
+    }
+
+    /// In source order.
+    pub fn finish(self) -> Vec<Diagnostic> {
+        self.reader.finish(self.merged)
+    }
+}
+
+fn conclude(
+    name: &str,
+    stream: Stream,
+    facts: &StreamFacts,
+    text: &[String],
+    workspace: &Workspace,
+    merged: &mut Merged,
+) -> Result<()> {
+    let Stream { mut has_errors, has_text, is_torn } = stream;
     // The text is there if stderr was saved too, and then it names what the JSON does not.
     let stderr_reader = stderr::StderrReader {
         workspace,
         dir: &workspace.root,
         has_compiler_errors: has_errors,
-        has_stray_errors: has_errors && reader.facts.has_compiler_lines,
+        has_stray_errors: has_errors && facts.has_compiler_lines,
     };
-    let from_text = stderr::diagnostics(&reader.take_text(), &stderr_reader);
-    let facts = &reader.facts;
+    let from_text = stderr::diagnostics(text, &stderr_reader);
     let is_json = facts.has_cargo_lines || facts.has_compiler_lines || is_torn;
     ensure!(
         is_json || !has_text || !from_text.is_empty(),
-        "it is not the output of `cargo --message-format=json` or `rustc --error-format=json`"
+        "it is no report of ours, and not the output of `cargo --message-format=json` or `rustc --error-format=json`"
     );
     let has_passed = facts.success == Some(true) && !facts.has_failed_build;
     for diagnostic in from_text.into_iter().filter(|diagnostic| diagnostic.level == Level::Warning || !has_passed) {

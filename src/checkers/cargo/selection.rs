@@ -1,5 +1,7 @@
 //! Which packages cargo's flags select.
 
+use anyhow::{Result, ensure};
+
 use crate::options::CargoArgs;
 use crate::workspace::{Package, TargetKind, Workspace};
 
@@ -8,6 +10,19 @@ pub fn selected<'a>(args: &'a CargoArgs, workspace: &'a Workspace) -> impl Itera
         true => !args.exclude.iter().any(|spec| names_package(spec, package)),
         false => args.packages.iter().any(|spec| names_package(spec, package)),
     })
+}
+
+/// For a checker that takes members only, and at least one.
+pub fn validate_members(args: &CargoArgs, workspace: &Workspace) -> Result<()> {
+    if workspace.rejection.is_some() {
+        return Ok(());
+    }
+    for spec in &args.packages {
+        ensure!(workspace.packages.iter().any(|member| names_package(spec, member)), "`-p {spec}` names no member");
+    }
+    let is_left = |member: &Package| !args.exclude.iter().any(|spec| names_package(spec, member));
+    ensure!(!args.packages.is_empty() || workspace.packages.iter().any(is_left), "no member is left to check");
+    Ok(())
 }
 
 pub fn needs_lib_flag(args: &CargoArgs, workspace: &Workspace) -> bool {

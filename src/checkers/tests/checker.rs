@@ -10,7 +10,7 @@ use super::nextest::{self, Nextest};
 use super::places::place_at_functions;
 use super::tally::Tally;
 use crate::checkers::cargo::{CargoRun, Pipes, Product, Subcommand, denied_warnings, is_not_installed};
-use crate::checkers::interface::{Attempt, Checker, Step, StepContext};
+use crate::checkers::interface::{Attempt, Checker, NotInstalled, Step, StepContext};
 use crate::checkers::output::StepOutput;
 use crate::diagnostic::Level;
 use crate::options::{CargoArgs, trailing};
@@ -113,7 +113,7 @@ async fn run_tests(
 fn refuse_if_nextest_did(output: &StepOutput) -> Result<()> {
     ensure!(
         !is_not_installed("nextest", &output.diagnostics),
-        "cargo-nextest is not installed; add it with `cargo install cargo-nextest --locked`"
+        NotInstalled { program: "cargo-nextest", command: "cargo install cargo-nextest --locked" }
     );
     if !nextest::REFUSALS.contains(&output.exit_code) {
         return Ok(());

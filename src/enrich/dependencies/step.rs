@@ -35,8 +35,8 @@ pub async fn add(outcome: &mut Outcome, job: &Job) {
         return;
     }
     // The settings in Cargo.toml may turn on features too.
-    let Some(mut plan) = Plan::new(job, &state.workspace).or_log("plan the look-ups") else { return };
-    let job = Job { args: plan.steps.swap_remove(0).args, ..job.clone() };
+    let Some(plan) = Plan::new(job, &state.workspace).or_log("plan the look-ups") else { return };
+    let job = Job { args: plan.into_arguments(), ..job.clone() };
     let Some(catalog) = Catalog::open(&state.workspace, &job).await.or_log("look up the dependencies") else { return };
     let found: Vec<(usize, Additions)> = blocking(|| {
         let known_exports = KnownExports::default();

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::summary;
 use crate::diagnostic::{Span, TEST_CODE};
 use crate::report::record::{KNOWN, Record};
 
@@ -30,6 +31,7 @@ pub fn plain_text(record: &Record) -> String {
     lines.extend((!record.label.is_empty()).then(|| record.label.clone()));
     lines.extend(record.item.iter().filter(|_| record.code == TEST_CODE).map(|test| format!("in test {test}")));
     lines.extend(record.is_known.then(|| KNOWN.to_owned()));
+    lines.extend(summary::under(record));
     for note in &record.notes {
         let quote = note.quote.as_ref().map(|quote| format!(": `{quote}`")).unwrap_or_default();
         let place = note.span.as_ref().map(Span::to_string).or(note.from.clone());

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::annotations::{from_repository, plain_text};
-use super::summary::{baseline_counts, printouts, test_totals};
+use super::summary::{baseline_counts, printouts, skipped_steps, test_totals};
 use crate::diagnostic::{Place, Status};
 use crate::report::record::{ANALYZER_NAME, Record};
 use crate::report::shape::Report;
@@ -26,8 +26,9 @@ pub fn render(report: &Report, prefix: &str) -> String {
         (lines.len() > SHOWN_A_LEVEL)
             .then(|| format!("GitHub shows {SHOWN_A_LEVEL} of a level and the log has the rest")),
     );
+    summary.extend(skipped_steps(report).map(|steps| format!("skipped: {steps}")));
     let unchecked = &report.unchecked;
-    let mut names = [&unchecked.blocked[..], &unchecked.features, &unchecked.files].concat();
+    let mut names = [&unchecked.blocked[..], &unchecked.features, &unchecked.files, &unchecked.cfg].concat();
     names.extend((unchecked.more > 0).then(|| format!("{} more", unchecked.more)));
     summary.extend((!names.is_empty()).then(|| format!("not checked: {}", names.join(", "))));
     summary.extend((!report.hint.is_empty()).then(|| report.hint.clone()));

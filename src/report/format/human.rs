@@ -65,6 +65,9 @@ impl Page {
         let mut about = vec![format!("record {}", record.id)];
         about.extend(record.item.as_ref().map(|item| format!("in {item}")));
         about.extend(record.is_analyzers.then(|| format!("by {ANALYZER_NAME}")));
+        if let Some(under) = summary::under(record) {
+            self.line(&[(BOLD, "only "), (BOLD, &under)]);
+        }
         for fix in &record.fixes {
             self.fix(fix, record);
         }
@@ -138,7 +141,9 @@ impl Page {
         for (title, text) in summary::printouts(report) {
             self.line(&[(BOLD, &title), (PLAIN, ":\n  "), (PLAIN, &text.replace('\n', "\n  "))]);
         }
-        for (title, text) in summary::remarks(report) {
+        for (title, text) in
+            summary::passed_steps(report).map(|steps| ("passed", steps)).into_iter().chain(summary::remarks(report))
+        {
             self.line(&[(BOLD, title), (PLAIN, ": "), (PLAIN, &text)]);
         }
         let mut counts = format!(": {}, {}", counted(report.errors, "error"), counted(report.warnings, "warning"));

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::json_record::{JsonRecord, json_record};
+use crate::diagnostic::{StepEnd, StepSummary};
 use crate::report::shape::{AnalyzerSummary, BaselineSummary, Fixed, Omitted, Report, Tests, UncheckedLists};
 use crate::text::{acts_on_terminal, clip};
 
@@ -33,6 +34,8 @@ struct JsonReport<'a> {
     tests: Option<&'a Tests>,
     #[serde(skip_serializing_if = "Option::is_none")]
     baseline: Option<&'a BaselineSummary>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    steps: Vec<JsonStep<'a>>,
     #[serde(skip_serializing_if = "str::is_empty")]
     hint: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,6 +44,27 @@ struct JsonReport<'a> {
     ran: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cargo_exit: Option<i32>,
+}
+
+#[derive(Serialize)]
+pub struct JsonStep<'a> {
+    ran: &'a str,
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+}
+
+pub fn steps(report: &Report) -> Vec<JsonStep<'_>> {
+    report.steps.iter().map(json_step).collect()
+}
+
+fn json_step(step: &StepSummary) -> JsonStep<'_> {
+    let (status, reason) = match &step.end {
+        StepEnd::Skipped(reason) => ("skipped", Some(reason.as_str())),
+        _ if step.has_failed() => ("failed", None),
+        _ => ("ok", None),
+    };
+    JsonStep { ran: &step.ran, status, reason }
 }
 
 pub fn report(report: &Report) -> String {
@@ -56,6 +80,7 @@ pub fn report(report: &Report) -> String {
         fixed: report.fixed.as_ref(),
         tests: report.tests.as_ref(),
         baseline: report.baseline.as_ref(),
+        steps: steps(report),
         hint: &report.hint,
         root: report.root.as_deref(),
         ran: report.ran.as_deref(),

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::diagnostic::{Edit, Place, Position, Span, phrases};
+use crate::diagnostic::{Edit, Place, Position, Span, Text, phrases};
 use crate::report::excerpt::Excerpt;
 use crate::report::record::{ANALYZER_NAME, Clipping, Fix, Record, RecordNote};
 use crate::report::shape::is_zero;
@@ -39,6 +39,8 @@ pub struct JsonRecord<'a> {
     by: Option<&'static str>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     known: bool,
+    #[serde(skip_serializing_if = "<[Text]>::is_empty")]
+    under: &'a [Text],
 }
 
 #[derive(Default, Serialize)]
@@ -114,6 +116,7 @@ pub fn json_record(record: &Record, is_full: bool) -> JsonRecord<'_> {
         more: record.unlisted_places(),
         by: record.is_analyzers.then_some(ANALYZER_NAME),
         known: record.is_known,
+        under: &record.under,
     }
 }
 

@@ -22,10 +22,13 @@ pub fn render(report: &Report, prefix: &str) -> String {
     rules.dedup_by_key(|record| rule_id(record));
     let rules: Vec<Value> = rules.into_iter().map(|record| rule(record, report)).collect();
     let results: Vec<Value> = report.diagnostics.iter().map(|record| result(record, prefix)).collect();
-    let properties = json!({
+    let mut properties = json!({
         "status": report.status.name(), "errors": report.errors, "warnings": report.warnings,
         "omitted": report.omitted, "unchecked": report.unchecked,
     });
+    if !report.steps.is_empty() {
+        properties["steps"] = json!(json::steps(report));
+    }
     let mut invocation = json!({"executionSuccessful": report.status != Status::Running});
     if let Some((ran, exit)) = report.ran.as_ref().zip(report.cargo_exit) {
         (invocation["commandLine"], invocation["exitCode"]) = (json!(ran), json!(exit));

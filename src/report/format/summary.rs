@@ -1,8 +1,12 @@
 //! What the formats that are read, not parsed, say around the records.
 
-use crate::diagnostic::{Place, Status};
+use crate::diagnostic::{Place, Status, StepEnd, StepSummary};
+use crate::report::record::Record;
 use crate::report::shape::{Fixed, Report};
 use crate::text::counted;
+
+/// Past this, a checker's steps are counted.
+const TITLES_BYTES: usize = 200;
 
 /// All that was left out or not checked, and the hint, each under its title.
 pub fn remarks(report: &Report) -> Vec<(&'static str, String)> {
@@ -11,7 +15,12 @@ pub fn remarks(report: &Report) -> Vec<(&'static str, String)> {
     };
     let unchecked = &report.unchecked;
     let has_places = !report.diagnostics.is_empty() || !report.brief_warnings.is_empty();
+    // An entry with the condition says more.
+    let is_unexplained = |file: &&String| !unchecked.cfg.iter().any(|entry| entry.contains(&format!(" {file}:")));
+    let files: Vec<&str> = unchecked.files.iter().filter(is_unexplained).map(String::as_str).collect();
     let mut remarks = vec![
+        ("failed steps", titles(report.steps.iter().filter(|step| step.has_failed()))),
+        ("skipped", skipped_steps(report).unwrap_or_default()),
         ("not ended", report.tests.as_ref().map(|tests| tests.running.join(", ")).unwrap_or_default()),
         ("errors not shown", tally(&report.omitted.errors)),
         ("warnings not shown", tally(&report.omitted.warnings)),
@@ -21,7 +30,8 @@ pub fn remarks(report: &Report) -> Vec<(&'static str, String)> {
             unchecked.blocked.join(", "),
         ),
         ("not checked, feature off", unchecked.features.join(", ")),
-        ("not checked, nothing compiles it", unchecked.files.join(", ")),
+        ("not checked, nothing compiles it", files.join(", ")),
+        ("not checked, cfg off", unchecked.cfg.join("; ")),
         ("not checked", if unchecked.more > 0 { format!("{} more", unchecked.more) } else { String::new() }),
         ("baseline", baseline_counts(report).unwrap_or_default()),
         ("paths are relative to", report.root.clone().filter(|_| has_places).unwrap_or_default()),
@@ -29,6 +39,40 @@ pub fn remarks(report: &Report) -> Vec<(&'static str, String)> {
     ];
     remarks.retain(|(_, text)| !text.is_empty());
     remarks
+}
+
+pub fn passed_steps(report: &Report) -> Option<String> {
+    Some(titles(report.steps.iter().filter(|step| step.exit_code() == Some(0)))).filter(|titles| !titles.is_empty())
+}
+
+/// Neighbours that were skipped for one reason share it.
+pub fn skipped_steps(report: &Report) -> Option<String> {
+    let mut parts = Vec::new();
+    for alike in report.steps.chunk_by(|a, b| a.end == b.end) {
+        if let StepEnd::Skipped(reason) = &alike[0].end {
+            let titles: Vec<&str> = alike.iter().map(|step| step.title.as_str()).collect();
+            parts.push(format!("{} ({reason})", titles.join(", ")));
+        }
+    }
+    (!parts.is_empty()).then(|| parts.join("; "))
+}
+
+fn titles<'a>(steps: impl Iterator<Item = &'a StepSummary>) -> String {
+    let mut titles: Vec<&str> = steps.map(|step| step.title.as_str()).collect();
+    titles.dedup();
+    if titles.iter().map(|title| title.len() + 2).sum::<usize>() <= TITLES_BYTES {
+        return titles.join(", ");
+    }
+    let checker = |title: &'a str| title.split(' ').next().unwrap_or_default();
+    let in_short = |alike: &[&'a str]| match alike {
+        [title] => (*title).to_owned(),
+        _ => format!("{} in {} configurations", checker(alike[0]), alike.len()),
+    };
+    titles.chunk_by(|a, b| checker(a) == checker(b)).map(in_short).collect::<Vec<_>>().join(", ")
+}
+
+pub fn under(record: &Record) -> Option<String> {
+    (!record.under.is_empty()).then(|| format!("under {}", record.under.join("; ")))
 }
 
 /// What tests printed outside the records, each under its title.

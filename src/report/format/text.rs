@@ -31,7 +31,8 @@ pub fn render(report: &Report) -> String {
     for (title, text) in summary::printouts(report) {
         page.line(&format!("{title}:\n{text}"));
     }
-    for (title, text) in summary::remarks(report) {
+    let passed = summary::passed_steps(report).filter(|_| report.status != Status::Ok);
+    for (title, text) in passed.map(|steps| ("passed", steps)).into_iter().chain(summary::remarks(report)) {
         page.line(&format!("{title}: {text}"));
     }
     for (code, text) in &report.explain {
@@ -54,6 +55,7 @@ fn verdict(report: &Report) -> String {
     let mut parts: Vec<String> = (!counts.is_empty()).then(|| counts.join(", ")).into_iter().collect();
     parts.extend(summary::test_totals(report));
     match report.status {
+        Status::Ok if !report.steps.is_empty() => parts.extend(summary::passed_steps(report)),
         Status::Ok => parts.extend(report.ran.as_deref().map(what_was_checked)),
         Status::Running if parts.is_empty() => parts.push("nothing so far".to_owned()),
         Status::Running => parts[0] += " so far",
@@ -221,6 +223,7 @@ fn heading(record: &Record) -> String {
     words.extend(record.is_known.then(|| "(known)".to_owned()));
     words.extend(record.is_analyzers.then(|| format!("by {ANALYZER_NAME}")));
     words.extend(record.item.as_ref().map(|item| format!("in {item}")));
+    words.extend(summary::under(record).map(|under| format!("({under})")));
     format!("{}: {}", words.join(" "), record.message)
 }
 

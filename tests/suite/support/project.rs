@@ -41,6 +41,24 @@ impl Project {
         Project::empty().with("Cargo.toml", manifest("demo", "")).with("src/lib.rs", source)
     }
 
+    /// `features` is the body of that table.
+    pub fn with_features(self, features: &str) -> Project {
+        self.with("Cargo.toml", manifest("demo", &format!("[features]\n{features}\n")))
+    }
+
+    /// Gives cargo the standard library for Windows, which `scripts/test` provides.
+    pub fn with_windows(self) -> Project {
+        let sysroot = std::env::var("WINDOWS_SYSROOT").expect("WINDOWS_SYSROOT is not set: run scripts/test");
+        self.with_env("CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS", format!("--sysroot {sysroot}"))
+    }
+
+    /// Makes cargo act as if it had no such subcommand, whatever is installed.
+    pub fn without_subcommand(self, name: &str) -> Project {
+        let refusal = format!("[ \"$1\" = {name} ] && echo 'error: no such command: `{name}`' >&2 && exit 101");
+        let cargo = self.script("../without/cargo", &format!("{refusal}\nexec {} \"$@\"", env!("CARGO")));
+        self.with_env("CARGO", cargo)
+    }
+
     /// Members `a` and `b`, where `b` depends on `a`.
     pub fn pair(a: &str, b: &str) -> Project {
         Project::empty()

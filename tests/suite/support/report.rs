@@ -71,3 +71,23 @@ pub fn totals(report: &Value) -> [u64; 3] {
 pub fn record_in<'a>(report: &'a Value, test: &str) -> &'a Value {
     records(report).iter().find(|record| record["in"] == test).unwrap_or_else(|| panic!("no {test} in {report}"))
 }
+
+/// The entries of `unchecked.cfg`.
+pub fn behind_cfgs(report: &Value) -> Vec<&str> {
+    report["unchecked"]["cfg"].as_array().into_iter().flatten().map(|entry| entry.as_str().unwrap()).collect()
+}
+
+/// Each step as its subcommand, the flags that choose a configuration, and its status.
+pub fn steps(report: &Value) -> Vec<String> {
+    let describe = |step: &Value| {
+        let words: Vec<&str> = step["ran"].as_str().unwrap().split(' ').filter(|word| !word.starts_with('+')).collect();
+        let is_shown = |index: &usize| {
+            *index == 1
+                || ["--no-default-features", "--all-features", "--release"].contains(&words[*index])
+                || ["-p", "--features", "--target"].contains(&words[*index - 1])
+        };
+        let shown: Vec<&str> = (1..words.len()).filter(is_shown).map(|index| words[index]).collect();
+        format!("{}: {}", shown.join(" "), step["status"].as_str().unwrap())
+    };
+    report["steps"].as_array().into_iter().flatten().map(describe).collect()
+}

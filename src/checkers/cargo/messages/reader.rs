@@ -1,6 +1,6 @@
 //! Reads the lines of a build: diagnostics, finished units and cargo's own text.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -22,6 +22,7 @@ pub struct Artifact {
     pub manifest: PathBuf,
     pub target: wire::Target,
     pub is_test: bool,
+    pub has_debug_assertions: bool,
     pub features: Vec<String>,
     pub files: Vec<PathBuf>,
     pub executable: Option<PathBuf>,
@@ -34,6 +35,8 @@ pub struct Artifacts {
     pub passed: Vec<Artifact>,
     /// The package and output folder of each build script that ran or was fresh.
     pub scripts: Vec<(String, PathBuf)>,
+    /// By package, the `cfg`s that its build script set.
+    pub script_cfgs: HashMap<String, Vec<String>>,
     /// The manifest and target of each unit with an error.
     pub failed: HashSet<(PathBuf, wire::Target)>,
 }
@@ -136,12 +139,14 @@ impl Reader {
                 manifest,
                 target,
                 is_test: envelope.profile.test,
+                has_debug_assertions: envelope.profile.debug_assertions,
                 features: envelope.features,
                 files: envelope.filenames,
                 executable: envelope.executable,
                 fresh: envelope.fresh,
             }),
             "build-script-executed" if is_local => {
+                self.artifacts.script_cfgs.insert(envelope.package_id.to_string(), envelope.cfgs);
                 self.artifacts.scripts.push((envelope.package_id.into_owned(), envelope.out_dir?))
             }
             _ => {}

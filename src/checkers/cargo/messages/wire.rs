@@ -21,6 +21,7 @@ pub struct Envelope<'a> {
     pub message: Option<Message<'a>>,
     pub profile: Profile,
     pub features: Vec<String>,
+    pub cfgs: Vec<String>,
     pub filenames: Vec<PathBuf>,
     pub executable: Option<PathBuf>,
     pub out_dir: Option<PathBuf>,
@@ -41,6 +42,7 @@ pub struct Target {
 #[serde(default)]
 pub struct Profile {
     pub test: bool,
+    pub debug_assertions: bool,
 }
 
 #[derive(Deserialize)]

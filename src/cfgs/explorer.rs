@@ -1,0 +1,101 @@
+//! What one run knows of the change and of the platforms. Each part is found out once, when it is first needed.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::OnceCell;
+
+use super::coverage::is_open;
+use super::platforms::Platforms;
+use super::sources::Sources;
+use super::survey::Survey;
+use super::touched::Open;
+use super::{change, entries};
+use crate::checkers::{Configuration, Plan, StepOutput};
+use crate::log::OrLog;
+use crate::options::Cfgs;
+use crate::tasks::lock;
+use crate::workspace::{WorkspaceState, uncommitted_files};
+
+pub struct Explorer {
+    pub(super) state: WorkspaceState,
+    pub(super) sources: Arc<Mutex<Sources>>,
+    pub(super) platforms: Platforms,
+    base: Option<String>,
+    /// Whether a step is to cover the change.
+    is_asked: bool,
+    uncommitted: OnceCell<BTreeSet<PathBuf>>,
+    survey: OnceCell<Survey>,
+}
+
+impl Explorer {
+    pub fn new(state: &WorkspaceState, plan: &Plan) -> Explorer {
+        let compiles = plan.steps.iter().any(|step| step.checker.compiles());
+        Explorer {
+            state: state.clone(),
+            sources: Arc::new(Mutex::new(Sources::new(state.clone()))),
+            platforms: Platforms::new(state.clone(), plan.steps[0].dir.clone()),
+            base: plan.base.clone(),
+            is_asked: plan.steps.iter().any(|step| step.args.cfgs == Some(Cfgs::Touched)),
+            uncommitted: OnceCell::new(),
+            survey: OnceCell::new_with((!compiles).then(Survey::default)),
+        }
+    }
+
+    /// For files that are no change to anything.
+    pub fn without_change(state: &WorkspaceState, plan: &Plan) -> Explorer {
+        Explorer { survey: OnceCell::new_with(Some(Survey::default())), ..Explorer::new(state, plan) }
+    }
+
+    /// The Rust files and manifests that differ from HEAD.
+    pub async fn uncommitted(&self) -> &BTreeSet<PathBuf> {
+        self.uncommitted.get_or_init(|| uncommitted_files(&self.state.workspace)).await
+    }
+
+    /// Worth starting beside the first step.
+    pub async fn prepare(&self) {
+        self.uncommitted().await;
+        self.survey().await;
+    }
+
+    pub(super) async fn survey(&self) -> &Survey {
+        self.survey.get_or_init(|| self.take_survey()).await
+    }
+
+    async fn take_survey(&self) -> Survey {
+        let since = change::since(self.base.as_deref(), self.uncommitted().await, &self.state).await;
+        let change = match since.or_log("find the change").filter(|_| self.state.workspace.repository.is_some()) {
+            Some(change) => change,
+            None if self.is_asked => change::everything(&self.state),
+            None => Vec::new(),
+        };
+        // On a thread of its own, so that cargo's output is read meanwhile.
+        let sources = self.sources.clone();
+        let surveying = tokio::task::spawn_blocking(move || Survey::of(&change, &mut lock(&sources)));
+        surveying.await.or_log("survey the change").unwrap_or_default()
+    }
+
+    pub(super) async fn open_sites(&self, configurations: &[&Configuration]) -> Vec<Open<'_>> {
+        let mut open = Vec::new();
+        for (index, site) in self.survey().await.sites.iter().enumerate() {
+            if is_open(site, configurations, &self.state.workspace, &self.platforms).await {
+                open.push((index, site));
+            }
+        }
+        open
+    }
+
+    /// The entries of `unchecked.cfg`.
+    pub async fn unchecked(&self, outputs: &[StepOutput]) -> Vec<String> {
+        let configurations: Vec<&Configuration> =
+            outputs.iter().filter_map(|output| output.configuration.as_ref()).collect();
+        let mut sites = Vec::new();
+        for (_, site) in self.open_sites(&configurations).await {
+            if let Some(member) = self.state.workspace.member_in(&site.package) {
+                sites.push((entries::condition(site, member, configurations[0], &self.platforms).await, site));
+            }
+        }
+        entries::entries(sites)
+    }
+}

@@ -1,0 +1,37 @@
+//! Which features of a member some flags turn on, without asking cargo.
+
+use std::collections::BTreeSet;
+
+use crate::options::CargoArgs;
+use crate::workspace::Package;
+
+pub fn of_flags(package: &Package, args: &CargoArgs) -> BTreeSet<String> {
+    let by_default = (!args.no_default_features).then_some("default");
+    let all = package.features.keys().filter(|_| args.all_features).map(String::as_str);
+    with_implied(package, named(package, args).chain(by_default).chain(all))
+}
+
+/// Those of the package's own that `--features` names.
+pub fn named<'a>(package: &'a Package, args: &'a CargoArgs) -> impl Iterator<Item = &'a str> {
+    let names = args.features.iter().flat_map(|list| list.split([',', ' ']));
+    let own = |name: &'a str| name.strip_prefix(package.name.as_str()).and_then(|rest| rest.strip_prefix('/'));
+    names.map(move |name| own(name).unwrap_or(name)).filter(|name| package.features.contains_key(*name))
+}
+
+/// Those of its dependencies' that `--features` names, each as `dependency/feature`.
+pub fn of_dependencies<'a>(package: &'a Package, args: &'a CargoArgs) -> impl Iterator<Item = &'a str> {
+    let is_used = |key: &str| package.dependencies.iter().any(|used| used.rename.as_ref().unwrap_or(&used.name) == key);
+    let names = args.features.iter().flat_map(|list| list.split([',', ' ']));
+    names.filter(move |name| name.split_once('/').is_some_and(|(key, _)| is_used(key)))
+}
+
+pub fn with_implied<'a>(package: &'a Package, features: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+    let (mut pending, mut enabled): (Vec<&str>, _) = (features.into_iter().collect(), BTreeSet::new());
+    while let Some(feature) = pending.pop() {
+        if let Some(implied) = package.features.get(feature).filter(|_| enabled.insert(feature.to_owned())) {
+            // `dependency/feature` turns on the feature that is named like an optional dependency.
+            pending.extend(implied.iter().filter_map(|name| name.split('/').next()));
+        }
+    }
+    enabled
+}

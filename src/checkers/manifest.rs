@@ -1,0 +1,114 @@
+//! Where a Cargo.toml declares a dependency, and the edits that remove it.
+
+use std::ops::Range;
+
+use toml_edit::{Array, Document, Item, Key, TableLike};
+
+use crate::diagnostic::{Edit, SourceFile, Span};
+
+/// Those that count most come first.
+const SECTIONS: &[&str] =
+    &["dependencies", "build-dependencies", "build_dependencies", "dev-dependencies", "dev_dependencies"];
+
+pub struct Manifest<'a> {
+    source: &'a SourceFile,
+    document: Document<&'a str>,
+}
+
+impl<'a> Manifest<'a> {
+    pub fn parse(source: &'a SourceFile) -> Option<Manifest<'a>> {
+        Some(Manifest { source, document: Document::parse(source.text.as_str()).ok()? })
+    }
+
+    pub fn package_name(&self) -> Option<Span> {
+        self.source.span(self.document.get("package")?.get("name")?.span()?)
+    }
+
+    /// The first place where this key names a dependency.
+    pub fn dependency(&self, key: &str) -> Option<Span> {
+        self.source.span(self.declarations(key, SECTIONS).first()?.0.span()?)
+    }
+
+    fn declarations(&self, key: &str, sections: &[&str]) -> Vec<(&Key, &Item)> {
+        let platforms = self.document.get("target").and_then(Item::as_table_like).into_iter().flat_map(TableLike::iter);
+        let owners: Vec<&Item> =
+            std::iter::once(self.document.as_item()).chain(platforms.map(|(_, table)| table)).collect();
+        let tables = sections.iter().flat_map(|section| owners.iter().filter_map(move |owner| owner.get(section)));
+        tables.filter_map(|table| table.as_table_like()?.get_key_value(key)).collect()
+    }
+
+    /// Also takes it out of the features. `None` if the result would not be TOML.
+    pub fn removal(&self, key: &str) -> Option<Vec<Edit>> {
+        let text = &self.source.text;
+        let declarations =
+            SECTIONS.iter().map(|section| self.declarations(key, &[section])).find(|found| !found.is_empty())?;
+        let mut ranges: Vec<Range<usize>> =
+            declarations.into_iter().flat_map(|(key, entry)| self.lines_of(key, entry)).collect();
+        let features = self.document.get("features").and_then(Item::as_table_like);
+        let is_feature = features.is_some_and(|features| features.contains_key(key));
+        let is_mention = |name: &str| match name.split_once('/') {
+            Some((dependency, _)) => dependency.trim_end_matches('?') == key,
+            None => name.strip_prefix("dep:") == Some(key) || (name == key && !is_feature),
+        };
+        for list in features.into_iter().flat_map(TableLike::iter).filter_map(|(_, list)| list.as_array()) {
+            ranges.extend(self.elements(list, is_mention)?);
+        }
+        ranges.sort_by_key(|bytes| bytes.start);
+        ranges.dedup_by(|later, earlier| {
+            later.start <= earlier.end && {
+                earlier.end = earlier.end.max(later.end);
+                true
+            }
+        });
+
+        let (mut rest, mut edits) = (text.clone(), Vec::new());
+        for bytes in ranges.into_iter().rev() {
+            let old = text.get(bytes.clone())?.replace("\r\n", "\n").into();
+            rest.replace_range(bytes.clone(), "");
+            edits.insert(0, Edit { span: self.source.span(bytes)?, old, new: "".into() });
+        }
+        // In an inline table, its line holds others too.
+        let is_own_line =
+            |edit: &Edit| !SECTIONS.iter().any(|section| edit.old.trim_start().starts_with(&format!("{section} =")));
+        (Document::parse(rest).is_ok() && edits.iter().all(is_own_line)).then_some(edits)
+    }
+
+    /// The lines of one entry, which may be a table or dotted keys.
+    fn lines_of(&self, key: &Key, entry: &Item) -> Vec<Range<usize>> {
+        let Item::Table(table) = entry else {
+            return Vec::from_iter(
+                key.span().zip(entry.span()).map(|(key, value)| self.whole_lines(key.start..value.end)),
+            );
+        };
+        let header =
+            table.span().filter(|_| !table.is_dotted()).map(|bytes| self.whole_lines(bytes.start..bytes.start));
+        let fields = table.iter().filter_map(|(name, _)| table.get_key_value(name));
+        header.into_iter().chain(fields.flat_map(|(key, value)| self.lines_of(key, value))).collect()
+    }
+
+    fn whole_lines(&self, bytes: Range<usize>) -> Range<usize> {
+        let text = &self.source.text;
+        let start = text[..bytes.start].rfind('\n').map_or(0, |end| end + 1);
+        start..text[bytes.end..].find('\n').map_or(text.len(), |length| bytes.end + length + 1)
+    }
+
+    /// Each unwanted element, with the comma that parts it from a neighbour.
+    fn elements(&self, list: &Array, is_unwanted: impl Fn(&str) -> bool) -> Option<Vec<Range<usize>>> {
+        let (text, mut ranges, mut end_of_kept) = (&self.source.text, Vec::new(), None);
+        for value in list {
+            let bytes = value.span()?;
+            if !value.as_str().is_some_and(&is_unwanted) {
+                end_of_kept = Some(bytes.end);
+                continue;
+            }
+            let lines = self.whole_lines(bytes.clone());
+            let after = text[bytes.end..].trim_start_matches(' ');
+            ranges.push(match after.strip_prefix(',') {
+                _ if text[lines.clone()].trim().trim_end_matches(',') == &text[bytes.clone()] => lines,
+                Some(rest) => bytes.start..text.len() - rest.trim_start_matches(' ').len(),
+                None => end_of_kept.filter(|end| *end >= lines.start).unwrap_or(bytes.start)..bytes.end,
+            });
+        }
+        Some(ranges)
+    }
+}

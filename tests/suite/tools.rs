@@ -1,0 +1,141 @@
+//! `fmt`, `deny` and `machete`, with the real programs. No test has cargo-deny fetch anything.
+
+use serde_json::json;
+
+use crate::support::report::{column, places, steps};
+use crate::support::*;
+
+const SLOPPY: &str = "use std::fs;\nuse std::env;\n\npub fn a() -> u8 { 1 }\n\n// Kept.\npub fn b() {\n  env::args();\n    fs::read(\"\").ok();\n}\n";
+
+fn with_rustfmts_text(project: &Project) -> String {
+    project.sh("cp -r . ../copy && cd ../copy && cargo fmt --all && cat src/lib.rs && rm -r ../copy").out
+}
+
+#[test]
+fn slips_are_one_record_whose_fix_writes_what_rustfmt_would() {
+    for (source, configuration) in [
+        (SLOPPY.to_owned(), ""),
+        (SLOPPY.replace('\n', "\r\n"), "hard_tabs = true"),
+        (format!("\u{feff}{}", SLOPPY.trim_end()), "max_width = 30"),
+        (format!("{SLOPPY}\n\n\n"), "newline_style = \"Windows\""),
+    ] {
+        let project = Project::lib(&source).with("rustfmt.toml", configuration);
+        let (report, expected) = (project.report(&["fmt"]), with_rustfmts_text(&project));
+        assert_eq!((column(&report, "code")[0], &report["diagnostics"][0]["fixes"][0]["auto"]), ("fmt", &json!(true)));
+        assert_eq!(project.read("src/lib.rs"), source);
+        assert_eq!(project.report(&["fmt", "--fix"])["status"], "ok", "{configuration}");
+        // Rustfmt accepts either kind of ending and a byte order mark, and we leave them as they are.
+        assert_eq!(
+            project.read("src/lib.rs").replace(['\u{feff}', '\r'], ""),
+            expected.replace(['\u{feff}', '\r'], "")
+        );
+    }
+    let report = Project::lib(SLOPPY).report(&["fmt"]);
+    assert_eq!(places(&report["diagnostics"][0]), ["src/lib.rs:1:1", "src/lib.rs:4:19", "src/lib.rs:8:3"]);
+}
+
+#[test]
+fn since_and_file_narrow_what_is_listed_and_formatted() {
+    let old = "mod m;\npub fn a() { }\n\n// Apart.\n\npub fn b() {}\n";
+    let project = Project::lib(old).with("src/m.rs", "fn  _m() {}\n").committed();
+    project.replace("src/lib.rs", "b() {}", "b( ) {}");
+    assert_eq!(column(&project.report(&["fmt", "--since", "HEAD"]), "at"), ["src/lib.rs:6:10"]);
+    let report = project.report(&["fmt", "--since", "HEAD", "--fix"]);
+    assert_eq!((project.read("src/lib.rs").as_str(), &report["omitted"]["errors"]), (old, &json!({"fmt": 2})));
+    project.report(&["fmt", "--file", "src/m.rs", "--fix"]);
+    assert_eq!([project.read("src/lib.rs"), project.read("src/m.rs")], [old, "fn _m() {}\n"]);
+}
+
+#[test]
+fn what_stops_rustfmt_is_a_record_and_foreign_flags_are_refused() {
+    let project = Project::lib("pub fn f( {\n");
+    assert_has(column(&project.report(&["fmt"]), "at")[0], "src/lib.rs:1");
+    project.write("src/lib.rs", CLEAN);
+    project.write("rustfmt.toml", "max_width = ");
+    assert_eq!(project.report(&["fmt"])["status"], "failed");
+    assert_has(project.refusal(&["fmt", "--release"]), "compiles nothing");
+    assert_has(project.refusal(&["fmt", "--", "--emit", "files"]), "refused");
+    assert_has(project.refusal(&["fmt", "-p", "other"]), "no member");
+}
+
+/// `demo` uses `middle`, which uses `bad`.
+pub fn with_banned(project: Project) -> Project {
+    let project = project
+        .with("Cargo.toml", manifest("demo", "\n[dependencies]\nmiddle = { path = \"../middle\" }\n"))
+        .with("../middle/Cargo.toml", manifest("middle", "[dependencies]\nbad = { path = \"../bad\" }\n"))
+        .with("../middle/src/lib.rs", "")
+        .with("../bad/Cargo.toml", manifest("bad", ""))
+        .with("../bad/src/lib.rs", "")
+        .with("deny.toml", "[bans]\ndeny = [{ crate = \"bad\", reason = \"it is bad\" }]\n");
+    project.sh("cargo generate-lockfile --offline");
+    project
+}
+
+#[test]
+fn a_ban_stands_where_the_package_is_pulled_in() {
+    let project = with_banned(Project::lib(CLEAN));
+    let report = project.report(&["deny"]);
+    assert_eq!((column(&report, "code"), column(&report, "at")), (vec!["deny::banned"], vec!["Cargo.toml:7:1"]));
+    assert_eq!(column(&report, "label"), ["demo → middle → bad 0.1.0"]);
+    assert_has(&report["diagnostics"][0]["notes"], "deny.toml:2");
+    assert_has(&report["diagnostics"][0]["notes"], "it is bad");
+    assert_eq!(column(&project.report(&["deny", "--only", "deny"]), "code"), ["deny::banned"]);
+    assert_has(project.run(&["explain", "deny::banned"]).out, "deny.toml");
+    assert_has(project.refusal(&["deny", "--fix"]), "does not fix");
+
+    project.write("deny.toml", "[bans]\nunknown = 1\n");
+    assert_has(column(&project.report(&["deny"]), "at").join(" "), "deny.toml:2");
+    project.write("deny.toml", "[licenses]\nallow = [\"MIT\"]\n");
+    assert_has(project.report(&["deny"]), "deny::unlicensed");
+    project.write("deny.toml", "[bans]\n");
+    assert_eq!(project.report(&["deny"])["status"], "ok");
+}
+
+#[test]
+fn advisories_that_cannot_be_had_are_skipped_and_the_rest_is_checked() {
+    let project = with_banned(Project::lib(CLEAN));
+    let database = format!("[advisories]\ndb-path = \"{}\"\n", project.outside("none").display());
+    project.write("deny.toml", database + &project.read("deny.toml"));
+    let report = project.report(&["deny", "--offline"]);
+    assert_eq!(
+        (steps(&report), column(&report, "code")),
+        (vec!["deny: failed".into(), "deny: skipped".into()], vec!["deny::banned"])
+    );
+    assert_has(project.refusal(&["deny", "--offline", "--", "advisories"]), "could not be had");
+}
+
+#[test]
+fn an_unused_dependency_has_a_fix_that_is_verified_and_not_auto() {
+    let rest = "[dependencies]\na = { path = \"../a\", optional = true }\n\n[features]\nx = [\"dep:a\"]\n";
+    let project = Project::pair(CLEAN, UNUSED_MUT).with("b/Cargo.toml", manifest("b", rest));
+    project.sh("cargo generate-lockfile --offline");
+    let report = project.report(&["machete"]);
+    assert_eq!((column(&report, "code"), column(&report, "at")), (vec!["machete"], vec!["b/Cargo.toml:6:1"]));
+    assert_eq!(project.report(&["machete", "--fix"])["fixed"]["applied"], 0);
+    assert_eq!(project.report(&["machete", "-p", "a"])["status"], "ok");
+
+    let id = report["diagnostics"][0]["fixes"][0]["id"].as_str().unwrap();
+    let report = project.report(&["machete", "--apply", id]);
+    assert_eq!((&report["status"], &report["warnings"]), (&json!("ok"), &json!(0)));
+    assert_eq!(project.read("b/Cargo.toml"), manifest("b", "[dependencies]\n\n[features]\nx = []\n"));
+    project.sh("cargo check --locked");
+
+    // Its library has another name, which cargo-machete does not know.
+    let project =
+        Project::pair(CLEAN, "pub use other::f;\n").with("a/Cargo.toml", manifest("a", "[lib]\nname = \"other\"\n"));
+    let (report, before) = (project.report(&["machete"]), project.read("b/Cargo.toml"));
+    let report = project.report(&["machete", "--apply", report["diagnostics"][0]["fixes"][0]["id"].as_str().unwrap()]);
+    assert_has(&report["fixed"]["skipped"], "rolled back");
+    assert_eq!(project.read("b/Cargo.toml"), before);
+}
+
+#[test]
+fn a_missing_program_is_an_error_that_says_how_to_get_it() {
+    for (name, command) in [
+        ("fmt", "rustup component add rustfmt"),
+        ("deny", "cargo install cargo-deny"),
+        ("machete", "cargo install cargo-machete"),
+    ] {
+        assert_has(Project::lib(CLEAN).without_subcommand(name).refusal(&[name]), command);
+    }
+}

@@ -1,0 +1,120 @@
+//! `unchecked.cfg`: what a plain check says of changes behind a `cfg` that was off.
+
+use serde_json::json;
+
+use crate::support::report::behind_cfgs;
+use crate::support::*;
+
+const GATED: &str = r#"pub fn plain(_: u8) -> u8 { 1 }
+#[cfg(feature = "x")]
+pub fn on_x() -> u8 { 2 }
+#[cfg(all(unix, not(feature = "x")))]
+pub fn is_on() -> u8 { 3 }
+#[cfg(any(windows, feature = "y"))]
+pub fn either() -> u8 { plain(4) }
+#[cfg(feature = "y")]
+mod gated;
+#[cfg_attr(feature = "x", derive(Clone))]
+pub struct Derived {
+    pub field: u8,
+}
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+macro_rules! with_x { ($($item:item)*) => { $(#[cfg(feature = "x")] $item)* } }
+with_x! {
+    pub fn in_macro() -> u8 { 5 }
+}
+#[cfg(test)]
+mod tests { pub fn _helper() -> u8 { 6 } }
+"#;
+
+fn gated() -> Project {
+    Project::lib(GATED)
+        .with_features("x = []\ny = []")
+        .with("src/gated.rs", "mod inner;\n")
+        .with("src/gated/inner.rs", "#[cfg(unix)]\nfn deep() -> u8 { 7 }\n")
+        .with("src/system.rs", "pub fn _name() -> u8 { 8 }\n")
+        .with("src/windows.rs", "pub fn _name() -> u8 { 9 }\n")
+        .committed()
+}
+
+#[test]
+fn each_kind_of_condition_is_named_with_its_place() {
+    let project = gated().counting_cargo();
+    let cases: [(&str, &str, &str, &[&str]); 12] = [
+        ("src/lib.rs", "{ 1 }", "{ 0 }", &[]),
+        ("src/lib.rs", "{ 3 }", "{ 0 }", &[]),
+        ("src/lib.rs", "{ 6 }", "{ 0 }", &[]),
+        ("src/system.rs", "{ 8 }", "{ 0 }", &[]),
+        ("src/lib.rs", "{ 2 }", "{ 2 } // only a comment", &[]),
+        ("src/lib.rs", "{ 2 }", "{ true }", &[r#"feature = "x" at src/lib.rs:3"#]),
+        ("src/lib.rs", "plain(4)", "plain(0)", &[r#"any(windows, feature = "y") at src/lib.rs:7"#]),
+        ("src/lib.rs", "(_: u8)", "()", &[r#"any(windows, feature = "y") at src/lib.rs:7 (uses `plain`)"#]),
+        ("src/lib.rs", "field: u8", "field: std::fs::File", &[r#"feature = "x" at src/lib.rs:12"#]),
+        ("src/lib.rs", "{ 5 }", "{ 0 }", &[r#"feature = "x" at src/lib.rs:18"#]),
+        ("src/gated/inner.rs", "{ 7 }", "{ 0 }", &[r#"feature = "y" at src/gated/inner.rs:2"#]),
+        ("src/windows.rs", "{ 9 }", "{ 0 }", &["windows at src/windows.rs:1"]),
+    ];
+    for (file, old, new, expected) in cases {
+        let (before, runs) = (project.read(file), project.checks_run());
+        project.replace(file, old, new);
+        let report = project.report(&[]);
+        assert_eq!((behind_cfgs(&report), &report["status"]), (expected.to_vec(), &json!("ok")), "{new}");
+        assert_eq!(project.checks_run(), runs + 1);
+        project.write(file, before);
+    }
+}
+
+#[test]
+fn what_the_flags_or_a_build_script_turn_on_is_checked() {
+    let source = "#[cfg(feature = \"x\")] pub fn a() -> u8 { 1 }\n#[cfg(mine)] pub fn b() -> u8 { 1 }\n\
+                  #[cfg(scripted)] pub fn c() -> u8 { 1 }\n#[cfg(not(debug_assertions))] pub fn d() -> u8 { 1 }\n";
+    let project = Project::lib(source).with_features("x = []");
+    let project = project.with("build.rs", "fn main() { println!(\"cargo:rustc-cfg=scripted\"); }").committed();
+    project.write("src/lib.rs", source.replace('1', "2"));
+    let off = [r#"feature = "x" at src/lib.rs:1"#, "mine at src/lib.rs:2", "not(debug_assertions) at src/lib.rs:4"];
+    assert_eq!(behind_cfgs(&project.report(&[])), off);
+    assert_has(project.text(&[]), "--cfgs touched");
+    project.write(".cargo/config.toml", "[build]\nrustflags = [\"--cfg\", \"mine\"]\n");
+    assert_eq!(behind_cfgs(&project.report(&["--features", "x", "--release"])), [""; 0]);
+}
+
+#[test]
+fn a_use_is_found_in_another_member_and_after_a_commit() {
+    let project = Project::pair(CLEAN, "#[cfg(windows)]\npub fn g() -> u32 { a::f() }\n").committed();
+    project.replace("a/src/lib.rs", "f()", "f(_: u8)");
+    let entry = ["windows at b/src/lib.rs:2 (uses `f`)"];
+    assert_eq!(behind_cfgs(&project.report(&[])), entry);
+    assert_eq!(behind_cfgs(&project.report(&["-p", "a"])), [""; 0]);
+    project.sh(&format!("git add -A && {COMMIT}"));
+    assert_eq!(behind_cfgs(&project.report(&[])), [""; 0]);
+    assert_eq!(behind_cfgs(&project.report(&["--since", "HEAD~"])), entry);
+}
+
+#[test]
+fn a_deleted_line_a_removed_import_and_a_changed_feature_count() {
+    let source = "use std::fmt::Write;\n#[cfg(feature = \"x\")]\npub fn f(s: &mut String) {\n    let n = 1;\n    s.write_char(n).ok();\n}\n";
+    let project = Project::lib(source).with_features("x = []\ny = []").committed();
+    project.replace("src/lib.rs", "    let n = 1;\n", "");
+    assert_eq!(behind_cfgs(&project.report(&[])), [r#"feature = "x" at src/lib.rs:4"#]);
+    project.write("src/lib.rs", source.replace("use std::fmt::Write;", ""));
+    assert_eq!(behind_cfgs(&project.report(&[])), [r#"feature = "x" at src/lib.rs:5 (uses `Write`)"#]);
+    project.write("src/lib.rs", source);
+    project.replace("Cargo.toml", "y = []", "y = [\"x\"]");
+    assert_eq!(behind_cfgs(&project.report(&[])), [r#"feature = "y" at Cargo.toml:7"#]);
+}
+
+#[test]
+fn the_hook_tells_of_each_condition_once() {
+    let project = gated();
+    let event = json!({
+        "hook_event_name": "PostToolUse", "session_id": "one", "cwd": project.root,
+        "tool_name": "Edit", "tool_input": {"file_path": project.path("src/lib.rs")},
+    });
+    let edit = |old, new| {
+        project.replace("src/lib.rs", old, new);
+        Project::feed(project.command(&["hook", "--format", "text"]), &event.to_string()).out
+    };
+    assert_has(edit("{ 2 }", "{ 20 }"), "at src/lib.rs:3");
+    assert_eq!(edit("{ 20 }", "{ 21 }"), "");
+}
