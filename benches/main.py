@@ -7,6 +7,7 @@ import baselines
 import editor
 import everyday
 import failing_tests
+import readiness
 import scale
 import size
 import speed
@@ -19,6 +20,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "size": size.run,
     "tests": failing_tests.run,
     "baseline": baselines.run,
+    "cfgs": readiness.run_cfgs,
+    "ready": readiness.run_ready,
     "scale": scale.run,
 }
 
