@@ -18,7 +18,7 @@ use crate::report::{self, Extras, Report};
 use crate::runs::{Outcome, Scheduler, Update, Watch};
 use crate::syntax::Parser;
 use crate::tasks::blocking;
-use crate::workspace::{Members, MissingFiles, Workspace, WorkspaceState, find_changed_lines, resolve_filter};
+use crate::workspace::{Members, MissingFiles, WorkspaceState, find_changed_lines, resolve_filter};
 
 pub struct Engine {
     pub parser: Arc<Parser>,
@@ -54,8 +54,8 @@ impl Engine {
         (self.report(&outcome, filter, call, Extras::default()).await, outcome)
     }
 
-    pub async fn workspace(&self, job: &Job) -> Result<Arc<Workspace>> {
-        Ok(self.scheduler.states.take(job).await?.workspace)
+    pub async fn state(&self, job: &Job) -> Result<WorkspaceState> {
+        self.scheduler.states.take(job).await
     }
 
     pub async fn fix(&self, call: &Call<'_>, repair: &Repair) -> Result<Report> {

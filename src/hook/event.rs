@@ -1,12 +1,11 @@
 //! What a host's event means.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::log::OrLog;
-use crate::workspace::is_rust;
+use super::calls::Effects;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Occasion {
@@ -16,6 +15,7 @@ pub enum Occasion {
     Resume,
     /// The model has lost what it was told.
     Compaction,
+    /// Tools have run, which may have edited the code.
     Edit,
     Stop,
     End,
@@ -30,12 +30,12 @@ pub struct Conversation {
 }
 
 pub struct Event {
-    pub name: String,
+    name: String,
     pub occasion: Occasion,
-    pub cwd: PathBuf,
+    /// The agent's folders. Never empty, and the model's paths start at the first.
+    pub folders: Vec<PathBuf>,
     pub conversation: Option<Conversation>,
-    /// The Rust files and manifests that were written, with links in their folders resolved.
-    pub edited: Vec<PathBuf>,
+    pub effects: Effects,
     pub may_block: bool,
 }
 
@@ -43,37 +43,78 @@ impl Event {
     pub fn parse(input: &[u8]) -> Result<Event> {
         let event: Value = serde_json::from_slice(input).context("the hook event on stdin is not JSON")?;
         let text = |key: &str| event[key].as_str().filter(|text| !text.is_empty());
-        let cwd = text("cwd")
-            .map_or_else(std::env::current_dir, |cwd| Ok(cwd.into()))
-            .context("cannot read the current folder")?;
+        let roots = event["workspace_roots"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let mut folders: Vec<PathBuf> = text("cwd").into_iter().chain(roots).map(PathBuf::from).collect();
+        if folders.is_empty() {
+            folders.push(std::env::current_dir().context("cannot read the current folder")?);
+        }
         let name = text("hook_event_name").unwrap_or_default();
-        let occasion = match (name, text("source")) {
-            ("SessionStart", Some("compact")) | ("PreCompact" | "PostCompact", _) => Occasion::Compaction,
+        let occasion = match (name, text("source").or(text("trigger")).or(text("reason"))) {
+            ("SessionStart", Some("compact")) | ("PreCompact" | "PostCompact" | "preCompact", _) => {
+                Occasion::Compaction
+            }
+            // Gemini CLI sends the automatic one before it knows whether it will compress.
+            ("PreCompress", Some("manual")) => Occasion::Compaction,
             ("SessionStart", Some("resume")) => Occasion::Resume,
-            ("SessionStart", _) => Occasion::Start,
-            ("PostToolUse" | "PostToolBatch", _) => Occasion::Edit,
-            ("Stop" | "SubagentStop", _) => Occasion::Stop,
-            ("SessionEnd", _) if text("reason") == Some("clear") => Occasion::End,
+            ("SessionStart" | "sessionStart", _) => Occasion::Start,
+            ("PostToolUse" | "PostToolBatch" | "AfterTool", _) => Occasion::Edit,
+            ("postToolUse" | "afterFileEdit" | "afterShellExecution", _) => Occasion::Edit,
+            ("Stop" | "SubagentStop" | "AfterAgent" | "stop", _) => Occasion::Stop,
+            ("SessionEnd", Some("clear")) => Occasion::End,
             _ => Occasion::Other,
         };
         let calls = event["tool_calls"].as_array().map_or(std::slice::from_ref(&event), Vec::as_slice);
-        let conversation = text("session_id")
-            .map(|session| Conversation { session: session.to_owned(), agent: text("agent_id").map(str::to_owned) });
+        let session = text("conversation_id").or(text("session_id"));
+        let was_blocked =
+            event["stop_hook_active"] == true || event["loop_count"].as_u64().is_some_and(|count| count > 0);
+        // In plan mode the model cannot edit, and a turn that the user has ended should stay so.
+        let may_go_on =
+            text("permission_mode") != Some("plan") && text("status").is_none_or(|status| status == "completed");
         Ok(Event {
             name: name.to_owned(),
             occasion,
-            conversation,
-            edited: calls.iter().filter_map(|call| edited_file(call, &cwd)).collect(),
-            // The host sets the first once a stop has been blocked, and in plan mode the model cannot edit.
-            may_block: event["stop_hook_active"] != true && text("permission_mode") != Some("plan"),
-            cwd,
+            conversation: session.map(|session| Conversation {
+                session: session.to_owned(),
+                agent: text("agent_id").map(str::to_owned),
+            }),
+            effects: if occasion == Occasion::Edit { Effects::of(calls, &folders[0]) } else { Effects::default() },
+            may_block: !was_blocked && may_go_on,
+            folders,
         })
     }
-}
 
-fn edited_file(call: &Value, cwd: &Path) -> Option<PathBuf> {
-    let file = cwd.join(call["tool_input"]["file_path"].as_str()?);
-    let is_edited_code = (is_rust(&file) || file.ends_with("Cargo.toml")) && call["tool_name"] != "Read";
-    let dir = file.parent().filter(|_| is_edited_code)?.canonicalize().or_log("find the edited folder")?;
-    Some(dir.join(file.file_name()?))
+    /// Cursor does not say that it passes a reply to these on.
+    pub fn is_heard(&self) -> bool {
+        !matches!(self.name.as_str(), "afterFileEdit" | "afterShellExecution")
+    }
+
+    /// As the host wants it. With an `objection`, the stop is blocked.
+    pub fn reply(&self, text: &str, objection: Option<&str>) -> Value {
+        let is_cursors = self.name.starts_with(char::is_lowercase);
+        let context =
+            |text: &str| json!({"hookSpecificOutput": {"hookEventName": self.name, "additionalContext": text}});
+        match objection.map(|objection| format!("{objection} cargo diag: {text}")) {
+            Some(reason) if is_cursors => json!({"followup_message": reason}),
+            Some(reason) if self.goes_on_with_context() => context(&reason),
+            Some(reason) => json!({"decision": "block", "reason": reason}),
+            None if is_cursors => json!({"additional_context": text}),
+            None => context(text),
+        }
+    }
+
+    /// Claude Code shows its model a block twice. Context comes once, and in the versions known to take it, goes on too.
+    fn goes_on_with_context(&self) -> bool {
+        const FIRST_KNOWN: [u32; 3] = [2, 1, 358];
+        let variable = |name: &str| std::env::var(name).unwrap_or_default();
+        // Whatever Claude Code starts has these variables, another host included.
+        let is_its_own =
+            self.conversation.as_ref().is_some_and(|own| own.session == variable("CLAUDE_CODE_SESSION_ID"));
+        let agent = variable("AI_AGENT");
+        let version = agent
+            .strip_prefix("claude-code_")
+            .unwrap_or_default()
+            .split(['-', '_'])
+            .map_while(|part| part.parse().ok());
+        self.name == "Stop" && is_its_own && version.collect::<Vec<u32>>()[..] >= FIRST_KNOWN[..]
+    }
 }

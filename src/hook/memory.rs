@@ -1,6 +1,6 @@
 //! What one conversation has been told about one workspace, and what was wrong before it began.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ use super::event::Conversation;
 use crate::baseline::{Sighting, compare};
 use crate::log::OrLog;
 use crate::runs::Outcome;
-use crate::workspace::{Workspace, content_hash, replace_file};
+use crate::workspace::{Workspace, WorkspaceState, content_hash, replace_file};
 
 const MAX_CONVERSATIONS: usize = 64;
 
@@ -38,6 +38,8 @@ pub struct Memory {
     /// Whether the last that it heard was of errors.
     pub believes_broken: bool,
     pub has_just_blocked: bool,
+    /// By file, a hash of each source at the last check.
+    sources: BTreeMap<String, Option<u64>>,
 }
 
 impl Memory {
@@ -56,7 +58,18 @@ impl Memory {
             earlier.filter(|(index, _)| comparison.unseen.binary_search(index).is_ok()).map(|(_, entry)| entry),
         );
         self.entries = entries;
+        self.sources = sources_of(&outcome.state);
         resolved
+    }
+
+    /// The sources that are new, gone or different since the last check. `None` before the first.
+    pub fn changed_files(&self, state: &WorkspaceState) -> Option<Vec<PathBuf>> {
+        let now = sources_of(state);
+        let names: BTreeSet<&String> = now.keys().chain(self.sources.keys()).collect();
+        // A check learns of sources outside the members, which a first look does not cover.
+        let hash_now = |name: &str| state.snapshot.hash_or_read(&state.workspace.absolute(name));
+        let changed = names.into_iter().filter(|name| self.sources.get(*name).copied().flatten() != hash_now(name));
+        (!self.sources.is_empty()).then(|| changed.map(|name| state.workspace.absolute(name)).collect())
     }
 
     pub fn forget_what_was_told(&mut self) {
@@ -65,6 +78,10 @@ impl Memory {
         self.told_conditions.clear();
         self.told_blocked.clear();
     }
+}
+
+fn sources_of(WorkspaceState { workspace, snapshot }: &WorkspaceState) -> BTreeMap<String, Option<u64>> {
+    snapshot.sources().map(|file| (workspace.relative(file), snapshot.hash(file))).collect()
 }
 
 /// Where a memory is kept. While this exists, no other hook reads or writes one of this workspace.
@@ -91,9 +108,9 @@ impl Shelf {
     /// A subagent answers only for what comes after it has begun.
     pub fn load(&self) -> Memory {
         let inherited = || {
-            let Memory { mut entries, has_seen_all, .. } = read(self.parent.as_ref()?)?;
+            let Memory { mut entries, has_seen_all, sources, .. } = read(self.parent.as_ref()?)?;
             entries.iter_mut().for_each(|entry| (entry.is_old, entry.is_told) = (true, false));
-            Some(Memory { entries, has_seen_all, ..Memory::default() })
+            Some(Memory { entries, has_seen_all, sources, ..Memory::default() })
         };
         read(&self.file).or_else(inherited).unwrap_or_default()
     }

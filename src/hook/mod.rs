@@ -1,5 +1,6 @@
 //! Answers an agent host's hook events: what is new after an edit, and a block at a stop.
 
+mod calls;
 mod event;
 mod memory;
 mod news;

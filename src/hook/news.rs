@@ -1,6 +1,7 @@
 //! Decides what a conversation needs to hear about one workspace.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::event::{Event, Occasion};
@@ -21,6 +22,8 @@ pub struct Teller<'a> {
     pub engine: &'a Engine,
     pub call: &'a Call<'a>,
     pub event: &'a Event,
+    /// The files that the event's tools have written.
+    pub edited: Vec<PathBuf>,
     pub outcome: Arc<Outcome>,
     pub memory: &'a mut Memory,
 }
@@ -121,7 +124,7 @@ impl Teller<'_> {
     fn untold_files(&mut self) -> Vec<String> {
         let (outcome, workspace) = (&self.outcome, &self.outcome.state.workspace);
         // `unchecked` goes by git.
-        let is_unread = |file: &std::path::PathBuf| {
+        let is_unread = |file: &PathBuf| {
             let knows_inputs = workspace.repository.is_none()
                 && outcome.findings.status == Status::Ok
                 && !outcome.passed_files.is_empty();
@@ -131,7 +134,7 @@ impl Teller<'_> {
                     && file.exists()
                     && !outcome.passed_files.contains(file))
         };
-        let edited = self.event.edited.iter().filter(|file| is_rust(file) && is_unread(file));
+        let edited = self.edited.iter().filter(|file| is_rust(file) && is_unread(file));
         let files: BTreeSet<String> = edited.map(|file| workspace.relative(file)).collect();
         self.memory.told_files.retain(|file| !outcome.passed_files.contains(&workspace.absolute(file)));
         files.into_iter().filter(|file| self.memory.told_files.insert(file.clone())).collect()

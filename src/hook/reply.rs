@@ -1,10 +1,9 @@
-//! Checks the projects that an event is about, and words the reply as the host wants it.
+//! Checks the projects that an event is about.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
 use tokio::io::AsyncReadExt;
 
 use super::event::{Event, Occasion};
@@ -15,7 +14,7 @@ use crate::log::OrLog;
 use crate::options::{Budget, Call, CargoArgs, Format, Job, Spelling, View};
 use crate::report::format::{self, json};
 use crate::tasks::blocking;
-use crate::workspace::{Workspace, projects_at};
+use crate::workspace::{Workspace, WorkspaceState, projects_at, uncommitted_files};
 
 /// An event holds the whole text of a file that was written.
 const MAX_EVENT_BYTES: u64 = 64 << 20;
@@ -35,53 +34,67 @@ pub async fn reply(format: Format) -> Result<Option<String>> {
 
     let (engine, mut roots) = (Engine::new(false), BTreeSet::new());
     let (mut texts, mut objection) = (Vec::new(), None);
-    for dir in dirs.iter().take(MAX_PROJECTS) {
-        match news_of(dir, &event, &view, &engine, &mut roots).await {
+    for project in dirs.iter().take(MAX_PROJECTS) {
+        match news_of(project, &event, &view, &engine, &mut roots).await {
             Ok(Some(news)) => {
                 texts.push(format::render(format, &news.report, ""));
                 objection = objection.or(news.objection);
             }
             Ok(None) => {}
-            Err(error) if event.occasion == Occasion::Edit => texts.push(format::error(format, &error)),
-            Err(error) => tracing::warn!("{} is not checked: {error:#}", dir.display()),
+            Err(error) if project.is_named => texts.push(format::error(format, &error)),
+            Err(error) => tracing::warn!("{} is not checked: {error:#}", project.dir.display()),
         }
     }
     let text = texts.join("\n");
-    Ok((!text.is_empty()).then(|| {
-        json::render(&match objection {
-            Some(objection) => json!({"decision": "block", "reason": format!("{objection} cargo diag: {text}")}),
-            None => json!({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}),
-        })
-    }))
+    Ok((!text.is_empty()).then(|| json::render(&event.reply(&text, objection))))
 }
 
-fn projects(event: &Event) -> BTreeSet<PathBuf> {
+struct Project {
+    dir: PathBuf,
+    /// Whether the event names an edit in it.
+    is_named: bool,
+}
+
+/// Those with a named edit come first.
+fn projects(event: &Event) -> Vec<Project> {
     let around = |file: &PathBuf| projects_at(file.parent()?).into_iter().find(|project| file.starts_with(project));
-    match event.occasion {
-        Occasion::Edit => event.edited.iter().filter_map(around).collect(),
-        Occasion::Stop if event.may_block => projects_at(&event.cwd).into_iter().collect(),
-        Occasion::Other => BTreeSet::new(),
-        _ if event.conversation.is_some() => projects_at(&event.cwd).into_iter().collect(),
-        _ => BTreeSet::new(),
-    }
+    let named: BTreeSet<PathBuf> = event.effects.edited.iter().filter_map(around).collect();
+    let looks_around = match event.occasion {
+        Occasion::Edit => event.effects.has_unnamed,
+        Occasion::Stop if event.may_block => true,
+        Occasion::Other => false,
+        _ => event.conversation.is_some(),
+    };
+    let folders = event.folders.iter().filter(|_| looks_around);
+    let others: BTreeSet<PathBuf> = folders.flat_map(|folder| projects_at(folder)).collect();
+    let all = named.iter().chain(others.difference(&named));
+    all.map(|dir| Project { dir: dir.clone(), is_named: named.contains(dir) }).collect()
 }
 
 /// `roots` has the workspaces that this event has been answered for.
 async fn news_of(
-    dir: &Path,
+    project: &Project,
     event: &Event,
     view: &View,
     engine: &Engine,
     roots: &mut BTreeSet<PathBuf>,
 ) -> Result<Option<News>> {
-    let job = Job::new(dir.canonicalize()?, None, CargoArgs::default());
-    let workspace = engine.workspace(&job).await?;
+    let job = Job::new(project.dir.canonicalize()?, None, CargoArgs::default());
+    let state = engine.state(&job).await?;
+    let workspace = &state.workspace;
     if !roots.insert(workspace.root.clone()) {
         return Ok(None);
     }
-    let (shelf, mut memory) = blocking(|| recall(event, &workspace));
+    let (shelf, mut memory) = blocking(|| recall(event, workspace));
     let has_just_blocked = event.occasion == Occasion::Stop && std::mem::take(&mut memory.has_just_blocked);
+    let mut edited = event.effects.edited.clone();
     let needs_check = match event.occasion {
+        Occasion::Edit if event.effects.has_unnamed => {
+            let changed = changed_files(&memory, &state).await;
+            let is_unknown = changed.is_none();
+            edited.extend(changed.unwrap_or_default());
+            project.is_named || is_unknown || edited.len() > event.effects.edited.len()
+        }
         Occasion::Stop => event.may_block && !has_just_blocked,
         Occasion::Compaction | Occasion::End | Occasion::Other => false,
         Occasion::Start | Occasion::Resume | Occasion::Edit => true,
@@ -90,15 +103,24 @@ async fn news_of(
     if needs_check {
         let call = Call { job: &job, view, deadline: None, on_progress: &|_| {} };
         let outcome = engine.baselines.check(&call).await?.outcome;
-        news = Teller { engine, call: &call, event, outcome, memory: &mut memory }.news().await;
+        news = Teller { engine, call: &call, event, edited, outcome, memory: &mut memory }.news().await;
     }
-    if let Some(shelf) = shelf {
+    if let Some(shelf) = shelf.filter(|_| event.is_heard() && (needs_check || event.occasion != Occasion::Edit)) {
         blocking(|| shelf.store(&memory));
     }
     if let Some(News { report, .. }) = &mut news {
-        report.root = workspace.root_seen_from(&event.cwd);
+        report.root = workspace.root_seen_from(&event.folders[0]);
     }
-    Ok(news)
+    Ok(news.filter(|_| !event.effects.is_answered))
+}
+
+/// Since the conversation's last check, or else since the last commit. `None` if there is neither.
+async fn changed_files(memory: &Memory, state: &WorkspaceState) -> Option<Vec<PathBuf>> {
+    if let Some(changed) = memory.changed_files(state) {
+        return Some(changed);
+    }
+    state.workspace.repository.as_ref()?;
+    Some(uncommitted_files(&state.workspace).await.into_iter().collect())
 }
 
 /// Without the host's id, or without a place to keep it, each event starts from nothing.

@@ -26,6 +26,9 @@ use crate::tasks::{guarded, lock};
 
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
+/// Gemini CLI adds it to every tool, for its own scheduling, and passes it on.
+const GEMINIS_ARGUMENT: &str = "wait_for_previous";
+
 /// Hosts give up on a call that has shown no progress for a while.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
@@ -74,11 +77,12 @@ impl Server {
     async fn answer(
         &self,
         tool: Tool,
-        given: Map<String, Value>,
+        mut given: Map<String, Value>,
         on_progress: &(dyn Fn(&str) + Sync),
     ) -> Result<(String, bool)> {
         let Shared { engine, folders, format, budget, wait, no_locked, analyzer, .. } = &*self.0;
         let deadline = Instant::now().checked_add(*wait);
+        given.remove(GEMINIS_ARGUMENT);
         let choices = Choices::from_arguments(tool.name(), tool.arguments(), &given)?;
         let (dir, confined_to) = folders.resolve(choices.text(&catalog::PATH)).await?;
         let mut args = CargoArgs::parse_confined(choices.texts(&catalog::ARGS)).context("in `args`")?;
@@ -130,7 +134,9 @@ impl Server {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let implementation = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build()).with_server_info(implementation)
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(implementation)
+            .with_instructions(tools::instructions(&self.0.tools))
     }
 
     async fn list_tools(

@@ -110,6 +110,21 @@ impl Tool {
     }
 }
 
+/// Some hosts show only this and the tools' names, until the model asks for more.
+pub fn instructions(tools: &[Tool]) -> String {
+    let purpose = |tool: &Tool| match tool {
+        Tool::Check => Some("`check` for cargo check, clippy, build, doc or fmt"),
+        Tool::Fix => Some("`fix` to apply the fixes in a report"),
+        Tool::Test => Some("`test` for cargo test"),
+        Tool::Ready => Some("`ready` for all checks before a merge"),
+        Tool::Explain => Some("`explain` for an error code or a dependency's real API"),
+        Tool::Workspace => None,
+    };
+    let purposes: Vec<&str> = tools.iter().filter_map(purpose).collect();
+    let uses = if purposes.is_empty() { String::new() } else { format!(" Use {}.", purposes.join("; ")) };
+    format!("In Rust projects, prefer these tools to cargo in a shell: their reports are shorter.{uses}")
+}
+
 pub fn names(tools: &[Tool]) -> String {
     tools.iter().map(|tool| tool.name()).collect::<Vec<_>>().join(", ")
 }

@@ -19,6 +19,7 @@ mod formats;
 mod git_gate;
 mod growth;
 mod hook;
+mod hosts;
 mod limits;
 mod log;
 mod lsp;

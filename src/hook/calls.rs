@@ -1,0 +1,65 @@
+//! What a host's tool calls may have done to the sources.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::log::OrLog;
+use crate::workspace::{MANIFEST, is_rust};
+
+/// The hosts' tools that write no source, in lower case and without `_`. Skipping them only saves time.
+const READERS: &str = "read readfile readmanyfiles grep grepsearch glob ls list listdirectory lsp toolsearch webfetch \
+    websearch googlewebsearch todowrite writetodos updateplan viewimage";
+const PATCH_HEADERS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+/// With one of these, a call of ours may not show what the hook would.
+const NARROWING_ARGUMENTS: [&str; 7] = ["path", "checker", "args", "only", "files", "dry_run", "max_diagnostics"];
+
+#[derive(Default)]
+pub struct Effects {
+    /// The Rust files and manifests that the calls name, with links in their folders resolved.
+    pub edited: Vec<PathBuf>,
+    /// Whether one may have written files that it does not name, as a shell does.
+    pub has_unnamed: bool,
+    /// Whether the last that matters was a check of ours, so that the model has its report.
+    pub is_answered: bool,
+}
+
+impl Effects {
+    /// `calls` are in the order in which they ran.
+    pub fn of(calls: &[Value], cwd: &Path) -> Effects {
+        let mut effects = Effects::default();
+        for call in calls {
+            let (tool, input) = (call["tool_name"].as_str().unwrap_or_default(), &call["tool_input"]);
+            let plain_name = tool.to_lowercase().replace('_', "");
+            if READERS.split_whitespace().any(|reader| reader == plain_name) {
+                continue;
+            }
+            let file =
+                [&input["file_path"], &input["filePath"], &call["file_path"]].into_iter().find_map(Value::as_str);
+            let names = file.into_iter().chain(patched_files(input));
+            effects.edited.extend(names.filter_map(|name| edited_code(&cwd.join(name))));
+            effects.has_unnamed |= file.is_none();
+            effects.is_answered = is_whole_check(tool, input);
+        }
+        effects
+    }
+}
+
+/// Of a patch in the format that Codex and opencode have.
+fn patched_files(input: &Value) -> impl Iterator<Item = &str> {
+    let patch = [&input["command"], &input["patchText"], input].into_iter().find_map(Value::as_str).unwrap_or_default();
+    let name_in = |line| PATCH_HEADERS.iter().find_map(|header| str::strip_prefix(line, header));
+    patch.lines().filter_map(name_in).map(str::trim)
+}
+
+fn edited_code(file: &Path) -> Option<PathBuf> {
+    let dir = file.parent().filter(|_| is_rust(file) || file.ends_with(MANIFEST))?;
+    Some(dir.canonicalize().or_log("find the edited folder")?.join(file.file_name()?))
+}
+
+/// Each host puts the server's name before a tool's in its own way.
+fn is_whole_check(tool: &str, input: &Value) -> bool {
+    let own = tool.replace('-', "_").rsplit_once("cargo_diag_").map(|(_, own)| own.trim_start_matches('_').to_owned());
+    matches!(own.as_deref(), Some("check" | "fix" | "ready"))
+        && NARROWING_ARGUMENTS.iter().all(|name| input[name].is_null())
+}

@@ -1,0 +1,113 @@
+//! The hosts' own events and arguments. `scripts/test-hosts` has the real hosts send them.
+
+use serde_json::{Value, json};
+
+use crate::support::mcp::Mcp;
+use crate::support::*;
+
+fn send(project: &Project, name: &str, mut event: Value) -> Value {
+    (event["hook_event_name"], event["session_id"]) = (json!(name), json!("one"));
+    let answer = Project::feed(project.command(&["hook", "--format", "text"]), &event.to_string());
+    assert_eq!((answer.code, answer.err.as_str()), (0, ""));
+    serde_json::from_str(&answer.out).unwrap_or_default()
+}
+
+fn shell(project: &Project) -> Value {
+    send(project, "PostToolUse", json!({"tool_name": "Bash", "tool_input": {"command": "anything"}}))
+}
+
+#[test]
+fn a_patch_names_files_in_any_project() {
+    for header in ["Add File", "Update File", "Move to"] {
+        let project =
+            Project::empty().with("a/b/c/d/Cargo.toml", manifest("deep", "")).with("a/b/c/d/src/lib.rs", BROKEN);
+        let patch = format!("*** Begin Patch\r\n*** {header}: a/b/c/d/src/lib.rs\r\n*** End Patch");
+        assert_has(
+            send(&project, "PostToolUse", json!({"tool_name": "apply_patch", "tool_input": {"command": patch}})),
+            "E0308",
+        );
+    }
+}
+
+#[test]
+fn a_shell_command_costs_a_check_only_if_it_changed_a_source() {
+    let project = Project::lib("mod m;\n").with("src/m.rs", "").committed().counting_cargo();
+    send(&project, "SessionStart", json!({}));
+    project.write("notes.md", "text");
+    assert_eq!((shell(&project), project.checks_run()), (Value::Null, 1));
+    project.sh("mv src/m.rs src/other.rs");
+    assert_has(shell(&project), "E0583");
+    let runs = project.checks_run();
+    assert_eq!((shell(&project), project.checks_run()), (Value::Null, runs));
+    project.sh("cp src/other.rs src/m.rs && touch src/new.rs");
+    let news = shell(&project);
+    assert_has(&news, "compiles again");
+    assert_has(&news, "nothing compiles it: src/new.rs");
+}
+
+#[test]
+fn without_a_start_git_tells_whether_a_shell_has_edited() {
+    let project = Project::lib(BROKEN).committed();
+    assert_eq!(shell(&project), Value::Null);
+    project.write("src/lib.rs", format!("\n{BROKEN}"));
+    assert_has(shell(&project), "E0308");
+}
+
+#[test]
+fn a_check_of_ours_is_not_repeated_unless_it_was_narrowed() {
+    let project = Project::lib(CLEAN);
+    let batch = |source: &str, input: Value| {
+        project.write("src/lib.rs", source);
+        let edit = json!({"tool_name": "Edit", "tool_input": {"file_path": "src/lib.rs"}});
+        let check = json!({"tool_name": "mcp__plugin_cargo-diag_cargo-diag__check", "tool_input": input});
+        send(&project, "PostToolBatch", json!({"tool_calls": [edit, check]}))
+    };
+    assert_eq!(batch(BROKEN, json!({})), Value::Null);
+    assert_has(batch("fn f() { g() }", json!({"only": ["warning"]})), "E0425");
+}
+
+#[test]
+fn each_host_is_answered_in_its_own_form() {
+    let edit = json!({"tool_name": "replace", "tool_input": {"file_path": "src/lib.rs"}});
+    for (name, event, place) in [
+        ("AfterTool", edit, "/hookSpecificOutput/additionalContext"),
+        ("AfterAgent", json!({"stop_hook_active": false}), "/reason"),
+        ("afterFileEdit", json!({"file_path": "src/lib.rs"}), "/additional_context"),
+        ("stop", json!({"status": "completed", "loop_count": 0}), "/followup_message"),
+    ] {
+        assert_has(send(&Project::lib(BROKEN), name, event).pointer(place).unwrap(), "E0308");
+    }
+    assert_eq!(send(&Project::lib(BROKEN), "stop", json!({"status": "aborted"})), Value::Null);
+
+    // Nothing says that the model has heard the first.
+    let project = Project::lib(BROKEN);
+    send(&project, "afterFileEdit", json!({"file_path": "src/lib.rs"}));
+    assert_has(send(&project, "stop", json!({})), "E0308");
+}
+
+#[test]
+fn only_a_claude_code_that_is_known_to_go_on_gets_a_stop_as_context() {
+    for (version, session, is_block) in [("2-1-358", "one", false), ("2-1-99", "one", true), ("2-1-358", "outer", true)]
+    {
+        let project = Project::lib(BROKEN).with_env("AI_AGENT", format!("claude-code_{version}_harness"));
+        let reply = send(&project.with_env("CLAUDE_CODE_SESSION_ID", session), "Stop", json!({}));
+        assert_eq!((reply["decision"] == "block", reply["hookSpecificOutput"].is_null()), (is_block, is_block));
+    }
+}
+
+#[test]
+fn the_server_has_instructions_and_takes_the_argument_that_gemini_adds() {
+    let project = Project::lib(BROKEN);
+    let hello =
+        json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}});
+    let instructions = |flags| {
+        Mcp::without_handshake(&project, flags).request("initialize", hello.clone())["result"]["instructions"]
+            .to_string()
+    };
+    assert!(instructions(&[]).len() < 500 && instructions(&[]).contains("`ready`"));
+    assert_lacks(instructions(&["--disable-tool", "test"]), "`test`");
+
+    let mut server = Mcp::start(&project, &[]);
+    assert_eq!(server.poll("check", json!({"wait_for_previous": true}))["errors"], 1);
+    assert_has(server.call("check", json!({"wait_for_next": true})), "no argument `wait_for_next`");
+}
