@@ -104,7 +104,7 @@ def ready(subject: subjects.Subject) -> list[object]:
         subject.edit()
         return milliseconds(lambda: [shell(["cargo", *command.split()], root) for command in commands])
 
-    our_times, their_times = in_turns(8, ours, by_hand)
+    our_times, their_times = in_turns(20, ours, by_hand)
     ratio = spread(ratios(our_times, their_times), 2)
     return [subject.name, f"{len(wanted & codes)} of 5", spread(their_times), ratio, len(passing.encode())]
 

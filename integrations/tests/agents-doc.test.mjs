@@ -1,17 +1,16 @@
-// Every snippet in docs/agents.md, by the heading above it.
+// The snippets in docs/agents.md for which scripts/test-hosts has no real host, by the heading above them.
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import { test } from "node:test";
-import { parse as parseToml } from "smol-toml";
 
-import { assertHooksWork, assertKeys, assertServesMcp } from "./support/hosts.mjs";
-import { brokenProject, FIXED, readJson, readText } from "./support/project.mjs";
+import { assertKeys, assertServesMcp } from "./support/hosts.mjs";
+import { brokenProject, FIXED, readText } from "./support/project.mjs";
 
-function mcpConfiguration(parse, key, extraKeys = []) {
+function mcpConfiguration(key, extraKeys = []) {
   return async (snippet) => {
-    const configuration = parse(snippet);
+    const configuration = JSON.parse(snippet);
     assertKeys(configuration, [key]);
     const server = configuration[key]["cargo-diag"];
     assertKeys(server, ["command", "args", ...extraKeys]);
@@ -20,15 +19,20 @@ function mcpConfiguration(parse, key, extraKeys = []) {
   };
 }
 
-function pluginInstallation(snippet) {
-  const [, dir, id] = /^claude plugin marketplace add (\S+)\nclaude plugin install (\S+)\n$/.exec(snippet);
-  const marketplace = readJson(`${dir}/.claude-plugin/marketplace.json`);
-  assert.equal(id, `${marketplace.plugins[0].name}@${marketplace.name}`);
-}
-
-async function claudeMcpAdd(snippet) {
-  const [command, ...args] = /^claude mcp add --scope project cargo-diag -- (.+)\n$/.exec(snippet)[1].split(" ");
-  await assertServesMcp({ command, args });
+function cursorHooks(snippet) {
+  const { hooks } = JSON.parse(snippet);
+  const project = brokenProject();
+  const broken = fs.readFileSync(project.main);
+  const fire = (name, details) => {
+    const input = JSON.stringify({ hook_event_name: name, conversation_id: "test", workspace_roots: [project.dir], ...details });
+    return spawnSync(hooks[name][0].command, { shell: true, cwd: project.scratch, input, env: project.env, encoding: "utf8" }).stdout;
+  };
+  fs.writeFileSync(project.main, FIXED);
+  assert.equal(fire("sessionStart", {}), "");
+  fs.writeFileSync(project.main, broken);
+  assert.match(JSON.parse(fire("postToolUse", { tool_name: "Shell", tool_input: { command: "…" } })).additional_context, /E0384/);
+  assert.match(JSON.parse(fire("stop", { status: "completed", loop_count: 0 })).followup_message, /does not compile/);
+  assert.equal(fire("stop", { status: "completed", loop_count: 1 }), "");
 }
 
 function shellInstructions(snippet) {
@@ -37,21 +41,18 @@ function shellInstructions(snippet) {
   const commit = run("git init -q && git add . && git -c user.name=test -c user.email=test@test.invalid commit -qm start");
   assert.equal(commit.status, 0, commit.stderr);
   const outcomes = [...snippet.matchAll(/`(cargo diag[^`]*)`/g)].map(([, command]) => run(command));
-  assert.deepEqual(outcomes.map(({ status }) => status), [1, 1, 1, 0, 0]);
+  assert.deepEqual(outcomes.map(({ status }) => status), [1, 1, 1, 0, 1, 0]);
   for (const { stdout } of outcomes.filter(({ status }) => status === 1)) {
     assert.match(stdout, /^E0384 |"code":"E0384"/m);
   }
   assert.equal(fs.readFileSync(main, "utf8"), FIXED);
 }
 
+const REAL_HOSTS = ["Claude Code", "Codex", "Gemini CLI", "opencode"];
 const CHECKS = {
-  "Claude Code": [pluginInstallation, claudeMcpAdd],
-  Codex: [mcpConfiguration(parseToml, "mcp_servers", ["env_vars", "tool_timeout_sec"])],
-  Cursor: [mcpConfiguration(JSON.parse, "mcpServers")],
-  "VS Code": [mcpConfiguration(JSON.parse, "servers", ["type"])],
-  "Gemini CLI": [mcpConfiguration(JSON.parse, "mcpServers")],
+  Cursor: [mcpConfiguration("mcpServers"), cursorHooks],
+  "VS Code": [mcpConfiguration("servers", ["type"])],
   "An agent with only a shell": [shellInstructions],
-  "The hook": [(snippet) => assertHooksWork(JSON.parse(snippet))],
 };
 
 const sections = readText("docs/agents.md")
@@ -60,7 +61,7 @@ const sections = readText("docs/agents.md")
     heading: section.split("\n")[0],
     snippets: [...section.matchAll(/^```\w*\n(.*?)^```/gms)].map(([, snippet]) => snippet),
   }))
-  .filter(({ snippets }) => snippets.length > 0);
+  .filter(({ heading, snippets }) => snippets.length > 0 && !REAL_HOSTS.includes(heading));
 
 test("each snippet has a check, and each check a snippet", () => {
   assert.deepEqual(

@@ -1,12 +1,12 @@
 // Stands in for a host: starts a configured command on a broken crate, and asserts that it reports the error.
 
 import assert from "node:assert/strict";
-import { spawn, spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import readline from "node:readline";
 import { pathToFileURL } from "node:url";
 
-import { brokenProject, FIXED, writeFile } from "./project.mjs";
+import { brokenProject } from "./project.mjs";
 
 const TIMEOUT_MS = 120_000;
 
@@ -70,7 +70,7 @@ export async function assertServesMcp(launch) {
     send({ method: "notifications/initialized" });
     send({ id: 2, method: "tools/call", params: { name: "check", arguments: {} } });
     const { result } = await firstOf(messages, ({ id }) => id === 2);
-    assert.equal(JSON.parse(result.content[0].text).diagnostics[0].code, "E0384");
+    assert.match(result.content[0].text, /^E0384 |"code":"E0384"/m);
   });
 }
 
@@ -90,39 +90,4 @@ export async function assertServesLsp(launch) {
     const { params } = await firstOf(messages, ({ method }) => method === "textDocument/publishDiagnostics");
     assert.deepEqual([params.uri, params.diagnostics[0].code], [pathToFileURL(project.main).href, "E0384"]);
   });
-}
-
-/** @param {{ hooks: object }} settings In Claude Code's format. */
-export function assertHooksWork(settings) {
-  assertKeys(settings, ["hooks"]);
-  assertKeys(settings.hooks, ["SessionStart", "PostToolUse", "Stop"]);
-  const project = brokenProject();
-  const fire = (name, details) => {
-    const [group] = settings.hooks[name];
-    assertKeys(group, ["hooks"], ["matcher"]);
-    assert.match(details.tool_name ?? "", new RegExp(`^(${group.matcher ?? ""})$`));
-    const [hook] = group.hooks;
-    assertKeys(hook, ["type", "command", "timeout"]);
-    assert.equal(hook.type, "command");
-    const input = JSON.stringify({ session_id: "test", cwd: project.dir, hook_event_name: name, ...details });
-    const options = { shell: true, input, env: project.env, encoding: "utf8", timeout: hook.timeout * 1000 };
-    const { status, stdout, stderr } = spawnSync(hook.command, options);
-    assert.deepEqual({ status, stderr }, { status: 0, stderr: "" });
-    return stdout;
-  };
-  const edit = (tool) => fire("PostToolUse", { tool_name: tool, tool_input: { file_path: project.main } });
-
-  const { hookSpecificOutput } = JSON.parse(edit("Edit"));
-  assert.equal(hookSpecificOutput.hookEventName, "PostToolUse");
-  assert.match(hookSpecificOutput.additionalContext, /E0384/);
-  const { decision, reason } = JSON.parse(fire("Stop", { stop_hook_active: false }));
-  assert.equal(decision, "block");
-  assert.match(reason, /does not compile/);
-  assert.equal(fire("Stop", { stop_hook_active: true }), "");
-
-  writeFile(project.main, FIXED);
-  assert.match(edit("Write"), /the code compiles again/);
-  assert.equal(edit("Write"), "");
-  assert.equal(fire("SessionStart", { source: "compact" }), "");
-  assert.equal(fire("Stop", { stop_hook_active: false }), "");
 }
