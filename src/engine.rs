@@ -15,10 +15,10 @@ use crate::explain;
 use crate::fix::{self, Fixer};
 use crate::options::{Call, CargoArgs, Job, Repair, Spelling};
 use crate::report::{self, Extras, Report};
-use crate::runs::{Outcome, Scheduler, Update, Watch};
+use crate::runs::{self, Outcome, Scheduler, Update, Watch};
 use crate::syntax::Parser;
-use crate::tasks::blocking;
-use crate::workspace::{Members, MissingFiles, WorkspaceState, find_changed_lines, resolve_filter};
+use crate::tasks::{blocking, guarded};
+use crate::workspace::{Members, MissingFiles, Unsaved, WorkspaceState, find_changed_lines, resolve_filter};
 
 pub struct Engine {
     pub parser: Arc<Parser>,
@@ -102,6 +102,17 @@ impl Engine {
             }
         });
         Watch::start(&self.scheduler, job, Some(sender))
+    }
+
+    /// Checks the workspace as it would be with these texts saved. `tell` hears of the run while it lasts.
+    pub async fn check_unsaved(
+        &self,
+        job: &Job,
+        unsaved: Unsaved,
+        tell: &(dyn Fn(Update) + Sync),
+    ) -> Result<Arc<Outcome>> {
+        let outcome = guarded(runs::check_unsaved(&self.scheduler, &self.parser, job, unsaved, tell)).await?;
+        Ok(self.enricher.enrich(outcome.into(), job).await)
     }
 
     async fn report(&self, outcome: &Outcome, filter: &Filter, call: &Call<'_>, mut extras: Extras) -> Report {

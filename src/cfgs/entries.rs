@@ -31,6 +31,7 @@ pub async fn condition(site: &Site, member: &Package, configuration: &Configurat
                 kept.push(part.clone());
             }
         }
+        kept.sort();
         // On several platforms, each part may have held on another.
         texts.push(if kept.is_empty() { way.condition.clone() } else { Predicate::all(kept) }.to_string());
     }

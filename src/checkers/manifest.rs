@@ -24,17 +24,36 @@ impl<'a> Manifest<'a> {
         self.source.span(self.document.get("package")?.get("name")?.span()?)
     }
 
-    /// The first place where this key names a dependency.
-    pub fn dependency(&self, key: &str) -> Option<Span> {
-        self.source.span(self.declarations(key, SECTIONS).first()?.0.span()?)
+    /// The first place where this key names a dependency, or else where a package of this name is taken under another.
+    pub fn dependency(&self, name: &str) -> Option<Span> {
+        self.source.span(self.entries_for(name).first()?.0.span()?)
+    }
+
+    pub fn path_of(&self, name: &str) -> Option<&str> {
+        self.entries_for(name).into_iter().find_map(|(_, entry)| entry.get("path")?.as_str())
+    }
+
+    /// The workspace's own come last.
+    fn entries_for(&self, name: &str) -> Vec<(&Key, &Item)> {
+        let shared = self.document.get("workspace").and_then(|workspace| workspace.get(SECTIONS[0])?.as_table_like());
+        let tables: Vec<&dyn TableLike> = self.tables(SECTIONS).into_iter().chain(shared).collect();
+        let renamed = tables.iter().flat_map(|table| {
+            let is_it = |(_, entry): &(&str, &Item)| entry.get("package").and_then(Item::as_str) == Some(name);
+            table.iter().filter(is_it).filter_map(|(key, _)| table.get_key_value(key)).collect::<Vec<_>>()
+        });
+        tables.iter().filter_map(|table| table.get_key_value(name)).chain(renamed).collect()
     }
 
     fn declarations(&self, key: &str, sections: &[&str]) -> Vec<(&Key, &Item)> {
+        self.tables(sections).into_iter().filter_map(|table| table.get_key_value(key)).collect()
+    }
+
+    fn tables(&self, sections: &[&str]) -> Vec<&dyn TableLike> {
         let platforms = self.document.get("target").and_then(Item::as_table_like).into_iter().flat_map(TableLike::iter);
         let owners: Vec<&Item> =
             std::iter::once(self.document.as_item()).chain(platforms.map(|(_, table)| table)).collect();
         let tables = sections.iter().flat_map(|section| owners.iter().filter_map(move |owner| owner.get(section)));
-        tables.filter_map(|table| table.as_table_like()?.get_key_value(key)).collect()
+        tables.filter_map(Item::as_table_like).collect()
     }
 
     /// Also takes it out of the features. `None` if the result would not be TOML.

@@ -171,6 +171,14 @@ pub fn is_delimiter_clue(label: &str) -> bool {
     label.contains("might not be properly closed") || label.contains("different indentation")
 }
 
+pub fn is_unclosed_delimiter(label: &str) -> bool {
+    label == "unclosed delimiter"
+}
+
+pub fn is_about_delimiters(message: &str) -> bool {
+    message.contains("unclosed delimiter") || message.contains("closing delimiter")
+}
+
 pub fn blames_arguments(label: &str) -> bool {
     label.starts_with("arguments to this ")
 }

@@ -10,11 +10,11 @@ use crate::cfgs::survey_of_text;
 use crate::checkers::replay::{self, Program};
 use crate::diagnostic::{Filter, Findings, SourceFile};
 use crate::enrich::dependencies::{Addition, Change, edits_for};
-use crate::lsp::Drift;
+use crate::lsp::{CodeDrift, Drift};
 use crate::options::{Budget, Format, Spelling, View};
 use crate::report::{self, Extras, format};
 use crate::syntax::library::{self, Crate};
-use crate::syntax::{comments, gates, header_at, included_paths, named_items, scan};
+use crate::syntax::{Extent, comments, gates, header_at, included_paths, named_items, scan, unpaired_quote};
 use crate::text::acts_on_terminal;
 
 /// `target` names a folder of `fuzz/seeds`.
@@ -87,12 +87,15 @@ fn manifest(text: &str) {
 fn positions(text: &str) {
     let (old, new) = text.split_once('\0').unwrap_or((text, ""));
     let drift = Drift::between(old, new);
+    let code_drift = CodeDrift::between(old, new);
+    unpaired_quote(old);
     let indexes =
         [Encoding::Utf8, Encoding::Utf16, Encoding::Utf32].map(|encoding| PositionMap::of_editor(old.into(), encoding));
     let source = SourceFile::new("a.rs", old.to_owned());
     for (offset, c) in old.char_indices() {
         let range = offset..offset + c.len_utf8();
         assert!(drift.follow(&range).is_none_or(|moved| new[moved] == old[range.clone()]));
+        assert!(code_drift.follow(&range, Extent::WithoutBody).is_none_or(|moved| new.get(moved).is_some()));
         drift.has_insertion(offset, &old[range.clone()], new);
         if let Some(span) = source.span(range) {
             span.holds_in(new);

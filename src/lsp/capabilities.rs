@@ -37,13 +37,12 @@ impl EditorCapabilities {
 
 /// Ours, with those of the rust-analyzer behind us, or null.
 pub fn of_server(encoding: Encoding, of_analyzer: &Value) -> Value {
-    let quick_fixes =
-        CodeActionOptions { code_action_kinds: Some(vec![CodeActionKind::QUICKFIX]), ..Default::default() };
-    let least = ServerCapabilities {
-        code_action_provider: Some(quick_fixes.into()),
-        hover_provider: Some(true.into()),
-        ..Default::default()
-    };
+    let mut kinds = vec![CodeActionKind::QUICKFIX, CodeActionKind::SOURCE_FIX_ALL];
+    let theirs = of_analyzer["codeActionProvider"]["codeActionKinds"].as_array().into_iter().flatten();
+    kinds
+        .extend(theirs.filter_map(Value::as_str).filter(|kind| *kind != "quickfix").map(|kind| kind.to_owned().into()));
+    let actions = CodeActionOptions { code_action_kinds: Some(kinds), ..Default::default() };
+    let least = ServerCapabilities { hover_provider: Some(true.into()), ..Default::default() };
     let sync = TextDocumentSyncOptions {
         open_close: Some(true),
         change: Some(TextDocumentSyncKind::INCREMENTAL),
@@ -53,6 +52,7 @@ pub fn of_server(encoding: Encoding, of_analyzer: &Value) -> Value {
     let folders =
         WorkspaceFoldersServerCapabilities { supported: Some(true), change_notifications: Some(OneOf::Left(true)) };
     let required = ServerCapabilities {
+        code_action_provider: Some(actions.into()),
         position_encoding: Some(encoding.name().into()),
         text_document_sync: Some(sync.into()),
         workspace: Some(WorkspaceServerCapabilities { workspace_folders: Some(folders), file_operations: None }),

@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use lsp_types::notification::{Notification, Progress, ShowMessage};
+use lsp_types::notification::{LogMessage, Notification, Progress, ShowMessage};
 use lsp_types::{
-    MessageType, ProgressParams, ProgressParamsValue, ProgressToken, ShowMessageParams, WorkDoneProgress,
-    WorkDoneProgressEnd,
+    LogMessageParams, MessageType, ProgressParams, ProgressParamsValue, ProgressToken, ShowMessageParams,
+    WorkDoneProgress, WorkDoneProgressEnd,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -15,6 +15,7 @@ use tower_lsp::jsonrpc::{Error, ErrorCode, Id, Request};
 
 use crate::log::OrLog;
 use crate::tasks::lock;
+use crate::text::printable;
 
 /// The way to answer one request. If it is dropped, the editor gets an error.
 pub struct Reply(pub oneshot::Sender<Result<Value, Error>>);
@@ -89,6 +90,10 @@ impl Editor {
             message.clone_into(&mut last);
             self.notify::<ShowMessage>(ShowMessageParams { typ, message: format!("cargo-diag: {message}") });
         }
+    }
+
+    pub fn log(&self, message: &str) {
+        self.notify::<LogMessage>(LogMessageParams { typ: MessageType::INFO, message: printable(message).into() });
     }
 
     pub fn progress(&self, token: ProgressToken, step: WorkDoneProgress) {

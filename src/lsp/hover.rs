@@ -58,8 +58,7 @@ impl Explanations {
 
     /// `other` is rust-analyzer's hover at the same spot, or null.
     pub async fn hover(&self, hovered: Hovered, dir: &Path, other: &Value, is_markdown: bool) -> Hover {
-        let mut sections: Vec<String> =
-            other["contents"]["value"].as_str().or(other["contents"].as_str()).map(str::to_owned).into_iter().collect();
+        let mut sections = Vec::new();
         let mut explained: Vec<&String> = Vec::new();
         for (code, message) in &hovered.marks {
             let title = code.as_ref().map_or(message.clone(), |code| format!("{code}: {message}"));
@@ -70,6 +69,8 @@ impl Explanations {
             }
             sections.push(section);
         }
+        // An item's documentation may run to many screens, so it comes last.
+        sections.extend(other["contents"]["value"].as_str().or(other["contents"].as_str()).map(str::to_owned));
         let kind = if is_markdown { MarkupKind::Markdown } else { MarkupKind::PlainText };
         let contents = HoverContents::Markup(MarkupContent { kind, value: sections.join("\n\n---\n\n") });
         Hover { contents, range: Some(lsp_types::Range::deserialize(&other["range"]).unwrap_or(hovered.range)) }

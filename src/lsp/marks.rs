@@ -8,7 +8,8 @@ use std::sync::Arc;
 use lsp_types::{CodeDescription, DiagnosticSeverity, DiagnosticTag, NumberOrString, Url};
 
 use super::documents::real_path;
-use crate::diagnostic::{Diagnostic, Level, Problem, Reporter, Safety, SourceFile, Span, Text, documentation_url};
+use super::{delimiters, titles};
+use crate::diagnostic::{Diagnostic, Level, Problem, Reporter, SourceFile, Span, Text, documentation_url};
 use crate::runs::Outcome;
 use crate::text::{bom_length, clip, without_bom};
 
@@ -51,6 +52,8 @@ pub struct Mark {
     pub diagnostic: lsp_types::Diagnostic,
     pub related: Vec<(Anchor, String)>,
     pub fixes: Vec<QuickFix>,
+    /// Whether it is about a missing bracket or quote.
+    pub is_unbalanced: bool,
 }
 
 impl Mark {
@@ -77,12 +80,20 @@ struct Marker<'a> {
     sources: HashMap<Text, Option<CheckedFile>>,
 }
 
-/// At most `limit` marks, errors first.
-pub fn of(outcome: &Outcome, limit: usize) -> Vec<Mark> {
+/// At most `limit` marks of the wanted places, errors first.
+pub fn of(outcome: &Outcome, limit: usize, is_wanted: impl Fn(&Diagnostic) -> bool) -> Vec<Mark> {
     let problems = outcome.findings.problems.iter();
     let mut places: Vec<_> =
         problems.flat_map(|problem| problem.places.iter().map(move |place| (place, problem))).collect();
+    places.retain(|(place, _)| is_wanted(place));
     places.sort_by_key(|(place, _)| (place.level, *place));
+
+    // One missing bracket or quote is one mistake, whatever the compiler makes of the rest of its file.
+    let file_of = |place: &'_ Diagnostic| place.span.as_ref().map(|span| span.file.clone());
+    let unbalanced = places.iter().rev().map(|(place, _)| *place).filter(|place| delimiters::is_unbalanced(place));
+    let first_by_file: HashMap<_, &Diagnostic> = unbalanced.map(|place| (file_of(place), place)).collect();
+    places.retain(|(place, _)| first_by_file.get(&file_of(place)).is_none_or(|first| std::ptr::eq(*first, *place)));
+
     let mut marker = Marker { outcome, sources: HashMap::new() };
     let mut marks = Vec::new();
     for (place, problem) in places {
@@ -111,14 +122,27 @@ impl Marker<'_> {
         Some(Anchor { path: path.clone(), text: text.clone(), bytes })
     }
 
+    /// To be asked after [`Marker::anchor`].
+    fn knows(&self, span: &Span) -> bool {
+        self.sources.get(&span.file).is_some_and(Option::is_some)
+    }
+
     fn mark(&mut self, diagnostic: &Diagnostic, problem: &Problem) -> Option<Mark> {
         let mut lines = vec![diagnostic.message.to_string()];
         lines.extend(diagnostic.useful_label().map(|label| label.to_string()));
         lines.extend(diagnostic.under.first().map(|flags| format!("under {flags}")));
-        let anchor = match diagnostic.span.as_ref().map(|span| (span, self.anchor(span))) {
+        let is_unbalanced = delimiters::is_unbalanced(diagnostic);
+        let anchor = match delimiters::likely_span(diagnostic).map(|span| (span, self.anchor(span))) {
+            Some((_, Some(anchor))) if is_unbalanced => {
+                Anchor { bytes: delimiters::visible_bytes(diagnostic, &anchor.text, anchor.bytes.clone()), ..anchor }
+            }
             Some((_, Some(anchor))) => anchor,
             // The file has moved on since, and the check of its new text is coming.
             Some((span, None)) if self.outcome.is_outdated(span) => return None,
+            // Such as the end of a file, which is on no line. It still belongs in that file.
+            Some((span, None)) if !span.foreign && span.exact && self.knows(span) => {
+                self.anchor(&Span::point(span.file.clone(), span.start.line, 0))?
+            }
             // A failure without a file to show it in must still be seen.
             unplaced => {
                 lines.extend(unplaced.map(|(span, _)| format!("at {span}")));
@@ -162,6 +186,7 @@ impl Marker<'_> {
         Some(Mark {
             anchor,
             related,
+            is_unbalanced,
             fixes: self.fixes(diagnostic, problem),
             diagnostic: lsp_types::Diagnostic {
                 severity: Some(if diagnostic.level == Level::Error {
@@ -183,22 +208,20 @@ impl Marker<'_> {
 
     fn fixes(&mut self, diagnostic: &Diagnostic, problem: &Problem) -> Vec<QuickFix> {
         let findings = &self.outcome.findings;
-        let own = problem.repairs.iter().chain(diagnostic.fixes()).filter(|suggestion| findings.may_apply(suggestion));
-        let fixes = own.filter_map(|suggestion| {
+        let own: Vec<_> = problem
+            .repairs
+            .iter()
+            .chain(diagnostic.fixes())
+            .filter(|suggestion| findings.may_apply(suggestion))
+            .collect();
+        let fixes = own.iter().filter_map(|suggestion| {
             let edits = suggestion
                 .edits
                 .iter()
                 .map(|edit| Some((self.anchor(&edit.span)?, edit.new.clone())))
                 .collect::<Option<_>>()?;
-            // Alternatives share their help, so the title needs the new text to tell them apart.
-            let new: Vec<&str> = suggestion.edits.iter().flat_map(|edit| edit.new.split_whitespace()).collect();
-            let shown = if new.is_empty() { String::new() } else { format!(": `{}`", clip(&new.join(" "), 60)) };
-            let caveat = if suggestion.safety == Safety::HasPlaceholders { " (with placeholders)" } else { "" };
-            Some(QuickFix {
-                title: format!("{}{shown}{caveat}", suggestion.title()),
-                is_preferred: findings.is_auto(problem, diagnostic, suggestion),
-                edits,
-            })
+            let is_preferred = findings.is_auto(problem, diagnostic, suggestion);
+            Some(QuickFix { title: titles::of(suggestion, &own), is_preferred, edits })
         });
         fixes.collect()
     }

@@ -50,6 +50,7 @@ pub fn take(server: &mut ServerState, method: &str, params: &Value) {
         }
         DidSaveTextDocument::METHOD => {
             server.arrange_projects();
+            server.follow_buffers();
             server.projects.watches().for_each(Watch::ask);
         }
         DidChangeWatchedFiles::METHOD => server.projects.watches().for_each(Watch::nudge),
@@ -71,6 +72,7 @@ fn parsed<N: Notification>(params: &Value) -> Option<N::Params> {
 
 fn after_edit(server: &mut ServerState, file: Option<PathBuf>) {
     let Some(file) = file else { return };
+    server.follow_buffers();
     server.publish(Some(&file));
     if let Some(bridge) = &mut server.bridge {
         bridge.pull_soon();

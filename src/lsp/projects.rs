@@ -1,37 +1,22 @@
 //! The cargo workspaces that the editor has open, each checked again whenever it changes.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use lsp_types::request::WorkDoneProgressCreate;
-use lsp_types::{
-    MessageType, ProgressToken, WorkDoneProgress, WorkDoneProgressBegin, WorkDoneProgressCreateParams,
-    WorkDoneProgressReport,
-};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::documents::{Documents, Folder};
 use super::editor::Editor;
-use super::marks::{self, Mark};
+use super::live::{self, LiveCheck};
+use super::marks::Mark;
+use super::project::Project;
 use super::settings::EditorSettings;
 use crate::engine::Engine;
 use crate::log::OrLog;
 use crate::options::Job;
-use crate::runs::{Outcome, Update, Watch};
+use crate::runs::{Update, Watch};
 use crate::workspace::{is_rust, projects_at};
-
-struct Project {
-    /// Tells this watch's updates from those of one that it replaced.
-    generation: u64,
-    job: Job,
-    watch: Watch,
-    outcome: Option<Arc<Outcome>>,
-    marks: Vec<Mark>,
-    /// How many places the limit left without a mark.
-    unmarked: usize,
-    progress: Option<ProgressToken>,
-}
 
 pub struct Projects {
     engine: Arc<Engine>,
@@ -67,7 +52,7 @@ impl Projects {
                 continue;
             };
             // Until a project around it has been checked, its members are not known.
-            let may_cover = |dir: &PathBuf| match self.by_dir.get(dir).and_then(|project| project.outcome.as_ref()) {
+            let may_cover = |dir: &PathBuf| match self.by_dir.get(dir).and_then(|project| project.saved.as_ref()) {
                 Some(outcome) => outcome.covers(&package),
                 None => package.starts_with(dir) || dir.starts_with(&package),
             };
@@ -81,24 +66,62 @@ impl Projects {
             let job = Job::new(dir.clone(), settings.checker, settings.args.clone());
             let project = match earlier.remove(&dir) {
                 Some(project) if project.job == job => project,
-                Some(project) => Project { marks: project.marks, progress: project.progress, ..self.start(job) },
+                Some(earlier) => {
+                    let mut project = self.start(job);
+                    (project.marks, project.progress) = (earlier.marks, earlier.progress);
+                    project
+                }
                 None => self.start(job),
             };
             self.by_dir.insert(dir, project);
-        }
-        for project in earlier.values_mut() {
-            project.end_progress(&self.editor);
         }
     }
 
     fn start(&mut self, job: Job) -> Project {
         self.generations += 1;
-        let (generation, updates) = (self.generations, self.updates.clone());
-        let listener = move |update| {
-            updates.send((generation, update)).or_log("pass on a check's update");
-        };
-        let watch = self.engine.watch(job.clone(), listener);
-        Project { generation, job, watch, outcome: None, marks: Vec::new(), unmarked: 0, progress: None }
+        let watch = self.engine.watch(job.clone(), listener(self.generations, &self.updates));
+        Project::new(self.generations, job, watch, self.editor.clone())
+    }
+
+    /// Brings the checks of unsaved text in line with the buffers. A project's files have changed if its watch is `after`.
+    pub fn follow_buffers(&mut self, documents: &Documents, settings: &EditorSettings, after: Option<u64>) -> bool {
+        let mut has_moved_marks = false;
+        for project in self.by_dir.values_mut() {
+            let Some(saved) = project.saved.clone() else { continue };
+            let is_new_on_disk = after == Some(project.generation);
+            let is_wanted = settings.is_live && saved.state.workspace.rejection.is_none();
+            let unsaved = if is_wanted { live::unsaved(documents, &saved) } else { Default::default() };
+            if !unsaved.is_empty() {
+                if is_new_on_disk || project.live.as_ref().is_none_or(|live| live.unsaved != unsaved) {
+                    self.generations += 1;
+                    let (job, listener) = (project.job.clone(), listener(self.generations, &self.updates));
+                    project.live =
+                        Some(LiveCheck::after_pause(self.engine.clone(), job, unsaved, self.generations, listener));
+                }
+                // Until the first answer about the buffers, that about the files is the best there is.
+                if is_new_on_disk && project.shown.is_none() {
+                    project.show(saved, settings.max_diagnostics);
+                }
+                continue;
+            }
+            let was_live = project.live.take().is_some();
+            let is_current = || {
+                documents.open.iter().all(|(file, open)| {
+                    saved.state.snapshot.hash(file).is_none() || saved.has_checked(file, &open.text)
+                })
+            };
+            if is_new_on_disk || (was_live && (!is_wanted || is_current())) {
+                project.show(saved, settings.max_diagnostics);
+                has_moved_marks = true;
+            } else if was_live {
+                // The buffers were saved, and the marks hold until the files have been checked.
+                project.watch.ask();
+            }
+            if was_live && !is_new_on_disk {
+                project.progress.end();
+            }
+        }
+        has_moved_marks
     }
 
     pub fn stop(&mut self) {
@@ -107,17 +130,22 @@ impl Projects {
 
     /// Stops watching what lies in these folders.
     pub fn forget(&mut self, folders: &[Folder]) {
-        let gone = self.by_dir.extract_if(.., |dir, _| folders.iter().any(|folder| dir.starts_with(&folder.real)));
-        for (_, mut project) in gone {
-            project.end_progress(&self.editor);
-        }
+        self.by_dir.retain(|dir, _| !folders.iter().any(|folder| dir.starts_with(&folder.real)));
     }
 
     /// Comes after the marks, so that an editor that sees the end has them all.
     pub fn end_progress(&mut self, generation: u64) {
-        for project in self.by_dir.values_mut().filter(|project| project.generation == generation) {
-            project.end_progress(&self.editor);
+        if let Some((project, _)) = self.of_generation(generation) {
+            project.progress.end();
         }
+    }
+
+    /// The project whose watch or check of unsaved text this is, and whether it is the latter.
+    fn of_generation(&mut self, generation: u64) -> Option<(&mut Project, bool)> {
+        self.by_dir.values_mut().find_map(|project| {
+            let is_live = project.live.as_ref().is_some_and(|live| live.generation == generation);
+            (is_live || project.generation == generation).then_some((project, is_live))
+        })
     }
 
     pub fn watches(&self) -> impl Iterator<Item = &Watch> {
@@ -127,30 +155,18 @@ impl Projects {
     /// Marks each project's last outcome again, under a new limit.
     pub fn mark_again(&mut self, limit: usize) {
         for project in self.by_dir.values_mut() {
-            project.mark(limit);
+            if let Some(shown) = project.shown.clone() {
+                project.show(shown, limit);
+            }
         }
     }
 
     pub fn take(&mut self, generation: u64, update: Update, limit: usize) {
-        let Some(project) = self.by_dir.values_mut().find(|project| project.generation == generation) else { return };
-        match update {
-            Update::Activity(activity) if self.shows_progress => project.report_progress(&activity, &self.editor),
-            Update::Activity(_) | Update::Started => {}
-            Update::Partial(outcome) => {
-                // A file keeps its marks until the run has news of it, or ends.
-                let found = marks::of(&outcome, limit);
-                let files: HashSet<_> = found.iter().map(|mark| mark.anchor.path.clone()).collect();
-                project.marks.retain(|mark| !files.contains(&mark.anchor.path));
-                project.marks.extend(found);
-            }
-            Update::Done(result) => {
-                (project.marks, project.unmarked) = (Vec::new(), 0);
-                if let Err(error) = &result {
-                    self.editor.show(MessageType::ERROR, &format!("{error:#}"));
-                }
-                project.outcome = result.ok();
-                project.mark(limit);
-            }
+        let (editor, shows_progress) = (self.editor.clone(), self.shows_progress);
+        match (self.of_generation(generation), update) {
+            (Some((project, _)), Update::Activity(activity)) if shows_progress => project.progress.report(&activity),
+            (Some((project, is_live)), update) => project.take(update, is_live, limit, &editor),
+            (None, _) => {}
         }
     }
 
@@ -165,7 +181,7 @@ impl Projects {
 
     /// Whether cargo has passed this very text. `None` until it has said anything.
     pub fn has_passed(&self, file: &Path, text: &str) -> Option<bool> {
-        let mut outcomes = self.by_dir.values().filter_map(|project| project.outcome.as_ref()).peekable();
+        let mut outcomes = self.by_dir.values().filter_map(|project| project.shown.as_ref()).peekable();
         outcomes.peek()?;
         Some(outcomes.any(|outcome| outcome.has_passed(file) && outcome.has_checked(file, text)))
     }
@@ -176,29 +192,9 @@ impl Projects {
     }
 }
 
-impl Project {
-    fn mark(&mut self, limit: usize) {
-        let Some(outcome) = &self.outcome else { return };
-        self.marks = marks::of(outcome, limit);
-        self.unmarked = outcome.findings.diagnostics().count().saturating_sub(limit);
-    }
-
-    fn report_progress(&mut self, activity: &str, editor: &Editor) {
-        let message = Some(activity.to_owned());
-        if let Some(token) = self.progress.clone() {
-            return editor
-                .progress(token, WorkDoneProgress::Report(WorkDoneProgressReport { message, ..Default::default() }));
-        }
-        let token = ProgressToken::String(format!("cargo-diag/check/{}", editor.next_number()));
-        editor.request::<WorkDoneProgressCreate>(WorkDoneProgressCreateParams { token: token.clone() });
-        let begin = WorkDoneProgressBegin { title: "cargo diag".to_owned(), message, ..Default::default() };
-        editor.progress(token.clone(), WorkDoneProgress::Begin(begin));
-        self.progress = Some(token);
-    }
-
-    fn end_progress(&mut self, editor: &Editor) {
-        if let Some(token) = self.progress.take() {
-            editor.end_progress(token);
-        }
+fn listener(generation: u64, updates: &UnboundedSender<(u64, Update)>) -> impl Fn(Update) + Send + Sync + use<> {
+    let updates = updates.clone();
+    move |update| {
+        updates.send((generation, update)).or_log("pass on a check's update");
     }
 }

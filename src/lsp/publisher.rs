@@ -77,6 +77,8 @@ impl Publisher {
         let (analyzed, document) = (self.analyzed.get(path)?, documents.open.get(path)?);
         let (drift, lines) = files.drift(path, &analyzed.text)?;
         let is_overruled = projects.has_passed(path, &document.text).unwrap_or(!document.was_edited);
+        // What follows a missing bracket or quote is nonsense to any parser.
+        let is_overruled = is_overruled || marks.iter().any(|current| current.mark.is_unbalanced);
         let known: Vec<_> = marks.iter().map(|current| (current.mark.level(), current.bytes.clone())).collect();
         let mut added = Vec::new();
         for mut found in analyzed.diagnostics.iter().cloned() {

@@ -58,7 +58,7 @@ fn code_actions(server: &mut ServerState, id: &Value, params: Value, reply: Repl
     let Ok(asked) = CodeActionParams::deserialize(&params) else {
         return reply.error(ErrorCode::InvalidParams, "these are not the parameters of a code action request");
     };
-    let own = actions::quick_fixes(&asked, &server.marks(), &server.documents, server.capabilities.has_versioned_edits);
+    let own = actions::of(&asked, &server.marks(), &server.documents, server.capabilities.has_versioned_edits);
     let (edits, edits_before) = (server.documents.edits.clone(), server.documents.edits.get());
     forward(server, !own.is_empty(), id, CodeActionRequest::METHOD, params, move |response| {
         // rust-analyzer also fails a request when its own state moves on, which leaves ours good.

@@ -13,13 +13,21 @@ pub struct EditorSettings {
     pub checker: Option<CheckerName>,
     pub args: CargoArgs,
     pub max_diagnostics: usize,
+    /// Whether unsaved text is checked too.
+    pub is_live: bool,
     /// Every key that is not ours.
     pub analyzer: Value,
 }
 
 impl EditorSettings {
     pub fn new(max_diagnostics: usize) -> EditorSettings {
-        EditorSettings { checker: None, args: CargoArgs::default(), max_diagnostics, analyzer: json!({}) }
+        EditorSettings {
+            checker: None,
+            args: CargoArgs::default(),
+            max_diagnostics,
+            is_live: false,
+            analyzer: json!({}),
+        }
     }
 
     /// These settings with those that `given` sets, directly or under our section's name.
@@ -35,6 +43,7 @@ impl EditorSettings {
                     let limit = value.as_u64().context("`maxDiagnostics` must be a whole number, 0 or more")?;
                     settings.max_diagnostics = limit.try_into().unwrap_or(usize::MAX);
                 }
+                "live" => settings.is_live = value.as_bool().context("`live` must be true or false")?,
                 "rust-analyzer" => overlay(&mut settings.analyzer, value),
                 _ => overlay(&mut settings.analyzer, &json!({key: value})),
             }

@@ -98,7 +98,15 @@ impl ServerState {
         self.settings = settings;
         self.projects.mark_again(self.settings.max_diagnostics);
         self.arrange_projects();
+        self.follow_buffers();
         self.publish(None);
+    }
+
+    /// After the buffers or the files may have changed.
+    pub fn follow_buffers(&mut self) {
+        if self.projects.follow_buffers(&self.documents, &self.settings, None) {
+            self.publish(None);
+        }
     }
 
     pub fn take_response(&mut self, response: Value) {
@@ -117,6 +125,7 @@ impl ServerState {
         let is_done = matches!(update, Update::Done(_));
         self.projects.take(generation, update, self.settings.max_diagnostics);
         if is_done {
+            self.projects.follow_buffers(&self.documents, &self.settings, Some(generation));
             self.arrange_projects();
         }
         if moves_marks {

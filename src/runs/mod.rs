@@ -11,10 +11,12 @@ mod stale_lock;
 mod steps;
 mod ticket;
 mod unchecked;
+mod unsaved;
 mod watch;
 
 pub use outcome::Outcome;
 pub use scheduler::Scheduler;
 pub use steps::check_mirror;
 pub use ticket::{check, check_with_filter, expiry};
+pub use unsaved::check_unsaved;
 pub use watch::{Update, Watch};

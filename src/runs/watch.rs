@@ -172,7 +172,7 @@ impl WatchLoop {
 }
 
 /// Each partial result holds all earlier ones, so a flood is told only when it has doubled.
-fn is_worth_telling(found: usize, told: usize) -> bool {
+pub fn is_worth_telling(found: usize, told: usize) -> bool {
     const FEW: usize = 100;
     found > told && (told < FEW || found >= 2 * told)
 }

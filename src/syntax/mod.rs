@@ -17,6 +17,7 @@ mod references;
 mod scan;
 mod search;
 mod signatures;
+mod statements;
 
 pub use gates::{Gate, comments, gates};
 pub use header::header_at;
@@ -27,3 +28,4 @@ pub use parser::{OUTLINE_COMMAND, Parser, serve_outline};
 pub use scan::{Token, scan};
 pub use search::{ParsedFile, files_defining};
 pub use signatures::{Kinship, Reach, Signature, signatures};
+pub use statements::{Extent, Statements, unpaired_quote, without_comments};

@@ -25,6 +25,6 @@ pub use members::{Member, Members};
 pub use metadata::{TargetKind, Workspace, cannot_start_cargo, dir_of};
 pub use mirror::{Content, Mirror, Overlay, Reflection, differences_from};
 pub use ownership::unmapped;
-pub use snapshot::{Inputs, Snapshot};
+pub use snapshot::{Inputs, Snapshot, Unsaved};
 pub use stamp::{Stamp, content_hash, hash_of};
 pub use state::{StateCache, WorkspaceState};

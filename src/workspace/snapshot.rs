@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::files::{
@@ -31,6 +32,9 @@ pub struct Inputs {
     pub files: BTreeSet<PathBuf>,
 }
 
+/// An editor's text for each of some files.
+pub type Unsaved = BTreeMap<PathBuf, Arc<str>>;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Source {
     stamp: Stamp,
@@ -45,6 +49,8 @@ pub struct Snapshot {
     others: BTreeMap<PathBuf, Stamp>,
     /// The folders that were looked through.
     pub folders: BTreeSet<PathBuf>,
+    /// These stand in for their files.
+    unsaved: Unsaved,
     taken: i64,
 }
 
@@ -109,6 +115,14 @@ impl Snapshot {
         snapshot
     }
 
+    pub fn with_unsaved(&self, unsaved: Unsaved) -> Snapshot {
+        let mut snapshot = self.clone();
+        for (path, text) in &unsaved {
+            snapshot.sources.entry(path.clone()).and_modify(|source| source.hash = content_hash(text.as_bytes()));
+        }
+        Snapshot { unsaved, ..snapshot }
+    }
+
     fn add(&mut self, path: PathBuf, inputs: &Inputs, earlier: &Snapshot) {
         if is_source(&path) || inputs.files.contains(&path) {
             self.add_source(path, earlier);
@@ -140,6 +154,9 @@ impl Snapshot {
 
     /// The file's text, unless it has changed since the snapshot.
     pub fn text(&self, path: &Path) -> Option<String> {
+        if let Some(text) = self.unsaved.get(path) {
+            return Some(text.to_string());
+        }
         let text = read_text(path)?;
         match self.hash(path) {
             Some(hash) => (hash == content_hash(text.as_bytes())).then_some(text),

@@ -89,7 +89,7 @@ fn marks_and_fixes_move_with_unsaved_text_and_go_with_their_own() {
     lsp.wait_for_marks(LIB, 1);
     lsp.edit(
         LIB,
-        json!({"text": format!("// 🦀\n{}", UNUSED_MUT.replace("let", "/* é */ let").replace("= 1", "= 22"))}),
+        json!({"text": format!("// 🦀\n{}", UNUSED_MUT.replace("let", "/* é */ let").replace("= 1", "=  1"))}),
     );
     lsp.until(|lsp| lsp.marks(LIB)[0]["range"] == json!({"start": at(2, 16), "end": at(2, 21)}));
     let range = lsp.marks(LIB)[0]["range"].clone();

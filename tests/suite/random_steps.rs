@@ -6,15 +6,6 @@ use serde_json::{Value, json};
 use crate::support::mcp::Mcp;
 use crate::support::*;
 
-struct Dice(u64);
-
-impl Dice {
-    fn roll(&mut self, sides: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % sides
-    }
-}
-
 /// A first check makes a lock file, which changes `ran` alone.
 fn comparable(mut report: Value) -> Value {
     report["ran"] = Value::Null;

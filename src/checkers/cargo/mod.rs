@@ -7,6 +7,7 @@ pub mod denied_warnings;
 pub mod features;
 mod freshness;
 mod inputs;
+mod manifest_place;
 mod messages;
 pub mod panic;
 mod pipes;

@@ -1,11 +1,11 @@
 //! Turns the failures and warnings that cargo prints only as text into diagnostics.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::panic;
+use super::{manifest_place, panic};
 use crate::diagnostic::{Diagnostic, Level, Note, NoteKind, Reporter, STALE_LOCK, Span};
-use crate::text::{quoted, split_place};
-use crate::workspace::{TargetKind, Workspace, paths, read_text};
+use crate::text::split_place;
+use crate::workspace::{TargetKind, Workspace, paths};
 
 const STATUS_VERBS: &[&str] = &[
     "Adding",
@@ -127,7 +127,9 @@ impl StderrReader<'_> {
                 .push(Note::plain(NoteKind::Help, "pass `--no-locked` among the cargo flags to let cargo update it"));
             return diagnostic;
         }
-        diagnostic.span = self.arrow_place(&block.body).or_else(|| self.manifest_place(manifest, block));
+        let lines = [&[block.headline], &block.body[..]].concat();
+        diagnostic.span =
+            self.arrow_place(&block.body).or_else(|| manifest_place::find(manifest, &lines, self.workspace));
         diagnostic.label = block.body.iter().find_map(|line| caret_label(line)).map(Into::into);
         diagnostic.notes = self.causes(&block.body);
         if headline.starts_with("could not ") {
@@ -210,33 +212,6 @@ impl StderrReader<'_> {
         Some(Span::point(self.workspace.relative(&paths::normalize(&self.dir.join(file))), line, column))
     }
 
-    /// The manifest that a message without a place is about, and the line if one alone fits.
-    fn manifest_place(&self, named: Option<PathBuf>, block: &Block) -> Option<Span> {
-        let unused_key = block.headline.split_once("unused manifest key: ").map(|(_, key)| key);
-        let mentions = std::iter::once(&block.headline).chain(&block.body).flat_map(|line| quoted(line));
-        let mentioned =
-            mentions.filter_map(|text| match text.strip_suffix(')').and_then(|text| text.split_once(" (")) {
-                Some((_, package_dir)) => Some(Path::new(package_dir).join("Cargo.toml")),
-                None => text.ends_with(".toml").then(|| PathBuf::from(text)),
-            });
-        let is_users =
-            |path: &PathBuf| path.is_absolute() && path.is_file() && !paths::is_foreign(path, &self.workspace.root);
-        let manifest = (named.or_else(|| mentioned.filter(is_users).last()))
-            .or_else(|| unused_key.map(|_| self.workspace.root.join("Cargo.toml")))?;
-        let is_about_dependency = ["failed to get `", "no matching package named", "failed to select a version"];
-        let dependency =
-            quoted(block.headline).next().filter(|_| is_about_dependency.iter().any(|s| block.headline.starts_with(s)));
-        let key =
-            unused_key.and_then(|key| key.rsplit('.').next()).or(dependency.and_then(|name| name.split(' ').next()));
-        // Older versions of cargo draw no arrow.
-        let stated = block
-            .body
-            .iter()
-            .find_map(|line| line.split_once("TOML parse error at line ")?.1.split(',').next()?.parse().ok());
-        let line = stated.or_else(|| line_of_key(&read_text(&manifest)?, key?));
-        Some(Span::point(self.workspace.relative(&paths::normalize(&manifest)), line.unwrap_or(0), 0))
-    }
-
     /// Paths are relative to the root everywhere else in a report.
     fn shortened(&self, text: &str) -> String {
         let root = self.workspace.root.to_string_lossy();
@@ -245,15 +220,6 @@ impl StderrReader<'_> {
         }
         text.replace(&format!("{root}{}", std::path::MAIN_SEPARATOR), "").replace(&format!(" ({root})"), "")
     }
-}
-
-fn line_of_key(manifest: &str, key: &str) -> Option<u32> {
-    let defines = |line: &str| {
-        let rest = line.trim_start().trim_start_matches('[').strip_prefix(key);
-        rest.is_some_and(|rest| rest.trim_start().starts_with(['=', ']', '.']))
-    };
-    let mut lines = (1..).zip(manifest.lines()).filter(|(_, line)| defines(line));
-    lines.next().map(|(number, _)| number).filter(|_| lines.next().is_none())
 }
 
 fn is_drawing(line: &str) -> bool {

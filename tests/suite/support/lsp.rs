@@ -168,6 +168,11 @@ impl Lsp {
         self.sent("$/progress").filter(is_ours).filter(|params| params["value"]["kind"] == "end").count()
     }
 
+    pub fn is_checking(&self) -> bool {
+        let is_ours = |params: &&Value| params["token"].as_str().is_some_and(|token| token.starts_with("cargo-diag"));
+        self.sent("$/progress").filter(is_ours).last().is_some_and(|params| params["value"]["kind"] != "end")
+    }
+
     #[track_caller]
     pub fn wait_for_analyzer(&mut self) {
         self.until(|lsp| {

@@ -15,6 +15,16 @@ pub const CLEAN: &str = "pub fn f() -> u32 {\n    1\n}\n";
 pub const BROKEN: &str = "pub fn f() -> u32 {\n    \"text\"\n}\n";
 pub const UNUSED_MUT: &str = "pub fn f() -> u32 {\n    let mut n = 1;\n    n\n}\n";
 
+/// Seeded, so that a walk can be repeated.
+pub struct Dice(pub u64);
+
+impl Dice {
+    pub fn roll(&mut self, sides: usize) -> usize {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 33) as usize % sides
+    }
+}
+
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
