@@ -19,6 +19,8 @@ test("the extension packages, with its bundle and without node_modules", () => {
   const archive = fs.readFileSync(vsix);
   assert.ok(archive.includes(`extension/${manifest.main}`));
   assert.ok(!archive.includes("node_modules"));
+  assert.ok(archive.includes("extension/LICENSE.txt"));
+  assert.match(readText("integrations/vscode/LICENSE.txt"), /Permission is hereby.*Apache License.*contains vscode-languageclient/s);
 });
 
 test("it has the crate's version", () => {

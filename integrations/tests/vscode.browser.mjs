@@ -26,7 +26,7 @@ function recordStarts(project) {
   fs.writeFileSync(log, "");
   const script = `#!/bin/sh\necho "$*" >> '${log}'\nexec '${requiredPath("CARGO_DIAG_BIN")}' "$@"\n`;
   fs.writeFileSync(wrapper, script, { mode: 0o755 });
-  return () => fs.readFileSync(log, "utf8").split("\n").slice(0, -1);
+  return () => fs.readFileSync(log, "utf8").split("\n").slice(0, -1).filter((start) => start !== "--version");
 }
 
 /** An empty extension with the id of rust-analyzer's, and its one setting that matters here. */
@@ -71,6 +71,81 @@ test("a mark shows, its quick fix applies, and it clears", async (t) => {
   await editor.status(ONE_ERROR).waitFor();
 });
 
+/** The crate without its error, and with `lines` in a function of their own. */
+function withLines(project, ...lines) {
+  writeFile(project.main, `${FIXED}\npub fn more(text: String) {\n${lines.map((line) => `    ${line}\n`).join("")}}\n`);
+}
+
+const problem = ({ page }, text) => page.locator(".markers-panel .monaco-list-row", { hasText: text });
+
+test("a new dependency hides no error, and the lock file has its fix", async (t) => {
+  const project = brokenProject();
+  withLines(project, "drop(text);");
+  execFileSync("cargo", ["generate-lockfile", "--offline"], { cwd: project.dir, stdio: "pipe" });
+  // In bridge mode, rust-analyzer would update the lock file by itself.
+  const editor = new Editor(project, { "rust-analyzer.checkOnSave": false });
+  editor.install(analyzerStandIn(project));
+  await editor.open(t);
+  await editor.status(CLEAN).waitFor();
+  writeFile(path.join(project.scratch, "dep/Cargo.toml"), '[package]\nname = "dep"\nedition = "2021"\n');
+  writeFile(path.join(project.scratch, "dep/src/lib.rs"), "");
+  fs.appendFileSync(path.join(project.dir, "Cargo.toml"), '[dependencies]\ndep = { path = "../dep" }\n');
+  await editor.replace("drop(text);", "drop(text); drop(text);");
+  await editor.page.keyboard.press("Control+s");
+  await editor.runCommand("View: Focus Problems");
+  await problem(editor, "E0382").waitFor();
+  await editor.screenshot("lock-file");
+  await problem(editor, "out of date").dblclick();
+  await editor.page.locator(".view-line", { hasText: "@generated" }).waitFor();
+  await editor.page.keyboard.press("Control+.");
+  await editor.page.locator(".action-widget .focused", { hasText: "update Cargo.lock" }).waitFor();
+});
+
+test("a mark goes with an edit of its statement, and a missing brace is one mark", async (t) => {
+  const project = brokenProject();
+  withLines(project, 'let _s: String = "x";', "if text.is_empty() {", "    drop(text);", "} // end");
+  const editor = new Editor(project);
+  await editor.open(t);
+  await editor.status(ONE_ERROR).click();
+  await problem(editor, "E0308").waitFor();
+  await editor.replace("_s: String", "_s: &str");
+  await editor.status(CLEAN).waitFor();
+  await editor.screenshot("edited");
+
+  await editor.replace("} // end", "// end");
+  await editor.page.keyboard.press("Control+s");
+  await problem(editor, /unclosed delimiter.*Ln 15/s).waitFor();
+  await editor.status(ONE_ERROR).waitFor();
+  await editor.screenshot("brace");
+});
+
+test("with `live`, a borrow error comes and goes without a save", async (t) => {
+  const project = brokenProject();
+  withLines(project, "drop(text);");
+  const saved = fs.readFileSync(project.main, "utf8");
+  const editor = new Editor(project, { "cargo-diag.live": true });
+  await editor.open(t);
+  await editor.status(CLEAN).click();
+  await editor.replace("drop(text);", "drop(text); drop(text);");
+  await problem(editor, /rustc.*E0382/s).waitFor();
+  await editor.screenshot("live");
+  await editor.replace("drop(text); drop", "drop(text.clone()); drop");
+  await editor.status(CLEAN).waitFor();
+  assert.equal(fs.readFileSync(project.main, "utf8"), saved);
+  await editor.runCommand("cargo diag: Show Log");
+  await editor.page.locator(".output-view .view-line", { hasText: /cargo\scheck/ }).first().waitFor();
+});
+
+test("a wrong setting is marked, and the status says that nothing was checked", async (t) => {
+  const project = brokenProject();
+  fs.appendFileSync(path.join(project.dir, "Cargo.toml"), '[workspace.metadata.diag]\nchecker = "clipy"\n');
+  const editor = new Editor(project);
+  await editor.open(t);
+  await editor.status("nothing was checked").click();
+  await problem(editor, "clipy").waitFor();
+  await editor.screenshot("setting");
+});
+
 test("Cargo.toml chooses the checker until a setting does", async (t) => {
   const project = brokenProject();
   writeFile(project.main, FIXED.replace("    sum\n", "    return sum;\n"));
@@ -112,9 +187,15 @@ test("a missing program has a way out, and the folder's own settings cannot name
   await editor.open(t);
   await editor.status("The setting cargo-diag.path").waitFor();
   await editor.page.getByRole("button", { name: "Set Path" }).click();
-  await editor.page.locator(".settings-editor").waitFor();
+  await editor.page.locator(".settings-editor .setting-item-contents", { hasText: "The absolute path" }).waitFor();
+  await editor.screenshot("set-path");
+
+  editor.setMachineSettings({ "cargo-diag.path": "/bin/cat" });
+  const message = editor.page.locator(".notifications-toasts.visible").getByText(/cargo-diag.path must lead to cargo-diag/);
+  await message.waitFor();
   editor.setMachineSettings({});
   await editor.status(ONE_ERROR).waitFor();
+  await message.waitFor({ state: "hidden" });
 });
 
 test("the editor starts the MCP server", async (t) => {
@@ -126,8 +207,8 @@ test("the editor starts the MCP server", async (t) => {
   await editor.runCommand("MCP: List Servers");
   await editor.pick("cargo-diag");
   await editor.pick("Start Server");
-  await editor.page.getByText(/Discovered\s5\stools/).waitFor();
-  assert.ok(starts().includes(`mcp --workspace ${project.dir}`));
+  await editor.page.getByText(/Discovered\s6\stools/).waitFor();
+  assert.ok(starts().includes(`mcp --format text --workspace ${project.dir}`));
 });
 
 test("it stays off until the folder is trusted", async (t) => {

@@ -104,6 +104,22 @@ export class Editor {
     await this.page.keyboard.press("Enter");
   }
 
+  /** Selects the first `old` in the editor and types over it. @param {string} old @param {string} text */
+  async replace(old, text) {
+    await this.page.locator(".editor-instance .view-lines").click();
+    await this.page.keyboard.press("Control+Home");
+    await this.page.keyboard.press("Control+f");
+    await this.page.locator(".editor-instance .find-widget .find-part textarea").fill(old);
+    await this.page.locator(".editor-instance .currentFindMatch").waitFor();
+    await this.page.keyboard.press("Escape");
+    await this.page.keyboard.insertText(text);
+  }
+
+  /** Only if SCREENSHOTS names a folder. @param {string} name */
+  async screenshot(name) {
+    if (process.env.SCREENSHOTS) await this.page.screenshot({ path: path.join(process.env.SCREENSHOTS, `${name}.png`) });
+  }
+
   /** The status item, once it says this. @param {string} description */
   status(description) {
     return this.page.locator(`.statusbar-item[aria-label^="cargo diag: ${description}"]`);

@@ -36,7 +36,7 @@ export function registerMcpServer(onDidChange: vscode.Event<void>): vscode.Dispo
     }
     try {
       const { command, env } = findProgram();
-      const args = ["mcp", ...folders.flatMap(({ uri }) => ["--workspace", uri.fsPath])];
+      const args = ["mcp", "--format", "text", ...folders.flatMap(({ uri }) => ["--workspace", uri.fsPath])];
       const definition = new McpStdioServerDefinition("cargo-diag", command, args, env);
       definition.cwd = folders[0].uri;
       return [definition];

@@ -1,11 +1,14 @@
 // Finds the cargo-diag program.
 
+import { execFile } from "node:child_process";
 import * as fs from "node:fs";
 import * as os from "node:os";
 import * as path from "node:path";
+import { promisify } from "node:util";
 import * as vscode from "vscode";
 
 export const SECTION = "cargo-diag";
+const VERSION_TIMEOUT_MS = 10_000;
 
 export interface Program {
   command: string;
@@ -20,6 +23,16 @@ export function findProgram(): Program {
   const folders = [...(process.env.PATH?.split(path.delimiter) ?? []), cargoBin];
   const pathVariable = Object.keys(process.env).find((name) => name.toUpperCase() === "PATH") ?? "PATH";
   return { command: chosenCommand() ?? commandIn(folders), env: { [pathVariable]: folders.join(path.delimiter) } };
+}
+
+/** Another program would fail with words about a lost connection. Rejects with an error that is fit to show. */
+export async function verifyProgram({ command }: Program): Promise<void> {
+  const asking = promisify(execFile)(command, ["--version"], { timeout: VERSION_TIMEOUT_MS });
+  asking.child.stdin?.end();
+  const { stdout } = await asking.catch(() => ({ stdout: "" }));
+  if (!stdout.startsWith(`${SECTION} `)) {
+    throw new Error(`The setting cargo-diag.path must lead to cargo-diag, and ${command} does not answer as that.`);
+  }
 }
 
 function chosenCommand(): string | undefined {

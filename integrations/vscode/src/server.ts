@@ -1,11 +1,11 @@
 // Starts and stops the language server, and knows its status.
 
 import * as vscode from "vscode";
-import { type LanguageClient, type ProgressToken, State } from "vscode-languageclient/node";
+import { CodeActionRequest, type LanguageClient, type ProgressToken, State } from "vscode-languageclient/node";
 
 import { hasAnalyzerExtension } from "./analyzerExtension";
 import { createClient } from "./client";
-import { findProgram } from "./program";
+import { findProgram, verifyProgram } from "./program";
 import { countMarks, type Status } from "./status";
 
 export class Server {
@@ -48,6 +48,20 @@ export class Server {
     });
   }
 
+  /** For a file that the server is not told of, and so reads from the disk. */
+  async fixesIn(document: vscode.TextDocument, range: vscode.Range): Promise<(vscode.CodeAction | vscode.Command)[]> {
+    const client = this.client;
+    if (client?.state !== State.Running || document.isDirty) {
+      return [];
+    }
+    const fixes = await client.sendRequest(CodeActionRequest.type, {
+      textDocument: client.code2ProtocolConverter.asTextDocumentIdentifier(document),
+      range: client.code2ProtocolConverter.asRange(range),
+      context: { diagnostics: [] },
+    });
+    return client.protocol2CodeConverter.asCodeActionResult(fixes ?? []);
+  }
+
   stop(): Promise<void> {
     return this.inTurn(() => this.stopClient());
   }
@@ -61,6 +75,7 @@ export class Server {
 
   private async startClient(): Promise<void> {
     const program = findProgram();
+    await verifyProgram(program);
     this.log.info(`Starting ${program.command} ${this.isBridge ? "with its own" : "beside"} rust-analyzer`);
     const client = createClient({
       program,

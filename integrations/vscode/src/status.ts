@@ -2,18 +2,24 @@
 
 import * as vscode from "vscode";
 
+/** The source of the mark that says that no check could be made. */
+const TROUBLE_SOURCE = "cargo-diag";
+
 export type Status =
   | { kind: "stopped"; reason: string }
+  | { kind: "unchecked"; reason: string }
   | { kind: "checking"; activity: string }
   | { kind: "checked"; errors: number; warnings: number };
 
 export function countMarks(marks: vscode.DiagnosticCollection | undefined): Status {
-  let [errors, warnings] = [0, 0];
-  marks?.forEach((_, inFile) => {
-    errors += inFile.filter((mark) => mark.severity === vscode.DiagnosticSeverity.Error).length;
-    warnings += inFile.filter((mark) => mark.severity === vscode.DiagnosticSeverity.Warning).length;
-  });
-  return { kind: "checked", errors, warnings };
+  const all = [...(marks ?? [])].flatMap(([, inFile]) => inFile);
+  const trouble = all.find((mark) => mark.source === TROUBLE_SOURCE);
+  if (trouble !== undefined) {
+    return { kind: "unchecked", reason: trouble.message };
+  }
+  const count = (severity: vscode.DiagnosticSeverity): number => all.filter((mark) => mark.severity === severity).length;
+  const { Error, Warning } = vscode.DiagnosticSeverity;
+  return { kind: "checked", errors: count(Error), warnings: count(Warning) };
 }
 
 export function showStatus(item: vscode.StatusBarItem, status: Status): void {
@@ -23,7 +29,7 @@ export function showStatus(item: vscode.StatusBarItem, status: Status): void {
   item.accessibilityInformation = { label: `cargo diag: ${description}` };
   item.command = command;
   item.backgroundColor =
-    status.kind === "stopped" ? new vscode.ThemeColor("statusBarItem.warningBackground") : undefined;
+    "reason" in status ? new vscode.ThemeColor("statusBarItem.warningBackground") : undefined;
   item.show();
 }
 
@@ -31,6 +37,8 @@ function wording(status: Status): [text: string, description: string, command: s
   switch (status.kind) {
     case "stopped":
       return ["$(circle-slash) cargo diag: not running", `${status.reason} (click to retry)`, "cargo-diag.restart"];
+    case "unchecked":
+      return ["$(circle-slash) cargo diag: nothing checked", status.reason, "workbench.actions.view.problems"];
     case "checking":
       return ["$(sync~spin) cargo diag: checking", status.activity, "cargo-diag.showLog"];
     case "checked":

@@ -4,6 +4,7 @@ local M = {}
 ---@class cargo_diag.Settings
 ---@field checker? 'check'|'clippy'
 ---@field args? string[] Cargo flags.
+---@field live? boolean Check unsaved text too, at the cost of a run of cargo after each pause in typing.
 ---@field maxDiagnostics? integer
 
 ---@class cargo_diag.Options
