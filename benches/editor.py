@@ -1,16 +1,20 @@
 """The language server against rust-analyzer alone."""
 
+import json
 import os
 import shutil
 import time
 from functools import partial
+from pathlib import Path
 
 import subjects
 from clients import Json, Lsp
-from figures import in_turns, milliseconds, spread, table
-from subjects import DIAG, Subject
+from figures import in_turns, milliseconds, ratios, spread, table
+from subjects import DIAG, Subject, shell
 
 ANALYZER = os.environ["CARGO_DIAG_ANALYZER"]
+PAUSE_MS = 300
+MOVED = "\nfn _moved#(s: String) { drop(s); drop(s); }\n"
 QUIET = {"cachePriming": {"enable": False}}
 
 
@@ -49,19 +53,69 @@ def first_mark(server: Lsp, subject: Subject) -> float:
     return taken
 
 
-def run() -> None:
+def typed_error(server: Lsp, subject: Subject) -> float:
+    """From the end of the pause to the mark."""
+
+    def has_error(message: Json) -> bool:
+        return message.get("method") == "textDocument/publishDiagnostics" and '"E0382"' in json.dumps(message)
+
+    server.last_id += 1
+    change = {"textDocument": {**server.document, "version": server.last_id}}
+    text = subject.file.read_text() + MOVED.replace("#", str(server.last_id))
+    start = time.perf_counter()
+    server.send(method="textDocument/didChange", params={**change, "contentChanges": [{"text": text}]})
+    server.until(has_error)
+    taken = (time.perf_counter() - start) * 1000
+    server.until(is_check_end)
+    return taken - PAUSE_MS
+
+
+def saved_error(subject: Subject, original: str) -> float:
+    subject.file.write_text(original + MOVED.replace("#", str(time.time_ns())))
+    return milliseconds(lambda: shell(["cargo", "check", "--lib"], subject.root))
+
+
+def processor_ticks(process: int) -> int:
+    """Its own and its ended children's."""
+    return sum(map(int, Path(f"/proc/{process}/stat").read_text().split()[13:17]))
+
+
+def run_live() -> None:
+    ours, theirs = twins()
+    shell(["cargo", "check", "--lib"], theirs.root)
+    with Lsp([DIAG, "lsp"], ours.root, ours.file, {"live": True}) as server:
+        server.until(is_check_end)
+        # Both sides then have what a passing check leaves for the next.
+        change = {"textDocument": {**server.document, "version": 1}}
+        text = ours.file.read_text() + "\nfn _passes() {}\n"
+        server.send(method="textDocument/didChange", params={**change, "contentChanges": [{"text": text}]})
+        server.until(is_check_end)
+        measures = partial(typed_error, server, ours), partial(saved_error, theirs, theirs.file.read_text())
+        marked, cargo = in_turns(20, *measures)
+        time.sleep(1)
+        before = processor_ticks(server.process.pid)
+        time.sleep(10)
+        idle = processor_ticks(server.process.pid) - before
+    head = ["pause to mark, ms", "`cargo check --lib`, ms", "ratio", "processor ticks in 10 idle seconds"]
+    table(head, [[spread(marked), spread(cargo), spread(ratios(marked, cargo), 2), idle]])
+
+
+def twins() -> tuple[Subject, Subject]:
     ours = subjects.regex_syntax()
     # Each server would check the other's edits too, so each has a copy of its own.
     twin = ours.root.with_name("twin")
     shutil.rmtree(twin, ignore_errors=True)
     shutil.copytree(ours.root, twin)
-    theirs = Subject(ours.name, twin, twin / ours.file.relative_to(ours.root))
+    return ours, Subject(ours.name, twin, twin / ours.file.relative_to(ours.root))
 
+
+def run() -> None:
+    ours, theirs = twins()
     # rust-analyzer's own analysis would compete with its cargo for the processor.
     only_cargo = {**QUIET, "diagnostics": {"enable": False}}
     with (
         Lsp([DIAG, "lsp"], ours.root, ours.file, {}) as server,
-        Lsp([ANALYZER], twin, theirs.file, only_cargo) as analyzer,
+        Lsp([ANALYZER], theirs.root, theirs.file, only_cargo) as analyzer,
     ):
         server.until(is_check_end)
         analyzer.until(is_check_end)
@@ -69,7 +123,7 @@ def run() -> None:
 
     with (
         Lsp([DIAG, "lsp", "--analyzer"], ours.root, ours.file, QUIET) as bridge,
-        Lsp([ANALYZER], twin, theirs.file, {**QUIET, "checkOnSave": False}) as analyzer,
+        Lsp([ANALYZER], theirs.root, theirs.file, {**QUIET, "checkOnSave": False}) as analyzer,
     ):
         bridge.until(is_quiescent)
         analyzer.until(is_quiescent)

@@ -16,6 +16,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "speed": speed.run,
     "edit": speed.run_edit,
     "editor": editor.run,
+    "live": editor.run_live,
     "everyday": everyday.run,
     "size": size.run,
     "tests": failing_tests.run,
