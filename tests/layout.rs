@@ -120,3 +120,11 @@ fn each_module_says_what_its_job_is() {
         assert!(text.starts_with("//! "), "{module:?}");
     }
 }
+
+#[test]
+fn one_module_decides_how_a_path_is_spelled() {
+    let asks_the_system = |text: &str| text.contains("canonicalize(") || text.contains("env::current_dir(");
+    let deciders: Vec<Module> =
+        modules().into_iter().filter(|(_, text)| asks_the_system(text)).map(|(module, _)| module).collect();
+    assert_eq!(deciders, [["workspace", "paths"]]);
+}

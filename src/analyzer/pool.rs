@@ -102,7 +102,7 @@ mod with_real_tools {
     #[tokio::test(flavor = "multi_thread")]
     async fn rust_analyzer_is_stopped_when_idle() {
         let scratch = tempfile::tempdir().unwrap();
-        let root = scratch.path().canonicalize().unwrap();
+        let root = crate::workspace::paths::real(scratch.path()).unwrap();
         std::fs::write(
             root.join("Cargo.toml"),
             "[package]\nname = \"idle\"\nedition = \"2021\"\n[lib]\npath = \"lib.rs\"\n",

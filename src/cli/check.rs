@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::args::CheckOptions;
-use super::output::{Answer, choose_colors, format_or_default, here};
+use super::output::{Answer, choose_colors, format_or_default};
 use super::spinner::Spinner;
 use crate::diagnostic::Status;
 use crate::engine::Engine;
@@ -13,6 +13,7 @@ use crate::options::{Budget, Call, CargoArgs, CheckerName, Format, Job, Spelling
 use crate::process;
 use crate::report::format;
 use crate::workspace::git;
+use crate::workspace::paths;
 
 pub enum Steps {
     /// `None` leaves the checker to the settings.
@@ -35,8 +36,8 @@ pub async fn run(steps: Steps, options: CheckOptions) -> Result<Answer> {
         Steps::Of(checker) => (checker, false),
         Steps::Ready => (None, true),
     };
-    let mut job = Job { dir: here()?, checker, args: options.cargo, scope: view.scope(is_ready) };
-    job.args.manifest_path = job.args.manifest_path.map(|manifest| without_links(manifest, &job.dir));
+    let mut job = Job { dir: paths::here()?, checker, args: options.cargo, scope: view.scope(is_ready) };
+    job.args.manifest_path = job.args.manifest_path.map(|manifest| as_on_disk(manifest, &job.dir));
     process::allow_prompts();
     choose_colors(job.args.further.color());
     let spinner = Spinner::start();
@@ -62,9 +63,9 @@ fn view(options: &CheckOptions, format: Format) -> Result<View> {
     Ok(options.report.choices.view(format, limits.budget(default)?, Spelling::Flags))
 }
 
-/// Cargo keeps a link in this path, and would then spell every file differently from the disk.
-fn without_links(manifest: PathBuf, dir: &Path) -> PathBuf {
-    let has_link = manifest.ancestors().skip(1).any(|folder| dir.join(folder).is_symlink());
-    let real = || Some(dir.join(&manifest).parent()?.canonicalize().ok()?.join(manifest.file_name()?));
-    has_link.then(real).flatten().unwrap_or(manifest)
+/// Cargo keeps a link or another letter case in this path, and would then spell every file differently from the disk.
+fn as_on_disk(manifest: PathBuf, dir: &Path) -> PathBuf {
+    let spelled = dir.join(&manifest);
+    let is_needed = |real: &PathBuf| manifest.is_absolute() || *real != paths::normalize(&spelled);
+    paths::in_real_folder(&spelled).filter(is_needed).unwrap_or(manifest)
 }

@@ -6,11 +6,12 @@ use anyhow::Result;
 
 use super::args::{CheckOptions, Command};
 use super::check::{self, Steps};
-use super::output::{Answer, exit_with, here};
+use super::output::{Answer, exit_with};
 use crate::engine::Engine;
 use crate::options::{Budget, CargoArgs, CheckerName};
 use crate::tasks::guarded;
 use crate::text::printable;
+use crate::workspace::paths;
 
 /// Returns the exit code.
 pub async fn run(command: Command) -> u8 {
@@ -47,11 +48,11 @@ async fn run_steps(steps: Steps, options: CheckOptions) -> u8 {
 
 async fn explain(name: &str, max_bytes: Option<usize>) -> Result<Answer> {
     let budget = Budget::DEFAULT.with(None, max_bytes)?;
-    let text = Engine::new(false).explain(name, &here()?, budget.bytes).await?;
+    let text = Engine::new(false).explain(name, &paths::here()?, budget.bytes).await?;
     Ok(Answer::plain(printable(&text).into()))
 }
 
 async fn members(manifest_path: Option<PathBuf>, max_bytes: Option<usize>) -> Result<Answer> {
     let (args, budget) = (CargoArgs { manifest_path, ..CargoArgs::default() }, Budget::DEFAULT.with(None, max_bytes)?);
-    Ok(Answer::plain(Engine::new(false).members(&here()?, &args, budget.bytes).await?))
+    Ok(Answer::plain(Engine::new(false).members(&paths::here()?, &args, budget.bytes).await?))
 }

@@ -1,7 +1,6 @@
 //! Prints an answer or an error, and picks the exit code.
 
 use std::io::{ErrorKind, IsTerminal, Write};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
@@ -20,10 +19,6 @@ impl Answer {
     pub fn plain(text: String) -> Answer {
         Answer { text, has_failed: false }
     }
-}
-
-pub fn here() -> Result<PathBuf> {
-    std::env::current_dir().context("cannot read the current folder")
 }
 
 pub fn format_or_default(format: Option<Format>) -> Format {

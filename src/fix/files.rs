@@ -57,7 +57,7 @@ impl Files {
             return Ok(());
         }
         let spelled = state.workspace.absolute(name);
-        let path = spelled.canonicalize().with_context(|| format!("cannot find {name}"))?;
+        let path = paths::real(&spelled).with_context(|| format!("cannot find {name}"))?;
         ensure!(state.workspace.owns(&path), "{name} is not a file of the workspace's members");
         ensure!(view.allows(&path), "{name} is outside the folders that this server may write");
         ensure!(!path.metadata()?.permissions().readonly(), "{name} is read-only");

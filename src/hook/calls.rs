@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::log::OrLog;
-use crate::workspace::{MANIFEST, is_rust};
+use crate::workspace::{MANIFEST, is_rust, paths};
 
 /// The hosts' tools that write no source, in lower case and without `_`. Skipping them only saves time.
 const READERS: &str = "read readfile readmanyfiles grep grepsearch glob ls list listdirectory lsp toolsearch webfetch \
@@ -53,8 +52,7 @@ fn patched_files(input: &Value) -> impl Iterator<Item = &str> {
 }
 
 fn edited_code(file: &Path) -> Option<PathBuf> {
-    let dir = file.parent().filter(|_| is_rust(file) || file.ends_with(MANIFEST))?;
-    Some(dir.canonicalize().or_log("find the edited folder")?.join(file.file_name()?))
+    paths::in_real_folder(file).filter(|file| is_rust(file) || file.ends_with(MANIFEST))
 }
 
 /// Each host puts the server's name before a tool's in its own way.

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use crate::workspace::paths;
+
 use super::calls::Effects;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,9 +46,10 @@ impl Event {
         let event: Value = serde_json::from_slice(input).context("the hook event on stdin is not JSON")?;
         let text = |key: &str| event[key].as_str().filter(|text| !text.is_empty());
         let roots = event["workspace_roots"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let mut folders: Vec<PathBuf> = text("cwd").into_iter().chain(roots).map(PathBuf::from).collect();
+        let real = |folder: &str| paths::real(folder.as_ref()).unwrap_or_else(|_| folder.into());
+        let mut folders: Vec<PathBuf> = text("cwd").into_iter().chain(roots).map(real).collect();
         if folders.is_empty() {
-            folders.push(std::env::current_dir().context("cannot read the current folder")?);
+            folders.push(paths::here()?);
         }
         let name = text("hook_event_name").unwrap_or_default();
         let occasion = match (name, text("source").or(text("trigger")).or(text("reason"))) {

@@ -14,7 +14,7 @@ use crate::log::OrLog;
 use crate::options::{Budget, Call, CargoArgs, Format, Job, Spelling, View};
 use crate::report::format::{self, json};
 use crate::tasks::blocking;
-use crate::workspace::{Workspace, WorkspaceState, projects_at, uncommitted_files};
+use crate::workspace::{Workspace, WorkspaceState, paths, projects_at, uncommitted_files};
 
 /// An event holds the whole text of a file that was written.
 const MAX_EVENT_BYTES: u64 = 64 << 20;
@@ -79,7 +79,7 @@ async fn news_of(
     engine: &Engine,
     roots: &mut BTreeSet<PathBuf>,
 ) -> Result<Option<News>> {
-    let job = Job::new(project.dir.canonicalize()?, None, CargoArgs::default());
+    let job = Job::new(paths::real(&project.dir)?, None, CargoArgs::default());
     let state = engine.state(&job).await?;
     let workspace = &state.workspace;
     if !roots.insert(workspace.root.clone()) {

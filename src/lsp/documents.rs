@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::analyzer::positions::{Encoding, PositionMap};
+use crate::workspace::paths;
 
 pub struct Document {
     /// The editor's own spelling, which is the only one that it is sure to recognize.
@@ -53,8 +54,7 @@ impl Folder {
 }
 
 pub fn real_path(path: &Path) -> PathBuf {
-    let of_new_file = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    path.canonicalize().ok().or_else(of_new_file).unwrap_or_else(|| path.to_owned())
+    paths::real(path).ok().or_else(|| paths::in_real_folder(path)).unwrap_or_else(|| path.to_owned())
 }
 
 impl Documents {

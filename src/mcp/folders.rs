@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::workspace::git::repository_folders;
+use crate::workspace::paths;
 
 pub struct Folders {
     /// What a call without `path` asks about, and what a relative one starts from.
@@ -15,13 +16,13 @@ pub struct Folders {
 impl Folders {
     pub fn new(workspaces: &[PathBuf]) -> Result<Folders> {
         let resolve = |dir: &PathBuf| {
-            dir.canonicalize()
+            paths::real(dir)
                 .ok()
                 .filter(|dir| dir.is_dir())
                 .with_context(|| format!("--workspace `{}` is not a folder", dir.display()))
         };
         let chosen: Vec<PathBuf> = workspaces.iter().map(resolve).collect::<Result<_>>()?;
-        let here = std::env::current_dir().context("cannot read the current folder")?;
+        let here = paths::here()?;
         let is_served = chosen.is_empty() || chosen.iter().any(|dir| here.starts_with(dir));
         Ok(Folders { start: if is_served { here } else { chosen[0].clone() }, chosen })
     }
@@ -33,7 +34,7 @@ impl Folders {
             std::iter::once(&self.start).chain(&self.chosen).map(|base| base.join(path)).find(|path| path.exists());
         let spelled = spelled.unwrap_or_else(|| self.start.join(path));
         // What is missing is judged by its nearest folder, so that no answer tells what exists outside.
-        let real = spelled.ancestors().find_map(|path| path.canonicalize().ok()).unwrap_or_default();
+        let real = spelled.ancestors().find_map(|path| paths::real(path).ok()).unwrap_or_default();
         let allowed = match self.chosen.is_empty() {
             // Worktrees come and go while an agent works, so git is asked whenever a path lies elsewhere.
             true => repository_folders(&self.start, &real).await,

@@ -6,6 +6,8 @@ mod exit;
 #[cfg(unix)]
 mod group;
 mod interruption;
+#[cfg(windows)]
+mod job;
 mod lines;
 mod rustc;
 mod terminal;

@@ -9,11 +9,15 @@ use super::command::describe;
 use super::exit::Ending;
 #[cfg(unix)]
 use super::group::Group;
+#[cfg(windows)]
+use super::job::JobObject;
 
 /// A child with everything that it starts. Dropping this ends them all.
 pub struct Tree {
     #[cfg(unix)]
     group: Group,
+    #[cfg(windows)]
+    job: JobObject,
     pub child: Child,
     description: String,
     started: Instant,
@@ -26,10 +30,16 @@ impl Tree {
     ) -> io::Result<Tree> {
         let description = describe(&command);
         tracing::debug!("starting {description}");
+        #[cfg(unix)]
+        let (group, child) = (Group::around(&mut command, ending)?, command.spawn()?);
+        #[cfg(windows)]
+        let (job, child) = JobObject::spawn(&mut command)?;
         Ok(Tree {
             #[cfg(unix)]
-            group: Group::around(&mut command, ending)?,
-            child: command.spawn()?,
+            group,
+            #[cfg(windows)]
+            job,
+            child,
             description,
             started: Instant::now(),
         })
@@ -44,12 +54,8 @@ impl Tree {
             }
             self.group.end();
         }
-        #[cfg(not(unix))]
-        if let Some(id) = self.child.id() {
-            use crate::log::OrLog;
-            let mut taskkill = std::process::Command::new("taskkill");
-            taskkill.args(["/F", "/T", "/PID", &id.to_string()]).output().or_log("run taskkill");
-        }
+        #[cfg(windows)]
+        self.job.end();
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::checkers::StepOutput;
-use crate::workspace::{Workspace, WorkspaceState, dir_of, is_rust};
+use crate::workspace::{Workspace, WorkspaceState, dir_of, is_rust, paths};
 
 /// The Rust files that lie behind a failure in some step, and that no step has read.
 pub fn blocked_files(outputs: &[StepOutput], state: &WorkspaceState) -> Vec<PathBuf> {
@@ -37,7 +37,7 @@ pub fn uncompiled<'a>(
     if !files.is_empty() {
         // A module is the same file under any name that links give it.
         let inputs = outputs.iter().flat_map(|output| &output.read.inputs.files);
-        let compiled: HashSet<PathBuf> = inputs.filter_map(|file| file.canonicalize().ok()).collect();
+        let compiled: HashSet<PathBuf> = inputs.filter_map(|file| paths::real(file).ok()).collect();
         files.retain(|file| !compiled.contains(*file));
     }
     files

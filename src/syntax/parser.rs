@@ -20,6 +20,7 @@ use crate::workspace::content_hash;
 /// The hidden subcommand that runs [`serve_outline`].
 pub const OUTLINE_COMMAND: &str = "internal-outline";
 const MAX_TEXT_BYTES: usize = 2 << 20;
+#[cfg(unix)]
 const CPU_SECONDS: u64 = if cfg!(debug_assertions) { 5 } else { 2 };
 const WALL_TIME: Duration = Duration::from_secs(20);
 const MAX_REMEMBERED: usize = 256;

@@ -14,6 +14,7 @@ use similar::{DiffTag, TextDiff};
 use super::files::read_text;
 use super::git;
 use super::metadata::{Workspace, dir_of};
+use super::paths;
 use crate::diagnostic::ChangedLines;
 use crate::tasks::blocking;
 
@@ -40,10 +41,10 @@ pub async fn changed_lines(
     tree: Option<&str>,
     files: Vec<String>,
 ) -> Result<ChangedLines> {
-    let real_top = top.canonicalize()?;
+    let real_top = paths::real(top)?;
     let is_tracked = |path: &PathBuf| path.starts_with(&real_top) && !workspace.is_output(path);
     let with_path =
-        |name: String| workspace.absolute(&name).canonicalize().ok().filter(is_tracked).map(|path| (name, path));
+        |name: String| paths::real(&workspace.absolute(&name)).ok().filter(is_tracked).map(|path| (name, path));
     let (names, paths): (Vec<String>, Vec<PathBuf>) = files.into_iter().filter_map(with_path).unzip();
     let old_texts = former_texts(&real_top, tree, &paths).await?;
     let mut changed = ChangedLines::default();

@@ -27,7 +27,7 @@ pub async fn resolve_filter(call: &Call<'_>, workspace: &Workspace, missing: Mis
         // Reports spell paths from the root, and people from where they stand.
         let spellings = [&call.job.dir, &workspace.root].map(|base| paths::normalize(&base.join(file)));
         let spelled = spellings.iter().find(|path| path.exists()).unwrap_or(&spellings[0]);
-        let real = spelled.canonicalize().ok();
+        let real = paths::real(spelled).ok();
         ensure!(
             view.allows(real.as_ref().unwrap_or(spelled)),
             "`{}` is outside the folders that this server may use",

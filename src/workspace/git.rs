@@ -151,7 +151,7 @@ pub async fn repository_folders(start: &Path, wanted: &Path) -> Vec<PathBuf> {
 
 async fn worktrees(top: &Path) -> Vec<PathBuf> {
     let list = git(top, &["worktree", "list", "--porcelain"]).await.or_log("list the worktrees").unwrap_or_default();
-    list.lines().filter_map(|line| Path::new(line.strip_prefix("worktree ")?).canonicalize().ok()).collect()
+    list.lines().filter_map(|line| paths::real(Path::new(line.strip_prefix("worktree ")?)).ok()).collect()
 }
 
 pub enum Revision {

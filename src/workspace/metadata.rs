@@ -64,7 +64,7 @@ impl Workspace {
         Ok(Workspace {
             repository: git::top_of(&root),
             root,
-            by_dir: metadata.packages.iter().map(|package| dir_of(package).to_owned()).zip(0..).collect(),
+            by_dir: places_by_dir(&metadata.packages),
             packages: metadata.packages,
             knows_build_dir: metadata.build_directory.is_some(),
             build_dir: metadata.build_directory.map_or(target_dir.clone(), |dir| paths::normalize(dir.as_std_path())),
@@ -125,7 +125,7 @@ impl Workspace {
 
     /// The file that a span names.
     pub fn absolute(&self, file: &str) -> PathBuf {
-        paths::normalize(&self.root.join(file))
+        paths::named_from(&self.root, file)
     }
 
     pub fn relative(&self, path: &Path) -> String {
@@ -159,6 +159,13 @@ impl Workspace {
         let is_ours = |dir: &Path| dir == self.root || self.member_in(dir).is_some();
         home.is_some_and(is_ours) && !self.is_output(path)
     }
+}
+
+/// Cargo keeps the letter case in which a manifest names a member, so both spellings count.
+fn places_by_dir(packages: &[Package]) -> HashMap<PathBuf, usize> {
+    let spellings = |dir: &Path| [dir.to_owned(), paths::in_stored_case(dir.to_owned())];
+    let dirs = packages.iter().map(dir_of).enumerate();
+    dirs.flat_map(|(place, dir)| spellings(dir).map(|dir| (dir, place))).collect()
 }
 
 pub fn dir_of(package: &Package) -> &Path {

@@ -1,6 +1,8 @@
 //! Where the project is: its members, its files as they are at one moment, and what git knows of them.
 
 mod cache;
+#[cfg(windows)]
+mod change_time;
 mod changes;
 mod files;
 mod filter;
@@ -26,5 +28,5 @@ pub use metadata::{TargetKind, Workspace, cannot_start_cargo, dir_of};
 pub use mirror::{Content, Mirror, Overlay, Reflection, differences_from};
 pub use ownership::unmapped;
 pub use snapshot::{Inputs, Snapshot, Unsaved};
-pub use stamp::{Stamp, content_hash, hash_of};
+pub use stamp::{Stamp, content_hash, hash_of, nanos};
 pub use state::{StateCache, WorkspaceState};

@@ -13,6 +13,7 @@ use super::files::{
 };
 use super::git;
 use super::metadata::{Workspace, dir_of};
+use super::paths;
 use super::stamp::{Stamp, content_hash, nanos};
 use crate::log::OrLog;
 
@@ -133,7 +134,7 @@ impl Snapshot {
 
     fn add_source(&mut self, path: PathBuf, earlier: &Snapshot) {
         let Some(metadata) = path.metadata().ok().filter(Metadata::is_file) else { return };
-        let stamp = Stamp::from(&metadata);
+        let stamp = Stamp::new(&path, &metadata);
         let known = earlier.sources.get(&path).filter(|known| known.stamp == stamp && is_settled(stamp, earlier.taken));
         let hash = known.map_or_else(|| hash_file(&path, stamp), |known| known.hash);
         self.sources.insert(path, Source { stamp, hash });
@@ -149,7 +150,8 @@ impl Snapshot {
 
     /// Like [`Snapshot::hash`], asking the disk about a file that is not in the snapshot.
     pub fn hash_or_read(&self, path: &Path) -> Option<u64> {
-        self.hash(path).or_else(|| Some(hash_file(path, Stamp::from(&path.metadata().ok().filter(Metadata::is_file)?))))
+        self.hash(path)
+            .or_else(|| Some(hash_file(path, Stamp::new(path, &path.metadata().ok().filter(Metadata::is_file)?))))
     }
 
     /// The file's text, unless it has changed since the snapshot.
@@ -255,7 +257,7 @@ fn hash_file(path: &Path, stamp: Stamp) -> u64 {
 /// Follows a link to a folder once, and only inside `src`: other links lead to build outputs.
 fn is_new_source_link(link: &Path, workspace: &Workspace, followed: &mut HashSet<PathBuf>) -> bool {
     let is_in_src = link.strip_prefix(&workspace.root).is_ok_and(|inside| inside.iter().any(|name| name == "src"));
-    match link.canonicalize() {
+    match paths::real(link) {
         Ok(target) if is_in_src && !link.starts_with(&target) => followed.insert(target),
         _ => false,
     }

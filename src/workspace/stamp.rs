@@ -25,27 +25,32 @@ pub fn hash_of(value: impl Hash) -> u64 {
 pub struct Stamp {
     pub length: u64,
     pub modified: i64,
-    /// The inode's change time, which `mv`, `cp -p` and `touch` cannot set back.
+    /// The file system's change time, which `mv`, `cp -p` and `touch` cannot set back.
     pub changed: i64,
     inode: u64,
 }
 
 impl Stamp {
     pub fn of(path: &Path) -> Option<Stamp> {
-        path.metadata().ok().map(|metadata| Stamp::from(&metadata))
+        path.metadata().ok().map(|metadata| Stamp::new(path, &metadata))
+    }
+
+    /// `metadata` is that of `path`, or of the link that it is.
+    pub fn new(path: &Path, metadata: &Metadata) -> Stamp {
+        let (changed, inode) = change_time_and_inode(path, metadata);
+        Stamp { length: metadata.len(), modified: metadata.modified().map_or(0, nanos), changed, inode }
     }
 }
 
-impl From<&Metadata> for Stamp {
-    fn from(metadata: &Metadata) -> Stamp {
-        let modified = metadata.modified().map_or(0, nanos);
-        #[cfg(unix)]
-        let (changed, inode) = {
-            use std::os::unix::fs::MetadataExt;
-            (metadata.ctime().saturating_mul(1_000_000_000).saturating_add(metadata.ctime_nsec()), metadata.ino())
-        };
-        #[cfg(not(unix))]
-        let (changed, inode) = (modified.max(metadata.created().map_or(0, nanos)), 0);
-        Stamp { length: metadata.len(), modified, changed, inode }
-    }
+#[cfg(unix)]
+fn change_time_and_inode(_: &Path, metadata: &Metadata) -> (i64, u64) {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.ctime().saturating_mul(1_000_000_000).saturating_add(metadata.ctime_nsec()), metadata.ino())
+}
+
+/// FAT keeps no change time, so the other two stand in.
+#[cfg(windows)]
+fn change_time_and_inode(path: &Path, metadata: &Metadata) -> (i64, u64) {
+    let latest = || [metadata.modified(), metadata.created()].into_iter().flatten().max().map_or(0, nanos);
+    (super::change_time::of(path, metadata.is_symlink()).unwrap_or_else(latest), 0)
 }

@@ -49,12 +49,12 @@ fn a_problem_stays_itself_through_moves_renames_and_formatting_and_a_second_copy
         .with("src/a.rs", format!("use std::{{io, fmt, env}};\n{}", warning("stays")))
         .with("src/b.rs", format!("{}{}", warning("moves"), warning("mended")))
         .committed();
-    project.sh("mv src/a.rs src/c.rs");
+    std::fs::rename(project.path("src/a.rs"), project.path("src/c.rs")).unwrap();
     project.replace("src/c.rs", "io, ", "");
     project.write("src/b.rs", "pub fn mended() {}\n");
     let copy = twice.replace("{ let x", "{ let _y = { let mut n = 2; n + 1 }; let x");
     project.write("src/lib.rs", format!("pub mod b;\npub mod c;\n{}{copy}", warning("moves")));
-    project.sh("cargo fmt");
+    project.exec("cargo fmt");
     let report = project.report(&HEAD);
     assert_eq!((column(&report, "source"), counts(&report)), (vec!["let «mut n» = 2;"], [4, 1]));
 }
@@ -128,7 +128,7 @@ fn what_an_earlier_call_read_from_a_file_does_not_outlive_an_edit() {
 #[test]
 fn a_change_that_git_is_told_to_overlook_is_no_part_of_the_baseline() {
     let project = Project::lib(CLEAN).committed();
-    project.sh("git update-index --assume-unchanged src/lib.rs");
+    project.exec("git update-index --assume-unchanged src/lib.rs");
     project.write("src/lib.rs", UNUSED_MUT);
     project.report(&[]);
     assert_eq!(column(&project.report(&HEAD), "code"), ["unused_mut"]);
@@ -214,7 +214,7 @@ fn a_stale_lock_file_is_one_more_record_with_a_fix_and_stays_untouched() {
     project.write("src/lib.rs", "pub fn f() { dep::parse_all(); }\n");
     assert_eq!(project.report(&[]).get("unchecked"), None);
     assert_eq!(project.report(&["--fix"])["status"], "ok");
-    project.sh("cargo check --locked");
+    project.exec("cargo check --locked");
 }
 
 /// Functions by their number, each in one of the files and with so many warnings.

@@ -42,7 +42,7 @@ fn three_lints_take_fewer_bytes_than_clippy_does() {
         column(&report::verified(&ours), "code"),
         ["clippy::ptr_arg", "unused_variables", "clippy::needless_range_loop"]
     );
-    assert!(ours.len() < project.sh("cargo clippy -q").err.len(), "{ours}");
+    assert!(ours.len() < project.exec("cargo clippy -q").err.len(), "{ours}");
     assert_lacks(&ours, "for further information");
     let overview = project.run(&["workspace"]).out;
     assert!(overview.len() <= 202);
@@ -165,7 +165,7 @@ fn package_flags_decide_on_the_lib_flag_and_on_what_counts_as_blocked() {
     assert_eq!(project.report(&[])["unchecked"], json!({"blocked": ["a (bin:tool, test:t)", "b"]}));
     assert!(project.report(&["-p", "a", "--lib"])["unchecked"].is_null());
     project.write("a/src/lib.rs", CLEAN);
-    project.sh("rm b/src/lib.rs");
+    std::fs::remove_file(project.path("b/src/lib.rs")).unwrap();
     assert_eq!(project.report(&["--exclude", "a"])["status"], "ok");
     assert_eq!(project.report(&["-p", "b*"])["status"], "ok");
 }

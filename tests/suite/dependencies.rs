@@ -88,7 +88,7 @@ fn a_transitive_crate_is_added_with_the_lock_file() {
     let report = project.apply_first_fix();
     assert_eq!(report["fixed"]["files"], serde_json::json!(["Cargo.lock", "Cargo.toml"]), "{report}");
     assert_ne!(project.read("Cargo.lock"), before);
-    project.sh("cargo check --locked");
+    project.exec("cargo check --locked");
 }
 
 #[test]

@@ -161,7 +161,7 @@ fn the_explanation_comes_before_an_items_documentation() {
 #[test]
 fn an_outdated_lock_file_hides_no_mark_and_has_its_fix() {
     let project = Project::pair("", MOVED).with("b/Cargo.toml", manifest("b", ""));
-    project.sh("cargo generate-lockfile --offline");
+    project.exec("cargo generate-lockfile --offline");
     project.write("b/Cargo.toml", manifest("b", "[dependencies]\na = { path = \"../a\" }\n"));
     let mut lsp = Lsp::start(&project, &[]);
     assert_eq!(lsp.wait_for_marks("b/src/lib.rs", 1)[0]["code"], "E0382");

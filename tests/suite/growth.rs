@@ -7,10 +7,10 @@ use serde_json::json;
 use crate::support::lsp::Lsp;
 use crate::support::*;
 
-fn peak_megabytes(process: u32) -> usize {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() / 1_024
+fn megabytes_of(process: u32) -> u64 {
+    let (mut system, id) = (sysinfo::System::new().unwrap(), sysinfo::Pid::from_u32(process));
+    system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[id]), true);
+    system.process(id).unwrap().memory() >> 20
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn a_client_that_reads_nothing_is_no_longer_read_from() {
         }
     });
     let taken = std::iter::from_fn(|| written.recv_timeout(std::time::Duration::from_secs(2)).ok()).count();
-    let megabytes = peak_megabytes(server.id());
+    let megabytes = megabytes_of(server.id());
     server.kill().unwrap();
     server.wait().unwrap();
     assert!(taken < 5_000 && megabytes < 100, "{taken} requests, {megabytes} MB");

@@ -35,7 +35,7 @@ fn a_shell_command_costs_a_check_only_if_it_changed_a_source() {
     send(&project, "SessionStart", json!({}));
     project.write("notes.md", "text");
     assert_eq!((shell(&project), project.checks_run()), (Value::Null, 1));
-    project.sh("mv src/m.rs src/other.rs");
+    std::fs::rename(project.path("src/m.rs"), project.path("src/other.rs")).unwrap();
     assert_has(shell(&project), "E0583");
     let runs = project.checks_run();
     assert_eq!((shell(&project), project.checks_run()), (Value::Null, runs));

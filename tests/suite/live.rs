@@ -24,7 +24,7 @@ fn codes(lsp: &Lsp, file: &str) -> Vec<String> {
 fn errors_come_and_go_without_a_save_and_no_file_is_written() {
     let project = Project::lib(CLEAN).with("src/main.rs", "fn main() { demo::f(); }\n").committed();
     let mut lsp = live(&project, "clippy");
-    let status = project.sh("git status --porcelain").out;
+    let status = project.exec("git status --porcelain").out;
     lsp.edit(LIB, json!({"text": MOVED}));
     lsp.until(|lsp| codes(lsp, LIB) == ["E0382"]);
     let range = lsp.marks(LIB)[0]["range"].clone();
@@ -34,7 +34,7 @@ fn errors_come_and_go_without_a_save_and_no_file_is_written() {
     lsp.until(|lsp| json!(lsp.marks("src/main.rs")).to_string().contains("changed since HEAD"));
     lsp.edit(LIB, json!({"text": CLEAN.replace('1', "return 1;")}));
     lsp.until(|lsp| codes(lsp, LIB) == ["clippy::needless_return"] && codes(lsp, "src/main.rs").is_empty());
-    assert_eq!((project.read(LIB), project.sh("git status --porcelain").out), (CLEAN.to_owned(), status));
+    assert_eq!((project.read(LIB), project.exec("git status --porcelain").out), (CLEAN.to_owned(), status));
 
     // What the mirror has passed must not pass for the files.
     project.move_in(LIB, BROKEN);

@@ -28,6 +28,7 @@ mod lsp;
 mod matrix;
 mod mcp;
 mod nextest;
+mod platforms;
 mod projects;
 mod random_steps;
 mod ready;

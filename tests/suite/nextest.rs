@@ -69,7 +69,7 @@ fn what_cannot_run_is_an_error_that_names_the_cause() {
     let refusal = Mcp::start(&project, &[]).call("test", json!({"args": ["--nextest", "--", "--config-file", "x"]}));
     assert_has(refusal, "command line only");
 
-    let bin = format!("{}/bin", project.sh("rustc --print sysroot").out.trim());
+    let bin = format!("{}/bin", project.exec("rustc --print sysroot").out.trim());
     let home = project.outside("home");
     let bare =
         project.with_env("PATH", format!("{bin}:/usr/bin:/bin")).with_env("CARGO_HOME", home).with_env("CARGO", "");

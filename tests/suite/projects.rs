@@ -13,7 +13,7 @@ const FOR_WINDOWS: &str = "pub use std::os::windows::ffi::OsStrExt;\n";
 fn a_target_that_cannot_be_a_test_is_unchecked_and_the_others_keep_their_tests() {
     let project = Project::pair(CLEAN, "").with("b/src/main.rs", FIRMWARE).with("b/Cargo.toml", manifest("b", ""));
     project.write("Cargo.toml", project.read("Cargo.toml") + "[profile.dev]\npanic = \"abort\"\n");
-    project.sh("cargo check");
+    project.exec("cargo check");
     let report = project.report(&[]);
     assert_eq!(
         (&report["status"], &report["unchecked"]),

@@ -113,7 +113,7 @@ fn a_baseline_knows_the_problems_of_every_step() {
 #[test]
 fn an_outdated_lock_file_stands_once_and_the_code_is_still_checked() {
     let project = Project::pair(CLEAN, ONE_WARNING);
-    project.sh("cargo generate-lockfile --offline");
+    project.exec("cargo generate-lockfile --offline");
     project.write("b/Cargo.toml", manifest("b", ""));
     let report = project.report(&["ready"]);
     assert_eq!((&report["errors"], &report["warnings"]), (&json!(1), &json!(1)));

@@ -38,7 +38,7 @@ fn a_change_replaces_the_run_and_both_callers_get_the_new_answer() {
 #[test]
 fn identical_calls_share_a_cargo_and_different_ones_all_get_answers() {
     let project = Project::lib("pub fn f(mut n: u8) -> bool { n }\n").with_gate().counting_cargo();
-    project.sh("cargo metadata --format-version 1");
+    project.exec("cargo metadata --format-version 1");
     let mut mcp = Mcp::start(&project, &[]);
     let calls =
         [json!({}), json!({}), json!({"only": ["E0308"]}), json!({"checker": "clippy"}), json!({"args": ["--lib"]})];

@@ -32,7 +32,7 @@ fn streams_merge_without_cargo_or_sources() {
 #[test]
 fn a_stream_that_is_cut_off_or_failed_is_never_ok() {
     let project = Project::lib(UNUSED_MUT);
-    let whole = project.sh("cargo check --message-format=json").out;
+    let whole = project.exec("cargo check --message-format=json").out;
     let failed = whole.replace("\"success\":true", "\"success\":false");
     for (stream, words) in [
         (&whole[..whole.len() - FINISHED.len()], "cut off"),
@@ -58,7 +58,7 @@ fn a_stream_that_is_cut_off_or_failed_is_never_ok() {
 #[test]
 fn what_a_newer_toolchain_may_send_loses_no_diagnostic() {
     let project = Project::lib(UNUSED_MUT);
-    let whole = project.sh("cargo check --message-format=json").out;
+    let whole = project.exec("cargo check --message-format=json").out;
     for (old, new) in [
         ("\"level\":\"warning\"", "\"level\":\"advisory\",\"novel\":[1]"),
         ("MachineApplicable", "Certain"),

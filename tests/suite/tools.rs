@@ -67,7 +67,7 @@ pub fn with_banned(project: Project) -> Project {
         .with("../bad/Cargo.toml", manifest("bad", ""))
         .with("../bad/src/lib.rs", "")
         .with("deny.toml", "[bans]\ndeny = [{ crate = \"bad\", reason = \"it is bad\" }]\n");
-    project.sh("cargo generate-lockfile --offline");
+    project.exec("cargo generate-lockfile --offline");
     project
 }
 
@@ -108,7 +108,7 @@ fn advisories_that_cannot_be_had_are_skipped_and_the_rest_is_checked() {
 fn an_unused_dependency_has_a_fix_that_is_verified_and_not_auto() {
     let rest = "[dependencies]\na = { path = \"../a\", optional = true }\n\n[features]\nx = [\"dep:a\"]\n";
     let project = Project::pair(CLEAN, UNUSED_MUT).with("b/Cargo.toml", manifest("b", rest));
-    project.sh("cargo generate-lockfile --offline");
+    project.exec("cargo generate-lockfile --offline");
     let report = project.report(&["machete"]);
     assert_eq!((column(&report, "code"), column(&report, "at")), (vec!["machete"], vec!["b/Cargo.toml:6:1"]));
     assert_eq!(project.report(&["machete", "--fix"])["fixed"]["applied"], 0);
@@ -118,7 +118,7 @@ fn an_unused_dependency_has_a_fix_that_is_verified_and_not_auto() {
     let report = project.report(&["machete", "--apply", id]);
     assert_eq!((&report["status"], &report["warnings"]), (&json!("ok"), &json!(0)));
     assert_eq!(project.read("b/Cargo.toml"), manifest("b", "[dependencies]\n\n[features]\nx = []\n"));
-    project.sh("cargo check --locked");
+    project.exec("cargo check --locked");
 
     // Its library has another name, which cargo-machete does not know.
     let project =

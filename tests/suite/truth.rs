@@ -31,7 +31,7 @@ fn so_is_one_of_a_built_binary_or_of_documentation() {
 fn the_same_size_and_time_hide_no_change_even_from_a_first_check() {
     let project = Project::lib("pub fn f() -> u32 { 1234 }\n");
     project.sh("cargo check --all-targets; cp -p src/lib.rs ../stamp; sed -i s/1234/true/ src/lib.rs; touch -r ../stamp src/lib.rs");
-    project.sh("cargo check --all-targets");
+    project.exec("cargo check --all-targets");
     assert_eq!(status(&project, &[]), "failed");
 }
 
@@ -101,7 +101,7 @@ fn checkouts_that_share_a_directory_get_their_own_verdicts() {
         let (broken, clean) = (Project::lib(BROKEN), Project::lib(CLEAN));
         let shared = clean.outside("shared");
         let (broken, clean) = (broken.with_env(variable, &shared), clean.with_env(variable, &shared));
-        clean.sh("cargo check --all-targets");
+        clean.exec("cargo check --all-targets");
         assert_eq!([status(&broken, &[]), status(&clean, &[]), status(&broken, &[])], ["failed", "ok", "failed"]);
         std::thread::scope(|scope| {
             scope.spawn(|| (0..3).for_each(|_| assert_eq!(status(&clean, &[]), "ok")));
@@ -114,14 +114,14 @@ fn checkouts_that_share_a_directory_get_their_own_verdicts() {
 fn the_ordinary_case_costs_no_rebuild_and_touches_no_file() {
     let project = Project::pair(UNUSED_MUT, "").with("a/build.rs", "fn main() {}\n");
     let stamps = "find a b target/debug/deps target/debug/build -type f -printf '%p %T@ %C@\n' | sort";
-    project.sh("cargo check --all-targets");
+    project.exec("cargo check --all-targets");
     let before = project.sh(stamps).out;
     project.report(&[]);
     project.report(&[]);
     assert_eq!(project.sh(stamps).out, before);
     project.write("a/src/lib.rs", CLEAN);
     project.report(&[]);
-    assert_lacks(project.sh("cargo check -v").err, "Dirty");
+    assert_lacks(project.exec("cargo check -v").err, "Dirty");
 }
 
 #[test]

@@ -218,7 +218,12 @@ impl StderrReader<'_> {
         if self.workspace.root.parent().is_none() {
             return text.to_owned();
         }
-        text.replace(&format!("{root}{}", std::path::MAIN_SEPARATOR), "").replace(&format!(" ({root})"), "")
+        let is_separator = |c: &char| std::path::is_separator(*c);
+        let plain = text.replace(&format!(" ({root})"), "");
+        ['/', '\\']
+            .into_iter()
+            .filter(is_separator)
+            .fold(plain, |text, separator| text.replace(&format!("{root}{separator}"), ""))
     }
 }
 

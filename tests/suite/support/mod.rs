@@ -2,6 +2,7 @@
 
 pub mod lsp;
 pub mod mcp;
+pub mod processes;
 mod project;
 pub mod report;
 

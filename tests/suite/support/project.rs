@@ -1,6 +1,5 @@
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
@@ -23,7 +22,7 @@ pub struct Answer {
 
 /// A project in `root`, which has a scratch folder around it.
 pub struct Project {
-    scratch: tempfile::TempDir,
+    pub(super) scratch: tempfile::TempDir,
     pub root: PathBuf,
     pub cwd: PathBuf,
     pub env: Vec<(String, String)>,
@@ -32,7 +31,7 @@ pub struct Project {
 impl Project {
     pub fn empty() -> Project {
         let scratch = tempfile::Builder::new().prefix("diag").tempdir().unwrap();
-        let root = scratch.path().canonicalize().unwrap().join("p");
+        let root = dunce::canonicalize(scratch.path()).unwrap().join("p");
         fs::create_dir(&root).unwrap();
         Project { scratch, cwd: root.clone(), root, env: Vec::new() }
     }
@@ -92,9 +91,9 @@ impl Project {
         for (file, text) in files {
             self.write(&format!("../{name}/{file}"), text);
         }
-        self.sh(&format!("cd ../{name} && git init -q . && git add -A && {COMMIT}"));
+        self.commit_all_in(&self.outside(name));
         self.env.push(("CARGO_HOME".to_owned(), self.outside("home").display().to_string()));
-        format!("file://{}", self.outside(name).display())
+        lsp_types::Url::from_file_path(self.outside(name)).unwrap().into()
     }
 
     /// A library that depends on the downloaded crate `dep`.
@@ -151,14 +150,21 @@ impl Project {
 
     pub fn script(&self, file: &str, body: &str) -> PathBuf {
         self.write(file, format!("#!/bin/sh\n{body}\n"));
-        fs::set_permissions(self.path(file), fs::Permissions::from_mode(0o755)).unwrap();
-        self.path(file).canonicalize().unwrap()
+        #[cfg(unix)]
+        fs::set_permissions(self.path(file), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        dunce::canonicalize(self.path(file)).unwrap()
     }
 
     pub fn committed(self) -> Project {
         self.write(".gitignore", "target\nCargo.lock\n");
-        self.sh(&format!("git init -q . && git add -A && {COMMIT}"));
+        self.commit_all_in(&self.root);
         self
+    }
+
+    fn commit_all_in(&self, dir: &Path) {
+        for line in ["git init -q .", "git add -A", COMMIT] {
+            self.exec_in(dir, line);
+        }
     }
 
     pub fn path(&self, file: &str) -> PathBuf {
@@ -223,6 +229,22 @@ impl Project {
         Project::feed(self.command(args), "")
     }
 
+    /// Runs a program with the words after it, without a shell.
+    #[track_caller]
+    pub fn exec(&self, line: &str) -> Answer {
+        self.exec_in(&self.cwd, line)
+    }
+
+    #[track_caller]
+    fn exec_in(&self, dir: &Path, line: &str) -> Answer {
+        let mut words = line.split(' ');
+        let mut command = self.program(words.next().unwrap());
+        command.args(words).current_dir(dir);
+        let answer = Project::feed(command, "");
+        assert_eq!(answer.code, 0, "{line}: {}{}", answer.out, answer.err);
+        answer
+    }
+
     /// `$DIAG` is the binary.
     pub fn try_sh(&self, script: &str) -> Answer {
         let mut command = self.program("bash");
@@ -267,33 +289,5 @@ impl Project {
         let report = self.report(args);
         assert_eq!(report["status"], "error", "{report}");
         report["message"].as_str().unwrap().to_owned()
-    }
-
-    /// The id and name of each live process that descends from one that this project started.
-    pub fn processes(&self) -> Vec<(u32, String)> {
-        let mark = format!("SCRATCH={}\0", self.scratch.path().display());
-        let processes = fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| {
-            let id = entry.file_name().to_str()?.parse().ok()?;
-            let is_ours = String::from_utf8_lossy(&fs::read(entry.path().join("environ")).ok()?).contains(&mark);
-            is_ours.then_some((id, fs::read_to_string(entry.path().join("comm")).ok()?.trim().to_owned()))
-        });
-        processes.collect()
-    }
-
-    #[track_caller]
-    pub fn process(&self, name: &str) -> u32 {
-        self.processes()
-            .iter()
-            .filter(|(_, other)| other == name)
-            .map(|(id, _)| *id)
-            .min()
-            .unwrap_or_else(|| panic!("no {name} runs"))
-    }
-
-    #[track_caller]
-    pub fn wait_until_only(&self, names: &[&str]) {
-        eventually("the other processes end", || {
-            self.processes().iter().all(|(_, name)| names.contains(&name.as_str()))
-        });
     }
 }

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use super::contents::{content_of, files_of, other_files, product_of};
 use super::ledger::{BuiltFrom, Ledger};
 use super::units::Unit;
-use crate::workspace::{Stamp, WorkspaceState};
+use crate::workspace::{Stamp, WorkspaceState, paths};
 
 /// Records the units that this run built and discards those that are falsely fresh.
 /// Returns whether there were any, in which case cargo's answer does not count.
@@ -25,7 +25,7 @@ pub fn audit(ledger: Ledger, units: &[Unit], state: &WorkspaceState, had_to_wait
         state,
         // After a wait for cargo's lock, a new fingerprint may be the other cargo's.
         own_time: (!had_to_wait).then_some(ledger.opened..=now),
-        is_private: workspace.build_dir.canonicalize().is_ok_and(|dir| dir.starts_with(&workspace.root))
+        is_private: paths::real(&workspace.build_dir).is_ok_and(|dir| dir.starts_with(&workspace.root))
             && entries.roots.iter().all(|root| *root == workspace.root || !root.exists()),
         untimely: units.iter().filter(is_untimely).map(|unit| &*unit.package_dir).collect(),
         last_source_change: state.snapshot.last_source_change(),
@@ -94,7 +94,8 @@ impl Auditor<'_> {
     /// Whether the file has been where it is since before `time`. Moving a folder or a link leaves
     /// the files' change times alone, but changes its own and that of the folder around it.
     fn is_older(&self, file: &Path, time: i64) -> bool {
-        let has_changed = |path: &Path| path.symlink_metadata().is_ok_and(|found| Stamp::from(&found).changed > time);
+        let has_changed =
+            |path: &Path| path.symlink_metadata().is_ok_and(|found| Stamp::new(path, &found).changed > time);
         let mut way = file.ancestors().take_while(|path| !self.state.workspace.root.starts_with(path));
         let was_moved = way.any(|path| has_changed(path) && path.parent().is_some_and(has_changed));
         !was_moved && Stamp::of(file).is_none_or(|stamp| stamp.changed <= time)

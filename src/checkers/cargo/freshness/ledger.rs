@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::log::OrLog;
 use crate::tasks::blocking;
-use crate::workspace::{Stamp, Workspace};
+use crate::workspace::{Workspace, nanos};
 
 #[derive(Serialize, Deserialize, Default, Clone, PartialEq)]
 pub struct Entries {
@@ -67,7 +67,7 @@ impl Ledger {
     /// By the file system's clock.
     pub fn now(&self) -> i64 {
         let touch = |lock: &File| lock.set_len(0).and_then(|()| lock.metadata()).or_log("touch the lock");
-        self.lock.as_ref().and_then(touch).map_or(i64::MAX, |metadata| Stamp::from(&metadata).modified)
+        self.lock.as_ref().and_then(touch).and_then(|metadata| metadata.modified().ok()).map_or(i64::MAX, nanos)
     }
 
     /// A ledger that is lost or torn reads as empty, which errs towards compiling again.

@@ -80,7 +80,7 @@ impl Unit {
         };
         let is_clippy = memchr::memmem::find(&dep_info, b"CLIPPY_ARGS").is_some();
         // Cargo dates this file back to the start of the compilation.
-        let is_backdated = |stamp: Stamp| stamp.modified == started && (stamp.changed > started || cfg!(not(unix)));
+        let is_backdated = |stamp: Stamp| stamp.modified == started && stamp.changed > started;
         Some(Unit {
             is_doc: name.starts_with("doc-"),
             products: artifact.files.iter().cloned().chain([folder.join(format!("output-{name}"))]).collect(),

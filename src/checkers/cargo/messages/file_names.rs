@@ -70,6 +70,8 @@ impl FileNames {
         } else if !path.exists() {
             let package = self.manifest.parent().unwrap_or(&workspace.root);
             path = unmapped(Path::new(name), package, line, snapshot).unwrap_or(path);
+        } else {
+            path = paths::in_stored_case(path);
         }
         let outside_package = workspace.outside_package_of(&path).map(|dir| paths::slashed(dir).into());
         FileName { name: workspace.relative(&path).into(), is_foreign: false, outside_package }
