@@ -106,3 +106,24 @@ need_windows_library() {
         WINDOWS_SYSROOT=$(rustc --print sysroot)
     fi
 }
+
+# A toolchain that can build the standard library for any platform, and has it ready for Windows and macOS.
+# It goes first on the PATH, with a target directory of its own.
+use_cross_rust() {
+    local version=1.96.0 windows=x86_64-pc-windows-msvc macos=aarch64-apple-darwin
+    if command -v micromamba >/dev/null; then
+        from_conda cross cargo --no-deps {rust,rust-src,rust-std-{x86_64-unknown-linux-gnu,$windows,$macos}}=$version
+        export PATH=$tools/cross/bin:$PATH
+    else
+        rustup toolchain install $version --profile minimal --component clippy,rust-src --target $windows,$macos
+        export RUSTUP_TOOLCHAIN=$version
+    fi
+    export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}/cross
+}
+
+# need_python_package NAME
+need_python_package() {
+    need python3 python python3 python3-venv
+    [ -x "$tools/python/bin/pip" ] || python3 -m venv "$tools/python"
+    [ -x "$tools/python/bin/$1" ] || "$tools/python/bin/pip" install --quiet "$1"
+}

@@ -14,4 +14,6 @@ const MANIFESTS = [
 test("each host's package has the crate's version", () => {
   const { version } = parseToml(readText("Cargo.toml")).package;
   for (const manifest of MANIFESTS) assert.equal(readJson(`integrations/${manifest}`).version, version, manifest);
+  const server = readJson("packaging/server.json");
+  assert.deepEqual([server.version, server.packages[0].version], [version, version]);
 });

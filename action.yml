@@ -1,0 +1,34 @@
+name: cargo-diag
+description: Installs cargo-diag's binary and runs all checks for a change, with annotations.
+inputs:
+  args:
+    description: Further words for `cargo diag ready --format github`, such as `--baseline HEAD^ --deny-warnings`.
+    default: ""
+  run:
+    description: With `false`, it only installs.
+    default: "true"
+  working-directory:
+    description: A folder of the workspace.
+    default: .
+  from:
+    description: The URL under which the archives are. By default, the release with the tag that this action is used at.
+    default: ""
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      env:
+        FROM: ${{ inputs.from }}
+        RELEASE: ${{ github.server_url }}/${{ github.action_repository }}/releases/download/${{ github.action_ref }}
+      run: |
+        "$GITHUB_ACTION_PATH/packaging/install" "${FROM:-$RELEASE}" "$RUNNER_TEMP/cargo-diag"
+        echo "$RUNNER_TEMP/cargo-diag" >> "$GITHUB_PATH"
+    - if: inputs.run == 'true'
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        ARGS: ${{ inputs.args }}
+      # The words are split, and never read as shell code.
+      run: |
+        set -o noglob
+        cargo-diag ready --format github $ARGS
