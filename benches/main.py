@@ -11,6 +11,7 @@ import readiness
 import scale
 import size
 import speed
+import static
 
 PARTS: dict[str, Callable[[], None]] = {
     "speed": speed.run,
@@ -24,6 +25,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "cfgs": readiness.run_cfgs,
     "ready": readiness.run_ready,
     "scale": scale.run,
+    "static": static.run,
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
