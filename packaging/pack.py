@@ -44,7 +44,7 @@ def crate_licences(platform: str) -> str:
 
 def fill(folder: Path, platform: str, program: Path) -> None:
     shutil.copytree("docs", folder / "docs")
-    for file in [program, "README.md", "LICENSE-MIT", "LICENSE-APACHE"]:
+    for file in [str(program), "README.md", "LICENSE-MIT", "LICENSE-APACHE"]:
         shutil.copy(file, folder)
     licences = folder / "licences"
     licences.mkdir()
