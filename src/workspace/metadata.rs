@@ -132,6 +132,13 @@ impl Workspace {
         paths::relative(path, &self.root)
     }
 
+    /// A tool's message, without the root at the start of its paths.
+    pub fn with_relative_paths(&self, text: &str) -> String {
+        let separators = ['/', '\\'].into_iter().filter(|separator| std::path::is_separator(*separator));
+        let prefixes = separators.map(|separator| format!("{}{separator}", self.root.display()));
+        prefixes.fold(text.to_owned(), |text, prefix| text.replace(&prefix, ""))
+    }
+
     /// The root, for a reader in `dir` who would otherwise take paths to start there.
     pub fn root_seen_from(&self, dir: &Path) -> Option<String> {
         (self.root != dir).then(|| self.root.to_string_lossy().into_owned())

@@ -13,16 +13,18 @@ pub fn of_flags(package: &Package, args: &CargoArgs) -> BTreeSet<String> {
 
 /// Those of the package's own that `--features` names.
 pub fn named<'a>(package: &'a Package, args: &'a CargoArgs) -> impl Iterator<Item = &'a str> {
-    let names = args.features.iter().flat_map(|list| list.split([',', ' ']));
     let own = |name: &'a str| name.strip_prefix(package.name.as_str()).and_then(|rest| rest.strip_prefix('/'));
-    names.map(move |name| own(name).unwrap_or(name)).filter(|name| package.features.contains_key(*name))
+    listed(args).map(move |name| own(name).unwrap_or(name)).filter(|name| package.features.contains_key(*name))
 }
 
 /// Those of its dependencies' that `--features` names, each as `dependency/feature`.
 pub fn of_dependencies<'a>(package: &'a Package, args: &'a CargoArgs) -> impl Iterator<Item = &'a str> {
     let is_used = |key: &str| package.dependencies.iter().any(|used| used.rename.as_ref().unwrap_or(&used.name) == key);
-    let names = args.features.iter().flat_map(|list| list.split([',', ' ']));
-    names.filter(move |name| name.split_once('/').is_some_and(|(key, _)| is_used(key)))
+    listed(args).filter(move |name| name.split_once('/').is_some_and(|(key, _)| is_used(key)))
+}
+
+fn listed(args: &CargoArgs) -> impl Iterator<Item = &str> {
+    args.features.iter().flat_map(|list| list.split([',', ' ']))
 }
 
 pub fn with_implied<'a>(package: &'a Package, features: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {

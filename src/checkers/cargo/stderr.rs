@@ -218,12 +218,7 @@ impl StderrReader<'_> {
         if self.workspace.root.parent().is_none() {
             return text.to_owned();
         }
-        let is_separator = |c: &char| std::path::is_separator(*c);
-        let plain = text.replace(&format!(" ({root})"), "");
-        ['/', '\\']
-            .into_iter()
-            .filter(is_separator)
-            .fold(plain, |text, separator| text.replace(&format!("{root}{separator}"), ""))
+        self.workspace.with_relative_paths(&text.replace(&format!(" ({root})"), ""))
     }
 }
 

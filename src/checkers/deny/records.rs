@@ -69,8 +69,7 @@ impl<'a> Records<'a> {
             _ => return None,
         };
         let code = fields.code.as_ref().map_or(DENY_CODE.to_owned(), |own| format!("{DENY_CODE}::{own}"));
-        let root = format!("{}{}", self.workspace.root.display(), std::path::MAIN_SEPARATOR);
-        let mut diagnostic = Diagnostic::of_tool(&code, level, fields.message.replace(&root, ""));
+        let mut diagnostic = Diagnostic::of_tool(&code, level, self.workspace.with_relative_paths(&fields.message));
         let chains: Vec<Chain> =
             fields.graphs.iter().flat_map(|graph| chains(graph, |krate| self.member(krate).is_some())).collect();
         self.place(&mut diagnostic, &fields.labels, &chains);
