@@ -1,7 +1,9 @@
-"""The projects that are measured: published crates at pinned versions, and a generated workspace."""
+"""The projects that are measured: published crates at pinned versions, a workspace made of some, and a generated one."""
 
 import itertools
+import json
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -96,3 +98,36 @@ def small() -> Subject:
 def regex_syntax() -> Subject:
     root = published("regex-syntax", "0.8.5")
     return Subject("regex-syntax", root, root / "src/hir/mod.rs")
+
+
+def gitoxide() -> Subject:
+    """Gix and the crates of its family that it needs, as the members of one workspace. Most depend on the edited one."""
+    user = _emptied("gix-user")
+    _write_package(user, "gix-user", "", 'gix = "=0.73.0"\n[workspace]\n')
+    packages = json.loads(shell(["cargo", "metadata", "--format-version=1"], user).stdout)["packages"]
+    root = _emptied("gitoxide")
+    members = {p["name"]: Path(p["manifest_path"]).parent for p in packages if p["source"] and p["name"][:3] == "gix"}
+    for name, source in members.items():
+        shutil.copytree(source, root / name, copy_function=shutil.copyfile)
+        manifest = root / name / "Cargo.toml"
+        manifest.write_text(_as_member(manifest.read_text(), set(members)))
+    (root / "Cargo.toml").write_text('[workspace]\nmembers = ["gix*"]\nresolver = "3"\n')
+    shell(["cargo", "fetch"], root).check_returncode()
+    # Some unit tests need helpers that were never published.
+    for name in re.findall(r"could not compile `(\S+)` \(lib test\)", shell(CARGO_CHECK, root).stderr):
+        manifest = root / name / "Cargo.toml"
+        manifest.write_text(manifest.read_text().replace("\ntest = true", "").replace("[lib]", "[lib]\ntest = false"))
+    _commit(root)
+    shell(CARGO_CHECK, root).check_returncode()
+    return Subject(f"gix, {len(members)} members", root, root / "gix-hash/src/lib.rs")
+
+
+def _as_member(manifest: str, members: set[str]) -> str:
+    """A published manifest with paths to the other members, and with no target but its library."""
+    tables = re.split(r"(?m)^(?=\[)", manifest)
+    kept = [t for t in tables if not re.match(r"\[\[(test|bench|example|bin)\]|\[.*dev-dependencies|\[profile", t)]
+
+    def with_path(header: re.Match[str]) -> str:
+        return f'{header[0]}\npath = "../{header[1]}"' if header[1] in members else header[0]
+
+    return re.sub(r"(?m)^\[.*dependencies\.([\w-]+)\]", with_path, "".join(kept))

@@ -13,9 +13,9 @@ use crate::diagnostic::Filter;
 use crate::enrich::{self, Enricher};
 use crate::explain;
 use crate::fix::{self, Fixer};
-use crate::options::{Call, CargoArgs, Job, Repair, Spelling};
+use crate::options::{Call, CargoArgs, Job, Repair, Spelling, View};
 use crate::report::{self, Extras, Report};
-use crate::runs::{self, Outcome, Scheduler, Update, Watch};
+use crate::runs::{self, Edit, Outcome, Role, Scheduler, Update, Watch};
 use crate::syntax::Parser;
 use crate::tasks::{blocking, guarded};
 use crate::workspace::{Members, MissingFiles, Unsaved, WorkspaceState, find_changed_lines, resolve_filter};
@@ -30,10 +30,9 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// With `keeps_results`, a failed run answers later calls for as long as nothing changes.
-    pub fn new(keeps_results: bool) -> Arc<Engine> {
+    pub fn new() -> Arc<Engine> {
         let parser = Arc::new(Parser::default());
-        let scheduler = Scheduler::new(parser.clone(), keeps_results);
+        let scheduler = Scheduler::new(parser.clone());
         let enricher = Enricher::new(parser.clone());
         let baselines = Baselines::new(scheduler.clone(), parser.clone());
         let fixer = Fixer::new(scheduler.clone(), baselines.clone(), enricher.clone(), parser.clone());
@@ -44,6 +43,15 @@ impl Engine {
     pub async fn check(&self, call: &Call<'_>) -> Result<Report> {
         let Checked { outcome, filter, .. } = self.baselines.check(call).await?;
         Ok(self.report_on(outcome, &filter, call).await.0)
+    }
+
+    /// Like a check, but it may answer before the run's end. The run then stops, unless another process owns it.
+    pub async fn check_edit(&self, call: &Call<'_>, state: &WorkspaceState, edit: &Edit) -> Result<Arc<Outcome>> {
+        tokio::select! {
+            biased;
+            checked = self.baselines.check(call) => Ok(checked?.outcome),
+            Some(outcome) = runs::early_answer(&self.scheduler, call.job, state, edit) => Ok(outcome.into()),
+        }
     }
 
     /// The report, and the outcome with the problems that its ids name.
@@ -86,8 +94,23 @@ impl Engine {
     }
 
     /// Checks after each change, so that the next call finds its run finished. `None` if the job may not run unasked.
-    pub fn keep_up(&self, job: Job) -> Option<Watch> {
-        Plan::is_repeatable_for(&job).then(|| Watch::start(&self.scheduler, job, None))
+    pub fn keep_up(self: &Arc<Self>, job: Job, view: View) -> Option<Watch> {
+        if !Plan::is_repeatable_for(&job) {
+            return None;
+        }
+        let ((sender, mut updates), engine, watched) = (unbounded_channel(), self.clone(), job.clone());
+        tokio::spawn(async move {
+            let call = Call { job: &watched, view: &view, deadline: None, on_progress: &|_| {} };
+            while let Some(update) = updates.recv().await {
+                // The notes of a report are kept with its failure.
+                if let Update::Done(Ok(outcome)) = update
+                    && outcome.is_durable
+                {
+                    engine.report_on(outcome, &Filter::default(), &call).await;
+                }
+            }
+        });
+        Some(Watch::start(&self.scheduler, job, Role::Ahead, sender))
     }
 
     /// Checks now and after each change, and tells of every step.
@@ -101,7 +124,7 @@ impl Engine {
                 }
             }
         });
-        Watch::start(&self.scheduler, job, Some(sender))
+        Watch::start(&self.scheduler, job, Role::Live, sender)
     }
 
     /// Checks the workspace as it would be with these texts saved. `tell` hears of the run while it lasts.
@@ -120,7 +143,7 @@ impl Engine {
         extras.analyzer = analyzer::second_source(outcome, call, &self.analyzers, &self.parser).await;
         let of_analyzer = extras.analyzer.as_ref().map_or(&[][..], |analyzer| &analyzer.problems);
         for problems in [&findings.problems[..], of_analyzer] {
-            extras.items.extend(enrich::enclosing_items(problems, filter, call.view, state, &self.parser).await);
+            extras.items.extend(enrich::enclosing_items(problems, filter, call.view, outcome, &self.parser).await);
             extras.explanations.extend(explain::explain_listed(problems, filter, call).await);
         }
         extras.uncommitted = enrich::lines_at_work(outcome, filter, call.view).await;

@@ -59,7 +59,14 @@ impl Baselines {
         let (mut outcome, mut filter) = runs::check_with_filter(&self.scheduler, call).await?;
         let Some(against) = filter.baseline.clone().filter(|_| !outcome.is_running()) else {
             filter.baseline = None;
-            self.keep_if_clean(&outcome, call.job).await.or_log("keep a clean tree's problems");
+            if outcome.state.workspace.repository.is_some()
+                && outcome.uncommitted.is_empty()
+                && Baseline::may_keep(&outcome)
+            {
+                let keep =
+                    async { self.keep_if_clean(&outcome, call.job).await.or_log("keep a clean tree's problems") };
+                outcome.memo.recall_or("baseline", (), keep).await;
+            }
             return Ok(Checked { outcome, filter, baseline: None });
         };
         let activity = format!("checking the baseline {}", against.revision);
@@ -92,11 +99,7 @@ impl Baselines {
 
     async fn keep_if_clean(&self, outcome: &Outcome, job: &Job) -> Result<()> {
         let workspace = &outcome.state.workspace;
-        let Some(top) =
-            workspace.repository.as_ref().filter(|_| outcome.uncommitted.is_empty() && Baseline::may_keep(outcome))
-        else {
-            return Ok(());
-        };
+        let Some(top) = &workspace.repository else { return Ok(()) };
         let Revision::Known(Some(tree)) = git::find_revision(top, "HEAD").await? else { return Ok(()) };
         let plan = Plan::new(&outcome.pinned(job), workspace)?;
         let slot = blocking(|| Slot::new(&tree, &plan, &outcome.state));
@@ -117,11 +120,11 @@ impl Baselines {
         // A run of the doctests alone compiles less than its baseline would.
         Ok(!job.args.targets.doc
             && differences(tree, state).await?.iter().all(is_bystander)
-            && self.is_unchanged(state, job).await?)
+            && self.is_unchanged(state, job))
     }
 
-    async fn is_unchanged(&self, state: &WorkspaceState, job: &Job) -> Result<bool> {
-        Ok(self.scheduler.states.again(job, state).await?.snapshot.changes_since(&state.snapshot, true).is_empty())
+    fn is_unchanged(&self, state: &WorkspaceState, job: &Job) -> bool {
+        self.scheduler.states.again(job, state).snapshot.changes_since(&state.snapshot, true).is_empty()
     }
 
     /// `None` past the call's deadline. The work then goes on for a while.
@@ -185,7 +188,7 @@ impl Baselines {
         for _ in 0..MAX_FILLS {
             let state = self.scheduler.states.take(job).await?;
             mirror.fill(&workspace, differences(tree, &state).await?).await?;
-            if !self.is_unchanged(&state, job).await? {
+            if !self.is_unchanged(&state, job) {
                 continue;
             }
             let outcome = runs::check_mirror(plan, &mirror, &workspace, &self.parser).await?;

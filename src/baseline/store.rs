@@ -10,20 +10,9 @@ use super::sources::Sources;
 use crate::checkers::Plan;
 use crate::diagnostic::{Diagnostic, Filter, Level, Reporter};
 use crate::runs::Outcome;
-use crate::workspace::{Cache, Reflection, Workspace, WorkspaceState, git, hash_of, read_text};
+use crate::workspace::{Cache, Reflection, Workspace, WorkspaceState, build_environment, git, hash_of, read_text};
 
 const MAX_KEPT: usize = 32;
-/// The variables that start so change what the compiler is told.
-const FLAG_VARIABLES: &[&str] = &[
-    "RUSTFLAGS",
-    "RUSTDOCFLAGS",
-    "RUSTC",
-    "CARGO_ENCODED_",
-    "CARGO_BUILD_",
-    "CARGO_TARGET_",
-    "CARGO_PROFILE_",
-    "CLIPPY_",
-];
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Baseline {
@@ -58,7 +47,10 @@ impl Baseline {
         let is_passing = |error: &Diagnostic| {
             error.level == Level::Error && (error.reporter == Reporter::Cargo || error.span.is_none())
         };
-        outcome.is_settled && !outcome.is_running() && !outcome.findings.diagnostics().any(is_passing)
+        outcome.is_settled
+            && !outcome.is_running()
+            && !outcome.is_partial
+            && !outcome.findings.diagnostics().any(is_passing)
     }
 
     /// Marks the outcome's known problems, and hides the warnings among them.
@@ -94,15 +86,11 @@ impl Slot {
         for step in &mut steps {
             (step.dir, step.args.manifest_path, step.args.jobs, step.args.offline) = Default::default();
         }
-        let is_flag =
-            |name: &std::ffi::OsString| FLAG_VARIABLES.iter().any(|start| name.to_string_lossy().starts_with(start));
-        let mut variables: Vec<_> = std::env::vars_os().filter(|(name, _)| is_flag(name)).collect();
-        variables.sort();
         let top = workspace.repository.as_ref().unwrap_or(&workspace.root);
         let outside = snapshot.sources().filter(|file| !file.starts_with(top)).chain(snapshot.configurations());
         let outside: Vec<Option<u64>> = outside.map(|file| snapshot.hash(file)).collect();
         let place = git::path_in_repository(&workspace.root);
-        let key = hash_of((tree, place, steps, variables, outside, toolchain(workspace)));
+        let key = hash_of((tree, place, steps, build_environment(), outside, toolchain(workspace)));
         Slot { cache: Cache::new(&workspace.build_dir, "baselines", Some(MAX_KEPT)), key }
     }
 

@@ -49,8 +49,13 @@ impl<'a> Visibility<'a> {
     }
 
     pub fn covers(&self, file: &str, stage: Stage) -> bool {
-        let Some(reached) = self.reached else { return self.outcome.is_settled };
         let path = self.outcome.state.workspace.absolute(file);
+        if self.outcome.is_partial
+            && (self.blocked.contains(&path) || self.outcome.state.snapshot.hash(&path).is_none())
+        {
+            return false;
+        }
+        let Some(reached) = self.reached else { return self.outcome.is_settled };
         // What was in a file that is gone may now be in any other.
         let is_blocked = self.blocked.contains(&path) || (!self.blocked.is_empty() && !path.exists());
         self.outcome.passed_files.contains(&path) || (!is_blocked && reached > Stage::Reading && stage <= reached)

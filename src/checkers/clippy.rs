@@ -9,7 +9,7 @@ use super::interface::{Attempt, Checker, Step, StepContext};
 use crate::options::CargoArgs;
 use crate::workspace::Workspace;
 
-const SUBCOMMAND: Subcommand = Subcommand::compiling("clippy");
+pub const SUBCOMMAND: Subcommand = Subcommand::compiling("clippy");
 
 pub struct Clippy;
 

@@ -3,8 +3,10 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::diagnostic::{Diagnostic, TestResults};
-use crate::workspace::{Inputs, Workspace, dir_of};
+use crate::workspace::{Inputs, Stamp, Workspace, dir_of, hash_of};
 
 #[derive(Default)]
 pub struct StepOutput {
@@ -67,6 +69,28 @@ pub struct FilesRead {
     pub passed: HashSet<PathBuf>,
     /// Folders of the packages that failed before the compiler listed what it read.
     pub unlisted_packages: BTreeSet<PathBuf>,
+    /// Only a failure has these listed.
+    pub surroundings: Surroundings,
+}
+
+/// What a build has read outside the project.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Surroundings {
+    pub variables: BTreeSet<String>,
+    pub files: BTreeSet<PathBuf>,
+}
+
+impl Surroundings {
+    pub fn add(&mut self, other: &Surroundings) {
+        self.variables.extend(other.variables.iter().cloned());
+        self.files.extend(other.files.iter().cloned());
+    }
+
+    /// Stands for how this process finds them now.
+    pub fn digest(&self) -> u64 {
+        let values: Vec<_> = self.variables.iter().map(std::env::var_os).collect();
+        hash_of((values, self.files.iter().map(|file| Stamp::of(file)).collect::<Vec<_>>()))
+    }
 }
 
 /// Which targets a step reached.

@@ -1,21 +1,24 @@
 //! From a job to the steps that it takes. This is the one place that knows every checker.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 
 use super::build::Build;
-use super::cargo::{features, names_package, needs_lib_flag, selected};
-use super::check::Check;
-use super::clippy::Clippy;
+use super::cargo::{Onlooker, features, names_package, needs_lib_flag, selected};
+use super::check::{self, Check};
+use super::clippy::{self, Clippy};
 use super::deny::Deny;
 use super::doc::Doc;
 use super::fmt::Fmt;
 use super::interface::{Attempt, Checker, Role, Step, StepContext, Substitute};
+use super::live::Live;
 use super::machete::Machete;
 use super::ready;
 use super::tests::Tests;
 use crate::diagnostic::{StepEnd, StepSummary};
 use crate::options::{CargoArgs, CheckerName, FurtherStep, Job, ProjectSettings};
-use crate::workspace::{Mirror, Workspace};
+use crate::workspace::{Mirror, Workspace, WorkspaceState};
 
 fn named(name: CheckerName) -> &'static dyn Checker {
     match name {
@@ -58,6 +61,26 @@ impl Plan {
             steps = steps.into_iter().flat_map(|step| step.followed_by(further)).collect();
         }
         Ok(Plan { steps, left_out: Vec::new(), base: job.scope.base.clone() })
+    }
+
+    /// Without what differs between calls that can share a run.
+    pub fn shared(mut self, job: &Job, root: &Path) -> Plan {
+        // A folder below the root counts only if it has cargo or rustup settings of its own.
+        let has_settings = |dir: &&Path| {
+            !dir.starts_with(root)
+                || *dir == root
+                || [".cargo", "rust-toolchain", "rust-toolchain.toml"].iter().any(|name| dir.join(name).exists())
+        };
+        for step in &mut self.steps {
+            let args = &mut step.args;
+            for path in args.manifest_path.iter_mut().chain(&mut args.target_dir) {
+                *path = step.dir.join(&path);
+            }
+            step.dir = step.dir.ancestors().find(has_settings).unwrap_or(root).to_owned();
+            // The first run creates the lock file, which must not set later calls apart from it.
+            args.locked = job.args.locked;
+        }
+        self
     }
 
     /// The same steps without running anything, and without what cannot change their diagnostics.
@@ -184,6 +207,16 @@ impl Step {
 
     pub fn shell_text(&self) -> String {
         named(self.checker).shell_text(self)
+    }
+
+    /// `None` for a checker whose run cannot be followed.
+    pub fn onlooker<'a>(&'a self, state: &'a WorkspaceState, live: &'a Live) -> Option<Onlooker<'a>> {
+        let subcommand = match self.checker {
+            CheckerName::Check => check::SUBCOMMAND,
+            CheckerName::Clippy => clippy::SUBCOMMAND,
+            _ => return None,
+        };
+        Some(Onlooker::new(subcommand, self, state, live))
     }
 
     pub async fn run(&self, context: &StepContext<'_>) -> Result<Attempt> {

@@ -43,7 +43,7 @@ pub async fn run(steps: Steps, options: CheckOptions) -> Result<Answer> {
     let spinner = Spinner::start();
     let on_progress = |activity: &str| spinner.show(activity);
     let call = Call { job: &job, view: &view, deadline: None, on_progress: &on_progress };
-    let engine = Engine::new(false);
+    let engine = Engine::new();
     let report = match (is_repair, options.from.as_slice()) {
         (true, _) => engine.fix(&call, &repair).await?,
         (false, []) => engine.check(&call).await?,

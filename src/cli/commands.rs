@@ -48,11 +48,11 @@ async fn run_steps(steps: Steps, options: CheckOptions) -> u8 {
 
 async fn explain(name: &str, max_bytes: Option<usize>) -> Result<Answer> {
     let budget = Budget::DEFAULT.with(None, max_bytes)?;
-    let text = Engine::new(false).explain(name, &paths::here()?, budget.bytes).await?;
+    let text = Engine::new().explain(name, &paths::here()?, budget.bytes).await?;
     Ok(Answer::plain(printable(&text).into()))
 }
 
 async fn members(manifest_path: Option<PathBuf>, max_bytes: Option<usize>) -> Result<Answer> {
     let (args, budget) = (CargoArgs { manifest_path, ..CargoArgs::default() }, Budget::DEFAULT.with(None, max_bytes)?);
-    Ok(Answer::plain(Engine::new(false).members(&paths::here()?, &args, budget.bytes).await?))
+    Ok(Answer::plain(Engine::new().members(&paths::here()?, &args, budget.bytes).await?))
 }

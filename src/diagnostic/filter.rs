@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
+use serde::{Deserialize, Serialize};
+
 use super::code::{FMT_CODE, canonical_code};
 use super::model::{Diagnostic, Level};
 use super::problem::Problem;
@@ -84,7 +86,7 @@ impl Filter {
 }
 
 /// By file, as spans spell it.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ChangedLines(pub HashMap<String, Vec<RangeInclusive<u32>>>);
 
 impl ChangedLines {

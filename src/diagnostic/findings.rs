@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use serde::{Deserialize, Serialize};
+
 use super::auto::changes_meaning;
 use super::fold::fold;
 use super::model::{Diagnostic, Edit, Level, Safety, Suggestion, Worth};
 use super::problem::Problem;
 use super::span::Text;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Status {
     Ok,
     Failed,
@@ -26,7 +28,7 @@ impl Status {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TestResults {
     pub passed: usize,
     pub failed: usize,
@@ -37,7 +39,7 @@ pub struct TestResults {
 }
 
 /// Output that belongs to no record.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Printout {
     /// The test that printed it and passed. `None` if it bypassed the capture while several tests ran.
     pub test: Option<String>,
@@ -60,7 +62,7 @@ impl TestResults {
 }
 
 /// What a run says nothing about.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Unchecked {
     /// Packages or targets behind a failed one.
     pub blocked: Vec<String>,
@@ -74,7 +76,7 @@ pub struct Unchecked {
     pub offers_cfgs: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StepSummary {
     /// The command as a person would type it.
     pub ran: String,
@@ -83,7 +85,7 @@ pub struct StepSummary {
     pub end: StepEnd,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum StepEnd {
     NotYet,
     Exited(i32),
@@ -106,7 +108,7 @@ impl StepSummary {
 }
 
 /// What saved reports count and do not list.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Carried {
     /// Places, by level and code.
     pub omitted: BTreeMap<(Level, String), usize>,
@@ -116,7 +118,7 @@ pub struct Carried {
     pub baseline: Option<(String, usize, usize)>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Findings {
     pub status: Status,
     pub problems: Vec<Problem>,
@@ -167,6 +169,11 @@ impl Findings {
         self.own_files.extend(edits.iter().map(|edit| edit.span.file.clone()));
         let repair = Suggestion { help: help.into(), safety: Safety::NeedsReview, edits, worth: Worth::Useful };
         self.problems[problem].repairs.push(repair);
+    }
+
+    /// `other` are the same findings, with more said about each problem.
+    pub fn take_problems_of(&mut self, other: Findings) {
+        (self.problems, self.own_files) = (other.problems, other.own_files);
     }
 
     /// Whether all of a suggestion's edits lie in the members' own files.

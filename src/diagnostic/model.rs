@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::code::{TEST_CODE, is_error_code};
 use super::phrases;
 use super::span::{Span, Text};
 
 pub const STALE_LOCK: &str = "Cargo.lock is missing or out of date, and the check may not write the lock file";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Level {
     Error,
     Warning,
@@ -26,7 +28,7 @@ impl Level {
 }
 
 /// The program whose words these are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Reporter {
     Compiler,
     Cargo,
@@ -36,7 +38,7 @@ pub enum Reporter {
 }
 
 /// A compilation in which a diagnostic arose.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Origin {
     /// The step of the run, which has the checker and its flags. See `Findings::steps`.
     pub step: usize,
@@ -47,7 +49,7 @@ pub struct Origin {
 }
 
 /// What a part of a message adds to the rest of it. Each view decides what to show by this.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Worth {
     Useful,
     /// It says again what another part says, or is a detail that a repair seldom needs.
@@ -58,7 +60,7 @@ pub enum Worth {
     Boilerplate,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum NoteKind {
     /// A secondary span's label.
     Label,
@@ -80,7 +82,7 @@ impl NoteKind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Note {
     pub kind: NoteKind,
     pub text: Text,
@@ -106,14 +108,14 @@ impl Note {
 }
 
 /// Ordered from the safest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Safety {
     MachineApplicable,
     NeedsReview,
     HasPlaceholders,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Edit {
     pub span: Span,
     /// With bare line feeds, whatever the file uses.
@@ -122,7 +124,7 @@ pub struct Edit {
 }
 
 /// Edits that only make sense together, in source order.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Suggestion {
     pub help: Text,
     pub safety: Safety,
@@ -138,7 +140,7 @@ impl Suggestion {
 }
 
 /// One problem at one place.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Diagnostic {
     pub span: Option<Span>,
     pub level: Level,
@@ -164,7 +166,7 @@ pub struct Diagnostic {
 }
 
 /// What a saved report says of a place, and cannot be found out again without the sources.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Saved {
     pub id: String,
     pub item: Option<String>,

@@ -69,6 +69,12 @@ pub fn is_syntax_error(message: &str) -> bool {
     message.starts_with("expected ") || message.contains("delimiter")
 }
 
+/// The package and its unit, such as `lib test`, in the line with which cargo ends a failed compilation.
+pub fn failed_unit(line: &str) -> Option<(&str, &str)> {
+    let (package, rest) = line.strip_prefix("error: could not compile `")?.split_once("` (")?;
+    Some((package, rest.split_once(')')?.0))
+}
+
 /// Whether the cause may lie in the system, or in a file that no one has listed.
 pub fn blames_surroundings(message: &str) -> bool {
     starts_with_any(message, &["couldn't read", "linking ", "proc macro panicked", "proc-macro derive panicked"])

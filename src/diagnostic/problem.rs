@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
+use serde::{Deserialize, Serialize};
+
 use super::code::FMT_CODE;
 use super::model::{Diagnostic, Note, Suggestion};
 use crate::text::{is_word_char, tokens, unqualified};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Problem {
     pub id: String,
     /// In source order, and never empty.
@@ -21,6 +23,7 @@ pub struct Problem {
     /// Whether an edit elsewhere is known to be its cause. The compiler's fixes then treat only the symptom.
     pub follows_edit: bool,
     /// Of the text at all places. It is first read when the places are final.
+    #[serde(skip)]
     digest: OnceLock<String>,
 }
 

@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::text::{LineStarts, bom_length, char_offset};
 
 /// Shared, because a flood repeats the same few strings thousands of times.
@@ -13,7 +15,7 @@ const MAX_LINES: u32 = 8;
 
 /// As rustc counts: line and column from 1, the column in characters, 0 where unknown.
 /// `byte` indexes the file on disk, with its BOM and carriage returns.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Position {
     pub line: u32,
     pub column: u32,
@@ -41,7 +43,7 @@ impl fmt::Display for Place {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Span {
     /// Normalized, with `/`, and relative to the workspace root unless it is foreign.
     pub file: Text,

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::probes::Probes;
 use super::{causes, definitions, dependencies, quotes};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Findings};
 use crate::options::Job;
 use crate::runs::Outcome;
 use crate::syntax::Parser;
+use crate::workspace::Memo;
 
 pub struct Enricher {
     parser: Arc<Parser>,
@@ -23,11 +24,21 @@ impl Enricher {
             return outcome;
         }
         let mut outcome = Arc::unwrap_or_clone(outcome);
+        let memo = if outcome.is_durable { outcome.memo.clone() } else { Memo::default() };
+        let errors: Vec<u64> = outcome.findings.diagnostics().map(Diagnostic::key).collect();
+        let question = (errors, std::env::var_os("RUST_SRC_PATH"));
+        let findings = memo.recall_or("notes", question, self.with_notes(&outcome, job)).await;
+        outcome.findings.take_problems_of(findings);
+        Arc::new(outcome)
+    }
+
+    async fn with_notes(&self, outcome: &Outcome, job: &Job) -> Findings {
+        let mut outcome = outcome.clone();
         quotes::add(&mut outcome, &job.dir).await;
         let probes = Probes::take(&outcome.findings, &outcome.state, &self.parser).await;
         causes::add(&mut outcome, &probes, &self.parser).await;
         dependencies::add(&mut outcome, job).await;
         definitions::add(&mut outcome.findings, &probes, &outcome.state, &self.parser).await;
-        Arc::new(outcome)
+        outcome.findings
     }
 }

@@ -6,6 +6,7 @@ use futures::{StreamExt, stream};
 
 use crate::diagnostic::{Filter, Problem, Span, ranked};
 use crate::options::View;
+use crate::runs::Outcome;
 use crate::syntax::Parser;
 use crate::workspace::WorkspaceState;
 
@@ -17,7 +18,7 @@ pub async fn enclosing_items(
     problems: &[Problem],
     filter: &Filter,
     view: &View,
-    state: &WorkspaceState,
+    outcome: &Outcome,
     parser: &Parser,
 ) -> Items {
     // Each file costs a parse, so a flood's unlisted records go without.
@@ -28,14 +29,21 @@ pub async fn enclosing_items(
             by_file.entry(&span.file).or_default().push(span);
         }
     }
-    let lookups: Vec<_> = by_file.into_iter().map(|(file, spans)| items_in(file, spans, state, parser)).collect();
-    let found: Vec<_> = stream::iter(lookups).buffer_unordered(FILES_AT_ONCE).collect().await;
-    found.into_iter().flatten().flatten().collect()
+    if by_file.is_empty() {
+        return Items::new();
+    }
+    let look_up = async {
+        let lookups: Vec<_> =
+            by_file.iter().map(|(file, spans)| items_in(file, spans, &outcome.state, parser)).collect();
+        let found: Vec<_> = stream::iter(lookups).buffer_unordered(FILES_AT_ONCE).collect().await;
+        found.into_iter().flatten().flatten().collect()
+    };
+    outcome.memo.recall_or("items", &by_file, look_up).await
 }
 
-async fn items_in(file: &str, spans: Vec<&Span>, state: &WorkspaceState, parser: &Parser) -> Option<Items> {
+async fn items_in(file: &str, spans: &[&Span], state: &WorkspaceState, parser: &Parser) -> Option<Items> {
     let source = state.source(file)?;
     let outline = parser.outline(&source.text, &[]).await?;
-    let current = spans.into_iter().filter(|span| span.holds_in(&source.text));
+    let current = spans.iter().copied().filter(|span| span.holds_in(&source.text));
     Some(current.filter_map(|span| Some((span.clone(), outline.item_around(span.start.byte as usize)?))).collect())
 }

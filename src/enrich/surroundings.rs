@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use crate::diagnostic::{ChangedLines, Filter, Level, Note, SourceFile, Text, ranked};
+use crate::diagnostic::{ChangedLines, Diagnostic, Filter, Level, Note, SourceFile, Text, ranked};
 use crate::options::{Format, View};
 use crate::runs::Outcome;
 use crate::workspace::uncommitted_lines;
@@ -16,7 +16,8 @@ pub async fn lines_at_work(outcome: &Outcome, filter: &Filter, view: &View) -> O
     if view.format != Format::Text || view.full || filter.is_set() || findings.count(Level::Warning) == 0 {
         return None;
     }
-    let changed = uncommitted_lines(findings, &outcome.state.workspace).await;
+    let places: Vec<u64> = findings.diagnostics().map(Diagnostic::key).collect();
+    let changed = outcome.memo.recall_or("lines", places, uncommitted_lines(findings, &outcome.state.workspace)).await;
     (findings.count(Level::Error) > 0 || !outcome.uncommitted.is_empty() || !changed.0.is_empty()).then_some(changed)
 }
 

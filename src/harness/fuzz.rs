@@ -14,7 +14,9 @@ use crate::lsp::{CodeDrift, Drift};
 use crate::options::{Budget, Format, Spelling, View};
 use crate::report::{self, Extras, format};
 use crate::syntax::library::{self, Crate};
-use crate::syntax::{Extent, comments, gates, header_at, included_paths, named_items, scan, unpaired_quote};
+use crate::syntax::{
+    Extent, Impact, Interface, comments, gates, header_at, included_paths, named_items, scan, unpaired_quote,
+};
 use crate::text::acts_on_terminal;
 
 /// `target` names a folder of `fuzz/seeds`.
@@ -35,6 +37,7 @@ pub fn fuzz(target: &str, text: &str) {
         "reports" => replay::of_saved(text).iter().for_each(render),
         "cfgs" => {
             let (old, new) = text.split_once('\0').unwrap_or(("", text));
+            assert_eq!(Interface::of(new).impact_since(&Interface::of(new)), Impact::Bodies);
             assert!(survey_of_text(old, new).into_iter().all(|offset| new.is_char_boundary(offset)));
         }
         "positions" => positions(text),

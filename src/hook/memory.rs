@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::edits::Compiled;
 use super::event::Conversation;
 use crate::baseline::{Sighting, compare};
 use crate::log::OrLog;
-use crate::runs::Outcome;
+use crate::runs::{Edit, Outcome};
 use crate::workspace::{Workspace, WorkspaceState, content_hash, replace_file};
 
 const MAX_CONVERSATIONS: usize = 64;
@@ -40,6 +41,7 @@ pub struct Memory {
     pub has_just_blocked: bool,
     /// By file, a hash of each source at the last check.
     sources: BTreeMap<String, Option<u64>>,
+    compiled: Compiled,
 }
 
 impl Memory {
@@ -58,12 +60,19 @@ impl Memory {
             earlier.filter(|(index, _)| comparison.unseen.binary_search(index).is_ok()).map(|(_, entry)| entry),
         );
         self.entries = entries;
+        let changed = self.changed_files(&outcome.state).unwrap_or_default();
+        self.compiled.absorb(&changed, outcome);
         self.sources = sources_of(&outcome.state);
         resolved
     }
 
+    /// What a check of these changed files has to wait for.
+    pub async fn edit(&mut self, changed: &BTreeSet<PathBuf>, state: &WorkspaceState) -> Edit {
+        Edit { awaits_recovery: self.believes_broken, ..self.compiled.edit(changed, &self.sources, state).await }
+    }
+
     /// The sources that are new, gone or different since the last check. `None` before the first.
-    pub fn changed_files(&self, state: &WorkspaceState) -> Option<Vec<PathBuf>> {
+    pub fn changed_files(&self, state: &WorkspaceState) -> Option<BTreeSet<PathBuf>> {
         let now = sources_of(state);
         let names: BTreeSet<&String> = now.keys().chain(self.sources.keys()).collect();
         // A check learns of sources outside the members, which a first look does not cover.
@@ -108,9 +117,9 @@ impl Shelf {
     /// A subagent answers only for what comes after it has begun.
     pub fn load(&self) -> Memory {
         let inherited = || {
-            let Memory { mut entries, has_seen_all, sources, .. } = read(self.parent.as_ref()?)?;
+            let Memory { mut entries, has_seen_all, sources, compiled, .. } = read(self.parent.as_ref()?)?;
             entries.iter_mut().for_each(|entry| (entry.is_old, entry.is_told) = (true, false));
-            Some(Memory { entries, has_seen_all, sources, ..Memory::default() })
+            Some(Memory { entries, has_seen_all, sources, compiled, ..Memory::default() })
         };
         read(&self.file).or_else(inherited).unwrap_or_default()
     }

@@ -1,6 +1,7 @@
 //! Answers an agent host's hook events: what is new after an edit, and a block at a stop.
 
 mod calls;
+mod edits;
 mod event;
 mod memory;
 mod news;

@@ -13,6 +13,7 @@ use crate::options::{Call, Format};
 use crate::report::Report;
 use crate::runs::Outcome;
 use crate::tasks::blocking;
+use crate::text::counted;
 use crate::workspace::is_rust;
 
 /// At a stop, so many errors that were told before are pointed at.
@@ -79,16 +80,22 @@ impl Teller<'_> {
         let unchanged = self.current().filter(|(_, entry)| entry.is_told).count();
         let files = self.untold_files();
         let cfg = self.untold_cfgs();
-        let is_broken = self.outcome.findings.status != Status::Ok;
+        let has_errors = self.outcome.findings.status == Status::Failed;
+        let is_unseen_error = |entry: &&Entry| self.outcome.is_partial && entry.is_told && entry.sighting.is_error;
+        let unseen = self.memory.entries[self.current().count()..].iter().filter(is_unseen_error).count();
+        let is_broken = has_errors || unseen > 0;
         let has_recovered = std::mem::replace(&mut self.memory.believes_broken, is_broken) && !is_broken;
         if new == 0 && files.is_empty() && cfg.is_empty() && !is_broken && !has_recovered {
             return None;
         }
         let mut remarks = Vec::new();
-        remarks.extend(has_recovered.then(|| "the code compiles again".to_owned()));
+        let recovered =
+            if self.outcome.is_partial { "the edited targets have no errors" } else { "the code compiles again" };
+        remarks.extend(has_recovered.then(|| recovered.to_owned()));
         if self.event.conversation.is_some() && new + unchanged + resolved > 0 {
             remarks.push(format!("{new} new, {unchanged} unchanged, {resolved} resolved"));
         }
+        remarks.extend((unseen > 0).then(|| format!("{} not checked again", counted(unseen, "earlier error"))));
         remarks.extend((!cfg.is_empty()).then(|| "`cargo diag --cfgs touched` checks behind those cfgs".to_owned()));
         let mut report = self.tell(is_new, remarks).await;
         (report.unchecked.files, report.unchecked.cfg) = (files, cfg);
@@ -173,7 +180,8 @@ impl Teller<'_> {
 
         // All that stays the same from one edit to the next goes.
         let has_records = !report.diagnostics.is_empty();
-        remarks.extend(Some(std::mem::take(&mut report.hint)).filter(|hint| has_records && !hint.is_empty()));
+        let is_hint_due = has_records || self.outcome.is_partial;
+        remarks.extend(Some(std::mem::take(&mut report.hint)).filter(|hint| is_hint_due && !hint.is_empty()));
         report.hint = remarks.join("; ");
         let blocked = std::mem::take(&mut report.unchecked).blocked;
         if (has_records || blocked.is_empty()) && blocked != self.memory.told_blocked {

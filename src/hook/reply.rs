@@ -32,7 +32,7 @@ pub async fn reply(format: Format) -> Result<Option<String>> {
     let budget = Budget { records: MAX_RECORDS, bytes: TEXT_BYTES / dirs.len().clamp(1, MAX_PROJECTS) };
     let view = View::new(format, budget, Spelling::Flags);
 
-    let (engine, mut roots) = (Engine::new(false), BTreeSet::new());
+    let (engine, mut roots) = (Engine::new(), BTreeSet::new());
     let (mut texts, mut objection) = (Vec::new(), None);
     for project in dirs.iter().take(MAX_PROJECTS) {
         match news_of(project, &event, &view, &engine, &mut roots).await {
@@ -88,12 +88,11 @@ async fn news_of(
     let (shelf, mut memory) = blocking(|| recall(event, workspace));
     let has_just_blocked = event.occasion == Occasion::Stop && std::mem::take(&mut memory.has_just_blocked);
     let mut edited = event.effects.edited.clone();
+    let changed = if event.occasion == Occasion::Edit { changed_files(&memory, &state).await } else { None };
     let needs_check = match event.occasion {
         Occasion::Edit if event.effects.has_unnamed => {
-            let changed = changed_files(&memory, &state).await;
-            let is_unknown = changed.is_none();
-            edited.extend(changed.unwrap_or_default());
-            project.is_named || is_unknown || edited.len() > event.effects.edited.len()
+            edited.extend(changed.iter().flatten().cloned());
+            project.is_named || changed.as_ref().is_none_or(|changed| !changed.is_empty())
         }
         Occasion::Stop => event.may_block && !has_just_blocked,
         Occasion::Compaction | Occasion::End | Occasion::Other => false,
@@ -102,7 +101,13 @@ async fn news_of(
     let mut news = None;
     if needs_check {
         let call = Call { job: &job, view, deadline: None, on_progress: &|_| {} };
-        let outcome = engine.baselines.check(&call).await?.outcome;
+        let outcome = match changed {
+            Some(mut changed) => {
+                changed.extend(edited.iter().filter(|file| file.starts_with(&workspace.root)).cloned());
+                engine.check_edit(&call, &state, &memory.edit(&changed, &state).await).await?
+            }
+            None => engine.baselines.check(&call).await?.outcome,
+        };
         news = Teller { engine, call: &call, event, edited, outcome, memory: &mut memory }.news().await;
     }
     if let Some(shelf) = shelf.filter(|_| event.is_heard() && (needs_check || event.occasion != Occasion::Edit)) {
@@ -115,12 +120,12 @@ async fn news_of(
 }
 
 /// Since the conversation's last check, or else since the last commit. `None` if there is neither.
-async fn changed_files(memory: &Memory, state: &WorkspaceState) -> Option<Vec<PathBuf>> {
+async fn changed_files(memory: &Memory, state: &WorkspaceState) -> Option<BTreeSet<PathBuf>> {
     if let Some(changed) = memory.changed_files(state) {
         return Some(changed);
     }
     state.workspace.repository.as_ref()?;
-    Some(uncommitted_files(&state.workspace).await.into_iter().collect())
+    Some(uncommitted_files(&state.workspace).await)
 }
 
 /// Without the host's id, or without a place to keep it, each event starts from nothing.

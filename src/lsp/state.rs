@@ -50,7 +50,7 @@ pub struct ServerState {
 
 impl ServerState {
     pub fn new(editor: Editor, options: &LspOptions, updates: UnboundedSender<(u64, Update)>) -> ServerState {
-        let engine = Engine::new(true);
+        let engine = Engine::new();
         ServerState {
             lifecycle: Lifecycle::Starting,
             capabilities: EditorCapabilities::default(),

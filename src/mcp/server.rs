@@ -19,7 +19,9 @@ use super::tools::{self, Tool};
 use crate::diagnostic::Status;
 use crate::engine::Engine;
 use crate::log::OrLog;
-use crate::options::{Budget, Call, CargoArgs, Cfgs, CheckerName, Choices, Format, Job, McpOptions, Spelling, catalog};
+use crate::options::{
+    Budget, Call, CargoArgs, Cfgs, CheckerName, Choices, Format, Job, McpOptions, Spelling, View, catalog,
+};
 use crate::report::format;
 use crate::runs::Watch;
 use crate::tasks::{guarded, lock};
@@ -61,7 +63,7 @@ impl Server {
         // `ready` runs the tests too.
         let is_offered = |tool: &Tool| !is_disabled(*tool) && (*tool != Tool::Ready || !is_disabled(Tool::Test));
         Ok(Server(Arc::new(Shared {
-            engine: Engine::new(options.watch),
+            engine: Engine::new(),
             tools: Tool::ALL.into_iter().filter(is_offered).collect(),
             folders: Folders::new(&options.workspaces)?,
             format: options.format.into(),
@@ -112,17 +114,17 @@ impl Server {
             Tool::Fix => engine.fix(&call, &choices.repair(choices.texts(&catalog::APPLY).is_empty())).await?,
             _ => engine.check(&call).await?,
         };
-        self.keep_up(job);
+        self.keep_up(job, View::new(view.format, view.budget, view.spelling));
         // Hosts double or cut an error's text, so the format for models keeps that for real errors.
         Ok((format::render(*format, &report, ""), report.status == Status::Failed && *format == Format::Json))
     }
 
-    fn keep_up(&self, job: Job) {
+    fn keep_up(&self, job: Job, view: View) {
         let Some(watched) = &self.0.watched else { return };
         let mut watched = lock(watched);
         let watch = match watched.iter().position(|(known, _)| *known == job) {
             Some(index) => Some(watched.remove(index).1),
-            None => self.0.engine.keep_up(job.clone()),
+            None => self.0.engine.keep_up(job.clone(), view),
         };
         watched.extend(watch.map(|watch| (job, watch)));
         if watched.len() > MAX_WATCHED {

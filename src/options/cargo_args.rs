@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, Command, FromArgMatches, ValueEnum};
+use serde::{Deserialize, Serialize};
 
 use super::further_flags::FurtherFlags;
 use super::test_flags::TestFlags;
 use super::trailing;
 
-#[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[command(about = None, long_about = None, next_help_heading = "Cargo flags")]
 pub struct CargoArgs {
     /// Check this package, not the whole workspace
@@ -77,7 +78,7 @@ pub struct CargoArgs {
     pub decided: Decided,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
 pub enum Cfgs {
     /// The fewest that cover the change, and each changed package without its default features
     Touched,
@@ -94,7 +95,7 @@ impl Cfgs {
 }
 
 /// What we have decided, where the caller did not.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Decided {
     pub packages: bool,
     /// For cargo-deny, its checks.
@@ -103,7 +104,7 @@ pub struct Decided {
     pub omits_keep_going: bool,
 }
 
-#[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[command(about = None, long_about = None)]
 pub struct Targets {
     /// The library

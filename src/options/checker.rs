@@ -1,8 +1,9 @@
 //! The names of the checkers. What each one does is known to `checkers` alone.
 
 use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum CheckerName {
     Check,
     Clippy,

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{ArgAction, Args, ColorChoice};
+use serde::{Deserialize, Serialize};
 
-#[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[command(about = None, long_about = None)]
 pub struct FurtherFlags {
     /// Override a value of cargo's configuration
@@ -96,6 +97,11 @@ impl FurtherFlags {
     pub fn for_any_command(&self) -> Vec<String> {
         let config = self.config.iter().map(|value| format!("--config={value}"));
         config.chain(self.unstable.iter().map(|flag| format!("-Z{flag}"))).collect()
+    }
+
+    /// Such a file may lie anywhere, so no snapshot holds it.
+    pub fn names_config_file(&self) -> bool {
+        self.config.iter().any(|value| value.ends_with(".toml") || !value.contains('='))
     }
 
     pub fn words(&self) -> Vec<String> {

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use tokio::time::Instant;
 
+use serde::{Deserialize, Serialize};
+
 use super::cargo_args::CargoArgs;
 use super::checker::CheckerName;
 use super::format::Format;
@@ -49,7 +51,7 @@ pub struct Scope {
 }
 
 /// A step that `--cfgs` has added to a run.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FurtherStep {
     /// The planned step that it follows.
     pub number: usize,

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Command, FromArgMatches};
+use serde::{Deserialize, Serialize};
 
-#[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[command(about = None, long_about = None, next_help_heading = "Test flags")]
 pub struct TestFlags {
     /// End the tests this long after they start, and name those that hang
@@ -19,7 +20,7 @@ pub struct TestFlags {
     pub for_nextest: NextestFlags,
 }
 
-#[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[command(about = None, long_about = None, next_help_heading = "With --nextest")]
 pub struct NextestFlags {
     /// Run the tests that this expression selects

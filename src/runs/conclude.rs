@@ -150,8 +150,10 @@ impl Completed {
 
     fn is_durable(&self) -> bool {
         self.changed.is_empty()
-            && self.plan.is_repeatable()
-            && !self.outputs.iter().any(|output| output.is_volatile || output.skipped.is_some())
+            && !self
+                .outputs
+                .iter()
+                .any(|output| output.is_volatile || output.skipped.is_some() || output.tests.is_some())
     }
 }
 

@@ -1,23 +1,82 @@
-//! Runs a job's steps until their answer is about the files as they are.
+//! Answers a job from a kept failure, or runs its steps until their answer is about the files as they are.
 
 use anyhow::{Result, ensure};
 
 use super::conclude::Completed;
+use super::kept::Slot;
 use super::outcome::Outcome;
 use super::run::Run;
 use super::stale_lock;
 use super::steps::{MAX_STALE_ROUNDS, run_steps};
 use crate::cfgs::Explorer;
-use crate::checkers::{Plan, StepContext};
+use crate::checkers::{Plan, StepContext, Surroundings};
 use crate::options::Job;
 use crate::syntax::Parser;
 use crate::tasks::{blocking, lock};
-use crate::workspace::{StateCache, is_rust};
+use crate::workspace::{Memo, StateCache, is_rust};
 
 /// How often a check starts over because files changed under it.
 const MAX_RESTARTS: usize = 2;
 
 pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser) -> Result<Outcome> {
+    let workspace = run.state().workspace;
+    let plan = Plan::new(job, &workspace)?;
+    let Some(slot) = Slot::new(&plan, job, &workspace).await else {
+        return Ok(run_until_settled(job, run, states, parser).await?.0);
+    };
+    // Each caller gets a run of the tests of its own, so none waits for another's.
+    let on_wait = || run.live.announce("waiting for the lock on the build directory, which another check holds");
+    let turn = if plan.is_repeatable() { Some(slot.take_turn(&workspace, on_wait).await) } else { None };
+    if turn.as_ref().is_some_and(|turn| turn.has_waited) {
+        let now = states.take(job).await?;
+        *lock(&run.state) = now;
+    }
+    let state = run.state();
+    // The settings may have changed meanwhile.
+    let is_same_plan = || {
+        Plan::new(job, &run.state().workspace)
+            .is_ok_and(|now| now.shared(job, &workspace.root) == plan.clone().shared(job, &workspace.root))
+    };
+    let kept = blocking(|| slot.load(job, &state, &states.inputs(&workspace))).filter(|_| is_same_plan());
+    let mut outcome = match kept {
+        Some((mut outcome, inputs)) => {
+            tracing::info!("answering from a kept failure");
+            states.learn(&workspace, &inputs);
+            respell(&mut outcome, &plan);
+            outcome
+        }
+        None => {
+            let (outcome, surroundings) = run_until_settled(job, run, states, parser).await?;
+            if !is_same_plan() {
+                return Ok(outcome);
+            }
+            blocking(|| slot.store(&outcome, states.inputs(&workspace), surroundings));
+            outcome
+        }
+    };
+    if outcome.is_settled {
+        outcome.memo = Memo::new(&outcome.state, slot.key);
+    }
+    Ok(outcome)
+}
+
+/// A first run has no `--locked`, and creates the lock file that a later call would insist on.
+fn respell(outcome: &mut Outcome, plan: &Plan) {
+    for (summary, step) in outcome.findings.steps.iter_mut().zip(&plan.steps) {
+        let mut unlocked = step.clone();
+        unlocked.args.locked = false;
+        if summary.ran == unlocked.shell_text() {
+            summary.ran = step.shell_text();
+        }
+    }
+}
+
+async fn run_until_settled(
+    job: &Job,
+    run: &Run,
+    states: &StateCache,
+    parser: &Parser,
+) -> Result<(Outcome, Surroundings)> {
     let (mut restarts, mut stale_rounds) = (0, 0);
     loop {
         let before = run.state();
@@ -28,10 +87,13 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
         if let Some(outputs) = outputs? {
             let outputs = stale_lock::look_past(outputs, &mut plan, job, &explorer, &context).await;
             let behind_cfgs = explorer.unchecked(&outputs).await;
+            let mut surroundings = Surroundings::default();
             for output in &outputs {
                 states.learn(&before.workspace, &output.read.inputs);
+                surroundings.add(&output.read.surroundings);
             }
-            let after = states.again(job, &before).await?;
+            let after = states.again(job, &before);
+            states.keep(job, &after);
             // A file that was changed and changed back has its old content, but the compiler may
             // have seen the other. A build script that rewrites one does so every time.
             let mut changed = after.snapshot.changes_since(&before.snapshot, restarts == 0);
@@ -44,7 +106,7 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
                     Completed { plan, outputs, state: after, uncommitted, changed, behind_cfgs }.into_outcome()
                 });
                 outcome.is_durable &= is_quiet;
-                return Ok(outcome);
+                return Ok((outcome, surroundings));
             }
             tracing::info!("restarting: {} changed during the run", changed[0].display());
             restarts += 1;

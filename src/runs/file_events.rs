@@ -63,7 +63,7 @@ impl FileEvents {
     pub fn watch_snapshot(&mut self, snapshot: &Arc<Snapshot>) {
         *lock(&self.snapshot) = snapshot.clone();
         let parents = snapshot.sources().filter_map(Path::parent);
-        let wanted: BTreeSet<&Path> = snapshot.folders.iter().map(PathBuf::as_path).chain(parents).collect();
+        let wanted: BTreeSet<&Path> = snapshot.folders.paths().chain(parents).collect();
         self.watch(wanted.into_iter().map(Path::to_owned).collect());
     }
 

@@ -1,8 +1,10 @@
 //! Runs a plan of steps for a workspace: starting, joining, replacing, watching and keeping runs.
 
 mod conclude;
+mod early;
 mod execute;
 mod file_events;
+mod kept;
 mod outcome;
 mod run;
 mod scheduler;
@@ -14,9 +16,10 @@ mod unchecked;
 mod unsaved;
 mod watch;
 
+pub use early::{Edit, early_answer};
 pub use outcome::Outcome;
 pub use scheduler::Scheduler;
 pub use steps::check_mirror;
 pub use ticket::{check, check_with_filter, expiry};
 pub use unsaved::check_unsaved;
-pub use watch::{Update, Watch};
+pub use watch::{Role, Update, Watch};

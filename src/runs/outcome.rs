@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::spans;
 use crate::diagnostic::{Diagnostic, Findings, Span, Status, StepEnd, StepSummary};
 use crate::options::{FurtherStep, Job};
-use crate::workspace::{Stamp, WorkspaceState, content_hash};
+use crate::workspace::{Memo, Stamp, WorkspaceState, content_hash};
 
 #[derive(Clone)]
 pub struct Outcome {
@@ -26,6 +26,10 @@ pub struct Outcome {
     pub is_settled: bool,
     /// Whether it is a failure that cargo would report again for as long as the snapshot holds. A pass is never kept.
     pub is_durable: bool,
+    /// Whether it was given before the run's end. Its status is then never `ok`.
+    pub is_partial: bool,
+    /// Spares the next caller what is worked out about it.
+    pub memo: Memo,
 }
 
 impl Outcome {
@@ -46,6 +50,8 @@ impl Outcome {
             passed_files: Arc::default(),
             is_settled: true,
             is_durable: false,
+            is_partial: false,
+            memo: Memo::default(),
         }
     }
 

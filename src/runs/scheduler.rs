@@ -1,7 +1,7 @@
 //! Decides whether a call starts a run, joins one, or replaces one.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -22,9 +22,7 @@ const MAX_FINISHED: usize = 16;
 pub struct Scheduler {
     pub states: StateCache,
     parser: Arc<Parser>,
-    /// Whether a failed run answers later calls for as long as nothing changes.
-    keeps_results: bool,
-    /// By what they run. See [`shared_plan`].
+    /// By what they run. See [`Plan::shared`].
     runs: Mutex<HashMap<Plan, Arc<Run>>>,
 }
 
@@ -40,15 +38,15 @@ pub enum Wanted {
 }
 
 impl Scheduler {
-    pub fn new(parser: Arc<Parser>, keeps_results: bool) -> Arc<Scheduler> {
-        Arc::new(Scheduler { states: StateCache::default(), parser, keeps_results, runs: Mutex::default() })
+    pub fn new(parser: Arc<Parser>) -> Arc<Scheduler> {
+        Arc::new(Scheduler { states: StateCache::default(), parser, runs: Mutex::default() })
     }
 
     /// A run that answers `job`, with one more waiter. Each call needs one of [`Scheduler::release`].
     pub(super) async fn acquire(self: &Arc<Self>, job: &Job, wanted: Wanted) -> Result<Arc<Run>> {
         let state = self.states.take(job).await?;
         let plan = Plan::new(job, &state.workspace)?;
-        let key = shared_plan(plan.clone(), job, &state.workspace.root);
+        let key = plan.clone().shared(job, &state.workspace.root);
         let mut runs = lock(&self.runs);
         let run = match runs.get(&key).filter(|run| can_answer(run, &state, wanted)) {
             Some(run) => {
@@ -97,14 +95,9 @@ impl Scheduler {
     }
 
     fn abandon(&self, run: &Arc<Run>, runs: &mut HashMap<Plan, Arc<Run>>) {
-        let phase = run.phase.borrow().clone();
-        match phase {
-            Phase::Done(Ok(outcome)) if self.keeps_results && outcome.is_durable => return,
-            Phase::Running => {
-                tracing::info!("stopping a run that no one waits for");
-                run.stop();
-            }
-            Phase::Done(_) | Phase::Replaced => {}
+        if run.is_running() {
+            tracing::info!("stopping a run that no one waits for");
+            run.stop();
         }
         runs.retain(|_, other| !Arc::ptr_eq(other, run));
     }
@@ -141,23 +134,9 @@ fn can_answer(run: &Run, now: &WorkspaceState, wanted: Wanted) -> bool {
             let is_created_by_run = |file: &PathBuf| file.ends_with("Cargo.lock") && then.hash(file).is_none();
             now.snapshot.changes_since(&then, false).iter().all(is_created_by_run)
         }
-        Phase::Done(Ok(outcome)) => outcome.state.snapshot.is_identical(&now.snapshot),
+        Phase::Done(Ok(outcome)) => {
+            now.snapshot.digest().is_some_and(|now| outcome.state.snapshot.digest() == Some(now))
+        }
         Phase::Done(Err(_)) | Phase::Replaced => false,
     }
-}
-
-/// The plan without what differs between calls that can share a run.
-fn shared_plan(mut plan: Plan, job: &Job, root: &Path) -> Plan {
-    // A folder below the root counts only if it has cargo or rustup settings of its own.
-    let has_settings = |dir: &&Path| {
-        !dir.starts_with(root)
-            || *dir == root
-            || [".cargo", "rust-toolchain", "rust-toolchain.toml"].iter().any(|name| dir.join(name).exists())
-    };
-    for step in &mut plan.steps {
-        step.dir = step.dir.ancestors().find(has_settings).unwrap_or(root).to_owned();
-        // The first run creates the lock file, which must not set later calls apart from it.
-        step.args.locked = job.args.locked;
-    }
-    plan
 }

@@ -33,6 +33,14 @@ pub enum Update {
     Done(Result<Arc<Outcome>>),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// The first check starts now, and its findings are told as they come.
+    Live,
+    /// Checks start at the next change, so that a later call finds its work done.
+    Ahead,
+}
+
 /// Dropping this stops the watching.
 pub struct Watch {
     bell: Arc<Notify>,
@@ -41,15 +49,13 @@ pub struct Watch {
 }
 
 impl Watch {
-    /// With a listener, the first check starts now and every step is reported. Without one, checks
-    /// start at the next change, and their results wait for whoever calls.
-    pub fn start(scheduler: &Arc<Scheduler>, job: Job, listener: Option<UnboundedSender<Update>>) -> Watch {
+    pub fn start(scheduler: &Arc<Scheduler>, job: Job, role: Role, listener: UnboundedSender<Update>) -> Watch {
         let (bell, is_asked) = (Arc::new(Notify::new()), Arc::new(AtomicBool::new(false)));
         // Taken now: by the time that the task runs, the caller may have edited a file again.
         let seen = scheduler.states.latest(&job);
         let events = FileEvents::new(bell.clone());
         let mut watching =
-            WatchLoop { scheduler: scheduler.clone(), job, events, is_asked: is_asked.clone(), listener };
+            WatchLoop { scheduler: scheduler.clone(), job, events, is_asked: is_asked.clone(), role, listener };
         let task = tokio::spawn(async move { watching.run(seen).await });
         Watch { bell, is_asked, task: task.abort_handle() }
     }
@@ -77,34 +83,34 @@ struct WatchLoop {
     job: Job,
     events: FileEvents,
     is_asked: Arc<AtomicBool>,
-    listener: Option<UnboundedSender<Update>>,
+    role: Role,
+    listener: UnboundedSender<Update>,
 }
 
 impl WatchLoop {
     fn tell(&self, update: Update) {
-        if let Some(listener) = &self.listener {
-            listener.send(update).or_log("tell of a watched run");
-        }
+        self.listener.send(update).or_log("tell of a watched run");
     }
 
     async fn run(&mut self, seen: Option<Arc<Snapshot>>) {
-        if self.listener.is_none() {
+        if self.role == Role::Ahead {
             self.wait_for_change(seen).await;
         }
         let mut may_retry = true;
         loop {
             let result = guarded(self.check()).await;
             let outcome = result.as_ref().ok().cloned();
+            // A new look could already hold the edit that answers an error.
+            let checked = match &outcome {
+                Some(outcome) => Some(outcome.state.snapshot.clone()),
+                None => self.scheduler.states.latest(&self.job),
+            };
             self.tell(Update::Done(result));
             // The write that unsettled a run has already been reported, so nothing else would follow it up.
             if may_retry && outcome.as_ref().is_some_and(|outcome| !outcome.is_settled) {
                 may_retry = false;
                 continue;
             }
-            let checked = match outcome {
-                Some(outcome) => Some(outcome.state.snapshot.clone()),
-                None => self.look().await,
-            };
             self.wait_for_change(checked).await;
             may_retry = true;
         }
@@ -162,7 +168,7 @@ impl WatchLoop {
                         }
                     }
                 },
-                () = sleep_until(next_partial), if self.listener.is_some() && is_worth_telling(found, told) => {
+                () = sleep_until(next_partial), if self.role == Role::Live && is_worth_telling(found, told) => {
                     self.tell(Update::Partial(ticket.run.so_far("")));
                     (told, next_partial) = (found, Instant::now() + BETWEEN_PARTIALS);
                 }

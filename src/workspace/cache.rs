@@ -48,6 +48,12 @@ impl Cache {
         write().or_log(format_args!("write the cache of {name}"));
     }
 
+    pub fn remove(&self, name: &str) {
+        if let Some(file) = self.folder.as_ref().map(|folder| folder.join(name)).filter(|file| file.exists()) {
+            std::fs::remove_file(file).or_log(format_args!("remove the cache of {name}"));
+        }
+    }
+
     fn body(&self, name: &str, key: u64) -> Option<Vec<u8>> {
         let mut bytes = match std::fs::read(self.folder.as_ref()?.join(name)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return None,

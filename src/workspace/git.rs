@@ -20,12 +20,14 @@ pub fn path_in_repository(root: &Path) -> String {
     top_of(root).map(|top| paths::relative(root, &top)).unwrap_or_default()
 }
 
-/// Files that change with every commit, checkout, reset and `git add`.
-pub fn state_files(top: &Path) -> [PathBuf; 4] {
+/// Files that change with every commit, checkout and reset.
+pub fn state_files(top: &Path) -> [PathBuf; 3] {
     let link = read_text(&top.join(".git"));
     let linked = link.as_deref().and_then(|link| link.trim_end().strip_prefix("gitdir: "));
     let git_dir = top.join(linked.unwrap_or(".git"));
-    ["HEAD", "index", "logs/HEAD", "info/exclude"].map(|name| git_dir.join(name))
+    // Even `git status` writes the index, so it counts only where there is no log.
+    let history = if git_dir.join("logs/HEAD").exists() { "logs/HEAD" } else { "index" };
+    ["HEAD", history, "info/exclude"].map(|name| git_dir.join(name))
 }
 
 fn command(dir: &Path, args: &[&str]) -> Command {

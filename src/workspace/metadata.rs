@@ -1,12 +1,12 @@
 //! The workspace as `cargo metadata` describes it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use cargo_metadata::{Metadata, Package, Target};
+use cargo_metadata::{DependencyKind, Metadata, Package, Target};
 
 use super::files::{MANIFEST, read_text};
 use super::locate::find_manifest;
@@ -29,6 +29,7 @@ pub struct Workspace {
     /// What cargo said, if it could not read the manifests. There are no packages then.
     pub rejection: Option<String>,
     metadata: serde_json::Value,
+    pub(super) description: String,
     /// Each member's place among the packages, by its folder.
     by_dir: HashMap<PathBuf, usize>,
 }
@@ -58,7 +59,12 @@ impl Workspace {
             ensure!(output.status.code().is_none_or(|code| code == 101), "cargo does not run here: {stderr}");
             return Ok(Workspace::rejected(&manifest, stderr).await);
         }
-        let metadata: Metadata = serde_json::from_slice(&output.stdout).context("cannot read `cargo metadata`")?;
+        Workspace::described(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// From what `cargo metadata` has printed.
+    pub(super) fn described(description: String) -> Result<Workspace> {
+        let metadata: Metadata = serde_json::from_str(&description).context("cannot read `cargo metadata`")?;
         let root = metadata.workspace_root.into_std_path_buf();
         let target_dir = paths::normalize(metadata.target_directory.as_std_path());
         Ok(Workspace {
@@ -71,6 +77,7 @@ impl Workspace {
             target_dir,
             rejection: None,
             metadata: metadata.workspace_metadata,
+            description,
         })
     }
 
@@ -101,6 +108,7 @@ impl Workspace {
             repository: git::top_of(&root),
             rejection: None,
             metadata: serde_json::Value::Null,
+            description: String::new(),
             root,
         }
     }
@@ -121,6 +129,20 @@ impl Workspace {
 
     pub fn member_in(&self, dir: &Path) -> Option<&Package> {
         self.by_dir.get(dir).map(|index| &self.packages[*index])
+    }
+
+    /// These members' names, and those of all whose library needs one of them.
+    pub fn with_dependents<'a>(&'a self, mut names: HashSet<&'a str>) -> HashSet<&'a str> {
+        let mut pending: Vec<&str> = names.iter().copied().collect();
+        while let Some(name) = pending.pop() {
+            for member in &self.packages {
+                let mut needed = member.dependencies.iter().filter(|other| other.kind != DependencyKind::Development);
+                if needed.any(|other| other.name == name) && names.insert(&member.name) {
+                    pending.push(&member.name);
+                }
+            }
+        }
+        names
     }
 
     /// The file that a span names.

@@ -7,50 +7,55 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::files::{
-    CONFIG_FILES, MANIFEST, cargo_home, is_cargo_configuration, is_ignored_dir, is_rust, is_source, read_text,
-    rustup_home,
-};
+use serde::{Deserialize, Serialize};
+
+use super::environment::toolchain_files;
+use super::files::{CONFIG_FILES, MANIFEST, cargo_home, is_cargo_configuration, is_rust, is_source, read_text};
 use super::git;
+use super::listing::{Listing, Roots};
 use super::metadata::{Workspace, dir_of};
-use super::paths;
-use super::stamp::{Stamp, content_hash, nanos};
+use super::stamp::{Stamp, content_hash, hash_of, nanos};
 use crate::log::OrLog;
 
 /// Past this many other files than sources, they are left out and no result is kept.
 const MAX_OTHER_FILES: usize = 20_000;
 /// Larger files are told apart by their stamps.
 const MAX_HASHED_BYTES: u64 = 32 << 20;
-/// Two writes closer than this can leave the same stamp on a coarse file system.
-const STAMP_GRAIN: i64 = 2_000_000_000;
 
 /// What runs have shown a workspace to depend on, beyond what its manifests say.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inputs {
     /// Folders of path dependencies.
     pub packages: BTreeSet<PathBuf>,
     /// Files that were included, or that a build script watches.
     pub files: BTreeSet<PathBuf>,
+    /// Folders that a build script watches.
+    pub folders: BTreeSet<PathBuf>,
 }
 
 /// An editor's text for each of some files.
 pub type Unsaved = BTreeMap<PathBuf, Arc<str>>;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Hash, Serialize, Deserialize)]
 struct Source {
     stamp: Stamp,
     hash: u64,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     /// Rust files, manifests, configuration and known inputs.
     sources: BTreeMap<PathBuf, Source>,
-    /// Whatever else a build script or a macro might read, the toolchain and git's state.
+    /// Whatever else a build script or a macro might read, and git's state.
     others: BTreeMap<PathBuf, Stamp>,
     /// The folders that were looked through.
-    pub folders: BTreeSet<PathBuf>,
+    pub folders: Listing,
+    toolchain: u64,
+    /// Whether it took more than a look at the stamps, so that it is worth keeping.
+    #[serde(skip)]
+    pub has_news: bool,
     /// These stand in for their files.
+    #[serde(skip)]
     unsaved: Unsaved,
     taken: i64,
 }
@@ -70,28 +75,11 @@ impl Snapshot {
         packages.extend(inputs.packages.iter().map(PathBuf::as_path));
         packages.insert(&workspace.root);
 
-        let mut pending: Vec<PathBuf> = packages.iter().map(|dir| dir.to_path_buf()).collect();
-        let mut links = HashSet::new();
-        while let Some(folder) = pending.pop() {
-            for entry in folder.read_dir().into_iter().flatten().flatten() {
-                let path = entry.path();
-                let Ok(kind) = entry.file_type() else { continue };
-                let is_folder = if kind.is_symlink() { path.is_dir() } else { kind.is_dir() };
-                if !is_folder {
-                    snapshot.add(path, inputs, earlier);
-                    continue;
-                }
-                if packages.contains(&*path) || workspace.is_output(&path) || is_ignored_dir(&path) {
-                    continue;
-                }
-                if workspace.rejection.is_none() && path.join(MANIFEST).exists() {
-                    // Not ours, but a glob in `members` may be about to take it in.
-                    snapshot.add(path.join(MANIFEST), inputs, earlier);
-                } else if !kind.is_symlink() || is_new_source_link(&path, workspace, &mut links) {
-                    pending.push(path);
-                }
-            }
-            snapshot.folders.insert(folder);
+        let roots = Roots { packages, watched: &inputs.folders };
+        let (folders, files) = Listing::take(workspace, &roots, &earlier.folders, snapshot.taken);
+        snapshot.folders = folders;
+        for path in files {
+            snapshot.add(path, inputs, earlier);
         }
 
         let above: BTreeSet<&Path> = dir.ancestors().chain(workspace.root.ancestors()).collect();
@@ -103,16 +91,18 @@ impl Snapshot {
             settings.extend(files.filter(|file| is_cargo_configuration(file)));
         }
         // A path dependency may inherit from a workspace of its own.
-        let outside = packages.iter().filter(|dir| !dir.starts_with(&workspace.root));
+        let outside = roots.packages.iter().filter(|dir| !dir.starts_with(&workspace.root));
         settings.extend(outside.flat_map(|dir| dir.ancestors()).map(|dir| dir.join(MANIFEST)));
         for path in settings.into_iter().chain(inputs.files.iter().cloned()) {
             if !snapshot.sources.contains_key(&path) {
                 snapshot.add_source(path, earlier);
             }
         }
-        for path in toolchain_files().chain(workspace.repository.iter().flat_map(|top| git::state_files(top))) {
+        for path in workspace.repository.iter().flat_map(|top| git::state_files(top)) {
             snapshot.others.extend(Stamp::of(&path).map(|stamp| (path, stamp)));
         }
+        snapshot.toolchain = hash_of(toolchain_files().map(|file| Stamp::of(&file)).collect::<Vec<_>>());
+        snapshot.has_news |= !snapshot.folders.is_taken_from(&earlier.folders);
         snapshot
     }
 
@@ -135,7 +125,8 @@ impl Snapshot {
     fn add_source(&mut self, path: PathBuf, earlier: &Snapshot) {
         let Some(metadata) = path.metadata().ok().filter(Metadata::is_file) else { return };
         let stamp = Stamp::new(&path, &metadata);
-        let known = earlier.sources.get(&path).filter(|known| known.stamp == stamp && is_settled(stamp, earlier.taken));
+        let known = earlier.sources.get(&path).filter(|known| known.stamp == stamp && stamp.is_settled(earlier.taken));
+        self.has_news |= known.is_none();
         let hash = known.map_or_else(|| hash_file(&path, stamp), |known| known.hash);
         self.sources.insert(path, Source { stamp, hash });
     }
@@ -174,18 +165,17 @@ impl Snapshot {
         self.sources().filter(|file| !is_rust(file) && is_cargo_configuration(file))
     }
 
-    /// Every file under `dir`.
-    pub fn files_under<'a>(&'a self, dir: &'a Path) -> impl Iterator<Item = &'a Path> {
-        let sources =
-            self.sources.range(dir.to_owned()..).map(|(path, _)| path).take_while(move |path| path.starts_with(dir));
-        let others =
-            self.others.range(dir.to_owned()..).map(|(path, _)| path).take_while(move |path| path.starts_with(dir));
-        sources.chain(others).map(PathBuf::as_path)
+    pub fn sources_under(&self, dir: &Path) -> impl Iterator<Item = &Path> + use<'_> {
+        paths_under(&self.sources, dir.to_owned())
+    }
+
+    pub fn files_under(&self, dir: &Path) -> impl Iterator<Item = &Path> + use<'_> {
+        self.sources_under(dir).chain(paths_under(&self.others, dir.to_owned()))
     }
 
     /// Whether every source was written well before `time`.
     pub fn is_older_than(&self, time: i64) -> bool {
-        self.sources.values().all(|source| is_settled(source.stamp, time))
+        self.sources.values().all(|source| source.stamp.is_settled(time))
     }
 
     pub fn last_source_change(&self) -> i64 {
@@ -211,9 +201,16 @@ impl Snapshot {
         path.parent().is_some_and(|folder| self.folders.contains(folder))
     }
 
-    /// Whether nothing at all differs, so that cargo would say the same again.
-    pub fn is_identical(&self, other: &Snapshot) -> bool {
-        self.sources == other.sources && self.others == other.others && self.others.len() < MAX_OTHER_FILES
+    /// Equal only if nothing at all differs, so that cargo would say the same again.
+    pub fn digest(&self) -> Option<u64> {
+        let folders: Vec<&Path> = self.folders.paths().collect();
+        (self.others.len() < MAX_OTHER_FILES).then(|| hash_of((&self.sources, &self.others, folders, self.toolchain)))
+    }
+
+    /// Stands for the text of the Rust files, manifests and configuration.
+    pub fn content(&self) -> u64 {
+        let sources = self.sources.iter().filter(|(path, _)| is_source(path));
+        hash_of(sources.map(|(path, source)| (path, source.hash)).collect::<Vec<_>>())
     }
 
     /// Whether the files that are not known as sources stayed as they were.
@@ -221,13 +218,15 @@ impl Snapshot {
         let same = |(path, stamp): (&PathBuf, &Stamp)| {
             earlier.others.get(path).map_or(stamp.changed < earlier.taken, |then| then == stamp)
         };
-        self.others.iter().all(same)
+        self.toolchain == earlier.toolchain
+            && self.others.iter().all(same)
             && earlier.others.keys().all(|path| self.others.contains_key(path) || self.sources.contains_key(path))
     }
 
-    /// Changes whenever `cargo metadata` could: with the manifests, or with the set of Rust files.
+    /// Changes whenever `cargo metadata` could: with the manifests, the set of Rust files or the toolchain.
     pub fn shape(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
+        hasher.write_u64(self.toolchain);
         for (path, source) in self.sources.iter().filter(|(path, _)| is_source(path) && !path.ends_with("Cargo.lock")) {
             hasher.write(path.as_os_str().as_encoded_bytes());
             if !is_rust(path) {
@@ -238,11 +237,8 @@ impl Snapshot {
     }
 }
 
-/// Whether a later write was bound to leave another stamp.
-fn is_settled(stamp: Stamp, seen: i64) -> bool {
-    const FINE_GRAIN: i64 = 20_000_000;
-    let is_coarse = stamp.changed % 1_000_000 == 0;
-    stamp.changed.saturating_add(if is_coarse { STAMP_GRAIN } else { FINE_GRAIN }) < seen
+fn paths_under<T>(files: &BTreeMap<PathBuf, T>, dir: PathBuf) -> impl Iterator<Item = &Path> {
+    files.range(dir.clone()..).map(|(path, _)| path.as_path()).take_while(move |path| path.starts_with(&dir))
 }
 
 fn hash_file(path: &Path, stamp: Stamp) -> u64 {
@@ -252,21 +248,4 @@ fn hash_file(path: &Path, stamp: Stamp) -> u64 {
         return content_hash(&bytes);
     }
     content_hash(format!("{stamp:?}").as_bytes())
-}
-
-/// Follows a link to a folder once, and only inside `src`: other links lead to build outputs.
-fn is_new_source_link(link: &Path, workspace: &Workspace, followed: &mut HashSet<PathBuf>) -> bool {
-    let is_in_src = link.strip_prefix(&workspace.root).is_ok_and(|inside| inside.iter().any(|name| name == "src"));
-    match paths::real(link) {
-        Ok(target) if is_in_src && !link.starts_with(&target) => followed.insert(target),
-        _ => false,
-    }
-}
-
-fn toolchain_files() -> impl Iterator<Item = PathBuf> {
-    let rustup = rustup_home();
-    let toolchains = rustup.join("toolchains").read_dir().into_iter().flatten().flatten();
-    let on_path: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-    let rustc = on_path.into_iter().map(|dir| dir.join("rustc")).find(|rustc| rustc.exists());
-    toolchains.map(|toolchain| toolchain.path().join("lib/rustlib")).chain([rustup.join("settings.toml")]).chain(rustc)
 }

@@ -5,6 +5,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use serde::{Deserialize, Serialize};
+
+/// Two writes closer than this can leave the same stamp on a coarse file system.
+const COARSE_GRAIN: i64 = 2_000_000_000;
+const FINE_GRAIN: i64 = 20_000_000;
+
 pub fn nanos(time: SystemTime) -> i64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| i64::try_from(since.as_nanos()).unwrap_or(i64::MAX))
 }
@@ -21,7 +27,7 @@ pub fn hash_of(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     pub length: u64,
     pub modified: i64,
@@ -39,6 +45,12 @@ impl Stamp {
     pub fn new(path: &Path, metadata: &Metadata) -> Stamp {
         let (changed, inode) = change_time_and_inode(path, metadata);
         Stamp { length: metadata.len(), modified: metadata.modified().map_or(0, nanos), changed, inode }
+    }
+
+    /// Whether a write after `seen` is bound to leave another stamp.
+    pub fn is_settled(self, seen: i64) -> bool {
+        let is_coarse = self.changed % 1_000_000 == 0;
+        self.changed.saturating_add(if is_coarse { COARSE_GRAIN } else { FINE_GRAIN }) < seen
     }
 }
 

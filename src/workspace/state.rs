@@ -1,21 +1,27 @@
 //! The state of a workspace right now, without asking cargo again while its manifests stay the same.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
+use super::cache::Cache;
+use super::environment::build_environment;
 use super::files::is_rust;
 use super::metadata::Workspace;
 use super::snapshot::{Inputs, Snapshot};
-use super::stamp::nanos;
+use super::stamp::{hash_of, nanos};
+use super::target_dirs;
 use crate::diagnostic::SourceFile;
+use crate::log::OrLog;
 use crate::options::Job;
 use crate::tasks::{blocking, lock};
 
-const MAX_FOLDERS: usize = 64;
+const MAX_STATES: usize = 64;
 
 /// The members and their files at one moment.
 #[derive(Clone)]
@@ -48,73 +54,122 @@ struct Known {
     state: WorkspaceState,
     /// The snapshot shape that the workspace is known to be right for.
     shape: Option<u64>,
+    /// Whether the target directory has it for other processes.
+    is_kept: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Kept<'a> {
+    description: Cow<'a, str>,
+    shape: Option<u64>,
+    inputs: Arc<Inputs>,
+    snapshot: Arc<Snapshot>,
 }
 
 #[derive(Default)]
 pub struct StateCache {
-    by_folder: Mutex<HashMap<PathBuf, Known>>,
+    /// By [`key_of`].
+    by_job: Mutex<HashMap<u64, Known>>,
     inputs_by_root: Mutex<HashMap<PathBuf, Arc<Inputs>>>,
 }
 
 impl StateCache {
     pub async fn take(&self, job: &Job) -> Result<WorkspaceState> {
-        let known = lock(&self.by_folder).get(&job.dir).cloned();
+        let known = lock(&self.by_job).get(&key_of(job)).cloned();
         let mut earlier = Arc::default();
-        if let Some(known) = known {
-            let state = self.snapshot(job, known.state.workspace, known.state.snapshot).await?;
+        if let Some(known) = known.or_else(|| blocking(|| self.recall(job))) {
+            let state = self.again(job, &known.state);
             if known.shape == Some(state.snapshot.shape()) {
-                return Ok(self.remember(job, Known { state, shape: known.shape }));
+                let is_kept = known.is_kept && !state.snapshot.has_news;
+                return Ok(self.remember(job, Known { state, shape: known.shape, is_kept }));
             }
             earlier = state.snapshot;
         }
         let (asked, shape_before) = (nanos(SystemTime::now()), earlier.shape());
         let workspace = Arc::new(Workspace::load(&job.dir, &job.args).await?);
-        let state = self.snapshot(job, workspace, earlier).await?;
+        let state = self.again(job, &WorkspaceState { workspace, snapshot: earlier });
         // A manifest that was written while cargo read it may not be what cargo saw.
         let shape = state.snapshot.shape();
-        let is_sure =
-            state.workspace.rejection.is_none() && (shape == shape_before || state.snapshot.is_older_than(asked));
-        Ok(self.remember(job, Known { state, shape: is_sure.then_some(shape) }))
+        let is_sure = state.workspace.rejection.is_none()
+            && !job.args.further.names_config_file()
+            && (shape == shape_before || state.snapshot.is_older_than(asked));
+        self.remember(job, Known { state: state.clone(), shape: is_sure.then_some(shape), is_kept: false });
+        self.keep(job, &state);
+        Ok(state)
     }
 
     /// The files as the last call from this folder found them.
     pub fn latest(&self, job: &Job) -> Option<Arc<Snapshot>> {
-        lock(&self.by_folder).get(&job.dir).map(|known| known.state.snapshot.clone())
+        lock(&self.by_job).get(&key_of(job)).map(|known| known.state.snapshot.clone())
     }
 
     /// A new snapshot of the same workspace.
-    pub async fn again(&self, job: &Job, state: &WorkspaceState) -> Result<WorkspaceState> {
-        self.snapshot(job, state.workspace.clone(), state.snapshot.clone()).await
+    pub fn again(&self, job: &Job, WorkspaceState { workspace, snapshot }: &WorkspaceState) -> WorkspaceState {
+        let snapshot = blocking(|| Snapshot::take(workspace, &job.dir, &self.inputs(workspace), snapshot));
+        WorkspaceState { workspace: workspace.clone(), snapshot: Arc::new(snapshot) }
+    }
+
+    pub fn inputs(&self, workspace: &Workspace) -> Arc<Inputs> {
+        lock(&self.inputs_by_root).get(&workspace.root).cloned().unwrap_or_default()
     }
 
     /// Adds what a run turned out to read to all later snapshots.
     pub fn learn(&self, workspace: &Workspace, inputs: &Inputs) {
         let mut by_root = lock(&self.inputs_by_root);
         let known = by_root.entry(workspace.root.clone()).or_default();
-        if !inputs.files.is_subset(&known.files) || !inputs.packages.is_subset(&known.packages) {
+        if !inputs.files.is_subset(&known.files)
+            || !inputs.packages.is_subset(&known.packages)
+            || !inputs.folders.is_subset(&known.folders)
+        {
             let known = Arc::make_mut(known);
             known.files.retain(|file| file.exists());
             known.files.extend(inputs.files.iter().cloned());
             known.packages.extend(inputs.packages.iter().cloned());
+            known.folders.extend(inputs.folders.iter().cloned());
         }
     }
 
-    async fn snapshot(&self, job: &Job, workspace: Arc<Workspace>, earlier: Arc<Snapshot>) -> Result<WorkspaceState> {
-        let inputs = lock(&self.inputs_by_root).get(&workspace.root).cloned().unwrap_or_default();
-        let dir = job.dir.clone();
-        let take = move || WorkspaceState {
-            snapshot: Arc::new(Snapshot::take(&workspace, &dir, &inputs, &earlier)),
-            workspace,
+    /// Leaves `state` for the next process, if that spares it work.
+    pub fn keep(&self, job: &Job, WorkspaceState { workspace, snapshot }: &WorkspaceState) {
+        let key = key_of(job);
+        let shape = {
+            let mut by_job = lock(&self.by_job);
+            let known = by_job.get_mut(&key).filter(|known| Arc::ptr_eq(&known.state.workspace, workspace));
+            let Some(known) = known.filter(|known| !known.is_kept || snapshot.has_news) else { return };
+            known.is_kept = workspace.target_dir.is_dir();
+            known.state.snapshot = snapshot.clone();
+            known.shape
         };
-        Ok(tokio::task::spawn_blocking(take).await?)
+        if workspace.rejection.is_none() {
+            let description = Cow::Borrowed(workspace.description.as_str());
+            let kept = Kept { description, shape, inputs: self.inputs(workspace), snapshot: snapshot.clone() };
+            blocking(|| cache_in(&workspace.target_dir).store(&format!("{key:016x}"), key, &kept));
+        }
+    }
+
+    fn recall(&self, job: &Job) -> Option<Known> {
+        let key = key_of(job);
+        let kept: Kept = target_dirs::guesses(job).find_map(|dir| cache_in(&dir).load(&format!("{key:016x}"), key))?;
+        let workspace = Arc::new(Workspace::described(kept.description.into_owned()).or_log("read the kept members")?);
+        lock(&self.inputs_by_root).entry(workspace.root.clone()).or_insert(kept.inputs);
+        Some(Known { state: WorkspaceState { workspace, snapshot: kept.snapshot }, shape: kept.shape, is_kept: true })
     }
 
     fn remember(&self, job: &Job, known: Known) -> WorkspaceState {
-        let mut by_folder = lock(&self.by_folder);
-        if by_folder.len() >= MAX_FOLDERS {
-            by_folder.clear();
+        let mut by_job = lock(&self.by_job);
+        if by_job.len() >= MAX_STATES {
+            by_job.clear();
         }
-        by_folder.insert(job.dir.clone(), known.clone());
+        by_job.insert(key_of(job), known.clone());
         known.state
     }
+}
+
+/// All that `cargo metadata` depends on, besides the files.
+fn key_of(Job { dir, args, .. }: &Job) -> u64 {
+    hash_of((dir, &args.manifest_path, &args.target_dir, args.further.for_any_command(), build_environment()))
+}
+
+fn cache_in(target_dir: &Path) -> Cache {
+    Cache::new(target_dir, "states", Some(MAX_STATES))
 }

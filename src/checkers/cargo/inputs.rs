@@ -22,11 +22,12 @@ pub fn add_failed_units(
     let by_crate =
         if artifacts.failed.is_empty() { HashMap::new() } else { inputs_by_crate(started, invocation, workspace) };
     for (manifest, target) in &artifacts.failed {
-        let Some(files) = by_crate.get(&target.name.replace('-', "_")) else {
+        let Some(listed) = by_crate.get(&target.name.replace('-', "_")) else {
             read.unlisted_packages.extend(manifest.parent().map(PathBuf::from));
             continue;
         };
-        for file in files {
+        read.surroundings.variables.extend(listed.variables.iter().cloned());
+        for file in &listed.files {
             read.passed.remove(file);
             read.inputs.files.insert(file.clone());
         }

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::command::{Invocation, Product, Subcommand};
-use super::freshness::{self, Ledger, units_of};
+use super::freshness::{self, Ledger, Unit, units_of};
+use super::journal::Journal;
 use super::pipes::{Pipes, Streams};
 use super::transcript::Transcript;
-use super::{configuration, coverage, denied_warnings, inputs, reach, retreat};
+use super::{configuration, coverage, denied_warnings, inputs, reach, retreat, volatility};
 use crate::checkers::interface::{Attempt, NotInstalled, Step, StepContext};
 use crate::checkers::output::{FilesRead, StepOutput};
-use crate::diagnostic::{Diagnostic, Level, Reporter, phrases};
+use crate::diagnostic::{Diagnostic, Reporter};
 use crate::process::Exit;
 use crate::tasks::blocking;
 use crate::workspace::{WorkspaceState, cannot_start_cargo};
@@ -50,8 +51,7 @@ pub struct CargoRun<'a> {
     pub transcript: Transcript<'a>,
     started: i64,
     read: FilesRead,
-    /// Of some unit that was compiled for the platform.
-    fingerprint: Option<PathBuf>,
+    units: Vec<Unit>,
 }
 
 impl<'a> CargoRun<'a> {
@@ -74,7 +74,14 @@ impl<'a> CargoRun<'a> {
         let mut pipes = Pipes::start(invocation.command(), streams).map_err(cannot_start_cargo)?;
         let mut transcript = Transcript::new(index, state, invocation.dir, live);
         transcript.mirror = mirror.filter(|mirror| mirror.original_of(&state.workspace.root) == state.workspace.root);
-        while pipes.next_line(|line, is_stderr| transcript.read(line, is_stderr)).await? {
+        let is_followable = ledger.is_held() && mirror.is_none() && invocation.subcommand.product == Product::Code;
+        let mut journal = is_followable.then(|| Journal::begin(invocation, state, ledger.opened));
+        loop {
+            let read = |line: &str, is_stderr| {
+                transcript.read(line, is_stderr);
+                journal.iter_mut().for_each(|journal| journal.note(line, is_stderr));
+            };
+            let has_more = pipes.next_line(read).await?;
             // Tests must not hold the lock, nor run on stale binaries.
             let tests_start = match streams {
                 Streams::Apart => false,
@@ -82,10 +89,11 @@ impl<'a> CargoRun<'a> {
                 // Nextest passes cargo's JSON on, and lags behind cargo's text.
                 Streams::OfNextest => transcript.has_successful_build(),
             };
-            if tests_start {
+            if tests_start || !has_more {
                 break;
             }
         }
+        drop(journal);
 
         let mut run = CargoRun {
             invocation,
@@ -93,7 +101,7 @@ impl<'a> CargoRun<'a> {
             transcript,
             started: ledger.opened,
             read: FilesRead::default(),
-            fingerprint: None,
+            units: Vec::new(),
         };
         let is_stale = blocking(|| run.audit(ledger, mirror.is_some()))?;
         Ok((!is_stale).then_some((run, pipes)))
@@ -102,25 +110,23 @@ impl<'a> CargoRun<'a> {
     /// Notes what each unit read, and says whether cargo's idea of what is fresh was wrong.
     fn audit(&mut self, ledger: Ledger, is_mirror: bool) -> Result<bool> {
         let (artifacts, workspace) = (self.transcript.artifacts(), &self.state.workspace);
-        let units = units_of(artifacts, self.invocation, workspace);
+        self.units = units_of(artifacts, self.invocation, workspace);
+        let units = &self.units;
         let compiled: Vec<_> = units.iter().filter(|unit| !unit.is_script_run).collect();
-        let mut fingerprints = compiled.iter().map(|unit| unit.fingerprint.with_added_extension("json"));
-        self.fingerprint = fingerprints.rfind(|file| !file.to_string_lossy().contains("build-script-"));
         self.read.is_complete = self.invocation.subcommand.product != Product::Documentation
             && self.transcript.has_started_building()
             && (!compiled.is_empty() || artifacts.passed.is_empty())
             && compiled.iter().all(|unit| unit.inputs.is_some());
-        // A script that names no files, or a folder, may read what no snapshot holds.
-        let is_precise = |inputs: &Vec<PathBuf>| !inputs.iter().any(|input| input.is_dir());
-        self.read.has_unknown_inputs =
-            units.iter().any(|unit| unit.is_script_run && !unit.inputs.as_ref().is_some_and(is_precise));
         let real = |file: &PathBuf| self.transcript.mirror.map_or(file.clone(), |mirror| mirror.original_of(file));
         self.read.inputs.files.extend(units.iter().flat_map(|unit| unit.inputs.iter().flatten()).map(real));
+        let watched = units.iter().filter(|unit| unit.is_script_run).flat_map(|unit| unit.inputs.iter().flatten());
+        let is_ours = |path: &PathBuf| workspace.owns(path) && !path.iter().any(|part| part == ".git");
+        self.read.inputs.folders.extend(watched.map(real).filter(|path| path.is_dir() && is_ours(path)));
         // We alone write the mirror's files, so their times are true.
         if is_mirror {
             return Ok(false);
         }
-        freshness::audit(ledger, &units, self.state, self.transcript.had_to_wait)
+        freshness::audit(ledger, units, self.state, self.transcript.had_to_wait)
     }
 
     /// `failures` are those of the programs that ran after the build.
@@ -136,27 +142,24 @@ impl<'a> CargoRun<'a> {
                 hints.push("an unresolved import hides the errors at its uses".to_owned());
             }
             hints.extend(reach::hint(self.invocation, &diagnostics, workspace));
+            let mut is_volatile = !exit.is_success();
+            if has_build_failed {
+                is_volatile = volatility::is_volatile(&diagnostics, artifacts, &self.units, &self.read, self.state);
+                volatility::add_surroundings(&mut self.read.surroundings, artifacts, &self.units);
+            }
+            let fingerprint = freshness::any_fingerprint(&self.units);
             StepOutput {
                 exit_code: exit.code,
                 coverage: coverage::of(self.invocation, workspace, artifacts, has_build_failed),
-                is_volatile: self.read.has_unknown_inputs || diagnostics.iter().any(may_pass_unchanged),
+                is_volatile,
                 diagnostics,
                 read: self.read,
                 tests: None,
                 hints,
                 configuration: (self.transcript.has_started_building())
-                    .then(|| configuration::of(self.invocation, workspace, artifacts, self.fingerprint)),
+                    .then(|| configuration::of(self.invocation, workspace, artifacts, fingerprint)),
                 skipped: None,
             }
         })
     }
-}
-
-/// Whether an error's cause may lie outside every snapshot: the network, the system, a file that is missing.
-fn may_pass_unchanged(diagnostic: &Diagnostic) -> bool {
-    diagnostic.level == Level::Error
-        && (diagnostic.reporter == Reporter::Cargo
-            || diagnostic.span.is_none()
-            || diagnostic.code() == "E0583"
-            || phrases::blames_surroundings(&diagnostic.message))
 }

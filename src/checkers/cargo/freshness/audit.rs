@@ -17,6 +17,24 @@ use crate::workspace::{Stamp, WorkspaceState, paths};
 /// Records the units that this run built and discards those that are falsely fresh.
 /// Returns whether there were any, in which case cargo's answer does not count.
 pub fn audit(ledger: Ledger, units: &[Unit], state: &WorkspaceState, had_to_wait: bool) -> Result<bool> {
+    let mut any_stale = false;
+    for unit in record(&ledger, units, state, had_to_wait) {
+        tracing::info!("discarding {}: it may be for other sources", unit.fingerprint.display());
+        for file in unit.evidence.iter().chain([&unit.fingerprint]) {
+            any_stale |= discard(file)?;
+        }
+    }
+    Ok(any_stale)
+}
+
+/// Whether no unit is falsely fresh, among those that a run under way has finished. It took the ledger at `opened`.
+/// They are recorded, since the run may be stopped before its own audit.
+pub fn vouch(opened: i64, units: &[Unit], state: &WorkspaceState, had_to_wait: bool) -> bool {
+    record(&Ledger::of_another(&state.workspace, opened), units, state, had_to_wait).is_empty()
+}
+
+/// Returns the units that may be for other sources.
+fn record<'a>(ledger: &Ledger, units: &'a [Unit], state: &WorkspaceState, had_to_wait: bool) -> Vec<&'a Unit> {
     let (workspace, stored, now) = (&state.workspace, ledger.load(), ledger.now());
     let mut entries = stored.clone();
     entries.roots.insert(workspace.root.clone());
@@ -31,22 +49,18 @@ pub fn audit(ledger: Ledger, units: &[Unit], state: &WorkspaceState, had_to_wait
         last_source_change: state.snapshot.last_source_change(),
     };
 
-    let mut any_stale = false;
+    let mut doubtful = Vec::new();
     for unit in units {
         match auditor.examine(unit, entries.units.remove(&unit.fingerprint)) {
             Some(entry) => _ = entries.units.insert(unit.fingerprint.clone(), entry),
-            None => {
-                tracing::info!("discarding {}: it may be for other sources", unit.fingerprint.display());
-                for file in unit.evidence.iter().chain([&unit.fingerprint]) {
-                    any_stale |= discard(file)?;
-                }
-            }
+            None => doubtful.push(unit),
         }
     }
-    if entries != stored {
+    // Without its entry, the run's own audit could take a doubtful unit for someone else's, and trust it.
+    if entries != stored && (ledger.is_held() || doubtful.is_empty()) {
         ledger.store(entries);
     }
-    Ok(any_stale)
+    doubtful
 }
 
 struct Auditor<'a> {

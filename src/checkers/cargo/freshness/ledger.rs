@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, TryLockError};
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::log::OrLog;
 use crate::tasks::blocking;
-use crate::workspace::{Workspace, nanos};
+use crate::workspace::{Workspace, nanos, replace_file};
 
 #[derive(Serialize, Deserialize, Default, Clone, PartialEq)]
 pub struct Entries {
@@ -48,7 +48,6 @@ pub struct Ledger {
 
 impl Ledger {
     pub async fn open(workspace: &Workspace, on_wait: impl Fn()) -> Ledger {
-        let folder = workspace.build_dir.join("cargo-diag");
         // Where we cannot write, cargo cannot either, and its error names the cause.
         let lock = workspace
             .rejection
@@ -59,15 +58,25 @@ impl Ledger {
             on_wait();
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
-        let mut ledger = Ledger { file: folder.join("ledger.json"), lock, opened: 0 };
+        let mut ledger = Ledger { file: file_of(workspace), lock, opened: 0 };
         ledger.opened = ledger.now();
         ledger
     }
 
-    /// By the file system's clock.
+    /// Without the lock. An entry that gets lost that way costs a compilation at most.
+    pub fn of_another(workspace: &Workspace, opened: i64) -> Ledger {
+        Ledger { file: file_of(workspace), lock: None, opened }
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.lock.is_some()
+    }
+
+    /// By the file system's clock, if we hold the lock.
     pub fn now(&self) -> i64 {
         let touch = |lock: &File| lock.set_len(0).and_then(|()| lock.metadata()).or_log("touch the lock");
-        self.lock.as_ref().and_then(touch).and_then(|metadata| metadata.modified().ok()).map_or(i64::MAX, nanos)
+        let touched = self.lock.as_ref().and_then(touch).and_then(|metadata| metadata.modified().ok());
+        nanos(touched.unwrap_or_else(SystemTime::now))
     }
 
     /// A ledger that is lost or torn reads as empty, which errs towards compiling again.
@@ -77,12 +86,16 @@ impl Ledger {
     }
 
     pub fn store(&self, mut entries: Entries) {
-        if self.lock.is_some() {
-            entries.units.retain(|fingerprint, _| fingerprint.exists());
-            let write = || -> Result<()> { Ok(fs::write(&self.file, serde_json::to_vec(&entries)?)?) };
+        entries.units.retain(|fingerprint, _| fingerprint.exists());
+        let write = || replace_file(&self.file, &serde_json::to_vec(&entries)?, None);
+        if self.file.parent().is_some_and(Path::is_dir) {
             write().or_log("write the ledger");
         }
     }
+}
+
+fn file_of(workspace: &Workspace) -> PathBuf {
+    workspace.build_dir.join("cargo-diag/ledger.json")
 }
 
 fn create_lock(workspace: &Workspace) -> std::io::Result<File> {

@@ -6,6 +6,6 @@ mod dep_info;
 mod ledger;
 mod units;
 
-pub use audit::audit;
+pub use audit::{audit, vouch};
 pub use ledger::Ledger;
-pub use units::{inputs_by_crate, units_of};
+pub use units::{Unit, any_fingerprint, inputs_by_crate, units_of, units_of_one};

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::dep_info::{parse_dep_info, sources_in_makefile, watched_paths};
+use super::dep_info::{DepInfo, parse_dep_info, sources_in_makefile, variables_in_makefile, watched_paths};
 use crate::checkers::cargo::command::Invocation;
 use crate::checkers::cargo::messages::{Artifact, Artifacts};
 use crate::workspace::{Stamp, Workspace, read_text};
@@ -23,6 +23,8 @@ pub struct Unit {
     pub rebuilt: Option<bool>,
     /// The files that it read, or `None` if that may be any file of the package.
     pub inputs: Option<Vec<PathBuf>>,
+    /// Those of the environment that the compiler read.
+    pub variables: Vec<String>,
     pub is_clippy: bool,
     pub is_script_run: bool,
     pub is_doc: bool,
@@ -37,24 +39,7 @@ pub fn units_of(artifacts: &Artifacts, invocation: Invocation, workspace: &Works
     let mut by_package: HashMap<&str, &Artifact> = HashMap::new();
     for artifact in &artifacts.passed {
         by_package.insert(&artifact.package_id, artifact);
-        let name = package_name(&artifact.package_id, &artifact.manifest, workspace);
-        let folders = match artifact.files.iter().find_map(|file| folder_of_output(file, &name)) {
-            Some(folder) => vec![folder],
-            None => folders_of_package(&name, invocation, workspace),
-        };
-        let exact = folders.len() == 1;
-        let is_doc = artifact.files.iter().any(|file| file.ends_with("index.html"));
-        let fits = |file: &str| {
-            file.ends_with(&format!("-{}", artifact.target.name))
-                && file.starts_with("doc-") == is_doc
-                && file.starts_with("test-") == artifact.is_test
-        };
-        for fingerprint in folders.iter().filter_map(|folder| fingerprint_in(folder)) {
-            let file = fingerprint.file_name().unwrap_or_default().to_string_lossy();
-            if exact || (fits(&file) && (is_doc || has_executable(&fingerprint, artifact))) {
-                units.extend(Unit::read(fingerprint, artifact, exact.then_some(!artifact.fresh), workspace));
-            }
-        }
+        units.extend(units_of_one(artifact, invocation, workspace));
     }
     for (package, out_dir) in &artifacts.scripts {
         let Some(artifact) = by_package.get(package.as_str()) else { continue };
@@ -66,6 +51,37 @@ pub fn units_of(artifacts: &Artifacts, invocation: Invocation, workspace: &Works
     units
 }
 
+/// Several, where its files do not tell which fingerprint is its own.
+pub fn units_of_one(artifact: &Artifact, invocation: Invocation, workspace: &Workspace) -> Vec<Unit> {
+    let mut units = Vec::new();
+    let name = package_name(&artifact.package_id, &artifact.manifest, workspace);
+    let folders = match artifact.files.iter().find_map(|file| folder_of_output(file, &name)) {
+        Some(folder) => vec![folder],
+        None => folders_of_package(&name, invocation, workspace),
+    };
+    let exact = folders.len() == 1;
+    let is_doc = artifact.files.iter().any(|file| file.ends_with("index.html"));
+    let fits = |file: &str| {
+        file.ends_with(&format!("-{}", artifact.target.name))
+            && file.starts_with("doc-") == is_doc
+            && file.starts_with("test-") == artifact.is_test
+    };
+    for fingerprint in folders.iter().filter_map(|folder| fingerprint_in(folder)) {
+        let file = fingerprint.file_name().unwrap_or_default().to_string_lossy();
+        if exact || (fits(&file) && (is_doc || has_executable(&fingerprint, artifact))) {
+            units.extend(Unit::read(fingerprint, artifact, exact.then_some(!artifact.fresh), workspace));
+        }
+    }
+    units
+}
+
+/// Of some unit that was compiled for the platform.
+pub fn any_fingerprint(units: &[Unit]) -> Option<PathBuf> {
+    let compiled = units.iter().filter(|unit| !unit.is_script_run);
+    let mut fingerprints = compiled.map(|unit| unit.fingerprint.with_added_extension("json"));
+    fingerprints.rfind(|file| !file.to_string_lossy().contains("build-script-"))
+}
+
 impl Unit {
     fn read(fingerprint: PathBuf, artifact: &Artifact, rebuilt: Option<bool>, workspace: &Workspace) -> Option<Unit> {
         let (folder, name) = (fingerprint.parent()?, fingerprint.file_name()?.to_string_lossy());
@@ -74,9 +90,11 @@ impl Unit {
         let dep_file = folder.join(format!("dep-{name}"));
         let dep_info = std::fs::read(&dep_file).unwrap_or_default();
         let is_script_run = name.starts_with("run-");
-        let inputs = match is_script_run {
-            true => watched_paths(&fingerprint, &package_dir),
-            false => parse_dep_info(&dep_info, &package_dir, &workspace.build_dir),
+        let (inputs, variables) = match is_script_run {
+            true => (watched_paths(&fingerprint, &package_dir), None),
+            false => parse_dep_info(&dep_info, &package_dir, &workspace.build_dir)
+                .map(|read| (read.files, read.variables))
+                .unzip(),
         };
         let is_clippy = memchr::memmem::find(&dep_info, b"CLIPPY_ARGS").is_some();
         // Cargo dates this file back to the start of the compilation.
@@ -89,6 +107,7 @@ impl Unit {
             started,
             rebuilt,
             inputs,
+            variables: variables.unwrap_or_default(),
             is_clippy,
             is_script_run,
             evidence: vec![dep_file],
@@ -161,12 +180,12 @@ fn fingerprint_in(folder: &Path) -> Option<PathBuf> {
         .map(|json| json.with_extension(""))
 }
 
-/// The sources of each crate for which rustc wrote a Makefile at or after `since`, as it does for
+/// The inputs of each crate for which rustc wrote a Makefile at or after `since`, as it does for
 /// one that fails too. There is none if it stopped at a syntax error.
-pub fn inputs_by_crate(since: i64, invocation: Invocation, workspace: &Workspace) -> HashMap<String, Vec<PathBuf>> {
+pub fn inputs_by_crate(since: i64, invocation: Invocation, workspace: &Workspace) -> HashMap<String, DepInfo> {
     let profiles = profile_dirs(invocation, workspace);
     let folders = profiles.iter().flat_map(|profile| ["deps", "examples"].map(|name| profile.join(name)));
-    let mut by_crate: HashMap<String, Vec<PathBuf>> = HashMap::new();
+    let mut by_crate: HashMap<String, DepInfo> = HashMap::new();
     for file in folders.flat_map(|folder| entries(&folder)) {
         let stem = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".d"));
         let Some((name, _)) = stem.and_then(|stem| stem.rsplit_once('-')).filter(|(_, hash)| is_hash(hash)) else {
@@ -175,7 +194,9 @@ pub fn inputs_by_crate(since: i64, invocation: Invocation, workspace: &Workspace
         if let Some(makefile) = Stamp::of(&file).filter(|stamp| stamp.modified >= since).and_then(|_| read_text(&file))
         {
             let sources = sources_in_makefile(&makefile).map(|source| workspace.absolute(&source));
-            by_crate.entry(name.to_owned()).or_default().extend(sources);
+            let read = by_crate.entry(name.to_owned()).or_default();
+            read.files.extend(sources);
+            read.variables.extend(variables_in_makefile(&makefile));
         }
     }
     by_crate

@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::convert::{Converter, level_of};
+use super::convert::{Converter, level_of, macro_files};
 use super::file_names::FileNames;
 use super::wire;
 use crate::diagnostic::{Diagnostic, Level, Merged, Note, NoteKind, Origin, Reporter, phrases};
 use crate::process::MAX_LINE;
 use crate::text::{Tail, clip, is_word_char, quoted};
-use crate::workspace::WorkspaceState;
+use crate::workspace::{Workspace, WorkspaceState, paths};
 
 /// How much of cargo's plain text is kept. The oldest lines go first.
 const MAX_TEXT_BYTES: usize = 16 << 20;
@@ -39,6 +39,12 @@ pub struct Artifacts {
     pub script_cfgs: HashMap<String, Vec<String>>,
     /// The manifest and target of each unit with an error.
     pub failed: HashSet<(PathBuf, wire::Target)>,
+    /// The output folders of the downloaded packages' build scripts.
+    pub foreign_scripts: Vec<PathBuf>,
+    /// The root file of each proc macro, downloaded ones too.
+    pub proc_macros: HashSet<PathBuf>,
+    /// Whether an error lies in code that one of those has written.
+    pub has_error_in_proc_macro: bool,
 }
 
 /// What the stream itself was like.
@@ -57,6 +63,7 @@ pub struct Reader {
     pub artifacts: Artifacts,
     pub facts: StreamFacts,
     converter: Converter,
+    workspace: Arc<Workspace>,
     step: usize,
     origins: HashSet<Arc<Origin>>,
     text: Tail,
@@ -72,18 +79,19 @@ pub enum Line {
 
 impl Reader {
     pub fn for_step(step: usize, state: &WorkspaceState) -> Reader {
-        Reader::new(step, FileNames::new(state.clone(), false))
+        Reader::new(step, state, false)
     }
 
     pub fn for_saved(state: &WorkspaceState) -> Reader {
-        Reader::new(0, FileNames::new(state.clone(), true))
+        Reader::new(0, state, true)
     }
 
-    fn new(step: usize, files: FileNames) -> Reader {
+    fn new(step: usize, state: &WorkspaceState, is_saved: bool) -> Reader {
         Reader {
             artifacts: Artifacts::default(),
             facts: StreamFacts::default(),
-            converter: Converter::new(files),
+            converter: Converter::new(FileNames::new(state.clone(), is_saved)),
+            workspace: state.workspace.clone(),
             step,
             origins: HashSet::new(),
             text: Tail::new(MAX_TEXT_BYTES),
@@ -130,8 +138,14 @@ impl Reader {
             diagnostic.origins = vec![self.origin(&envelope.package_id, &target)];
             if diagnostic.level == Level::Error {
                 self.artifacts.failed.insert((manifest, target));
+                let roots = &self.artifacts.proc_macros;
+                self.artifacts.has_error_in_proc_macro |= !roots.is_empty()
+                    && macro_files(message).any(|file| roots.contains(&self.workspace.absolute(&file)));
             }
             return Some(diagnostic);
+        }
+        if target.kind.iter().any(|kind| kind == "proc-macro") {
+            self.artifacts.proc_macros.insert(paths::normalize(&target.src_path));
         }
         match &*envelope.reason {
             "compiler-artifact" if is_local => self.artifacts.passed.push(Artifact {
@@ -149,6 +163,7 @@ impl Reader {
                 self.artifacts.script_cfgs.insert(envelope.package_id.to_string(), envelope.cfgs);
                 self.artifacts.scripts.push((envelope.package_id.into_owned(), envelope.out_dir?))
             }
+            "build-script-executed" => self.artifacts.foreign_scripts.extend(envelope.out_dir),
             _ => {}
         }
         None

@@ -1,0 +1,78 @@
+//! Whether a failure can end while no source changes, and what else it depends on if not.
+
+use std::path::{Path, PathBuf};
+
+use super::freshness::Unit;
+use super::messages::Artifacts;
+use crate::checkers::output::{FilesRead, Surroundings};
+use crate::diagnostic::{Diagnostic, Level, Reporter, phrases};
+use crate::text::tokens;
+use crate::workspace::{WorkspaceState, read_text};
+
+/// Code without these words has hardly a way to look beyond its input.
+const WAYS_OUT: &[&str] = &["fs", "env", "net", "process", "File", "Path", "PathBuf"];
+
+/// For a run that has failed. `units` are those that passed.
+pub fn is_volatile(
+    diagnostics: &[Diagnostic],
+    artifacts: &Artifacts,
+    units: &[Unit],
+    read: &FilesRead,
+    state: &WorkspaceState,
+) -> bool {
+    let may_be_a_macros = |error: &Diagnostic| {
+        !artifacts.proc_macros.is_empty() && error.code.is_none() && !phrases::is_syntax_error(&error.message)
+    };
+    let mut errors = diagnostics.iter().filter(|diagnostic| diagnostic.level == Level::Error);
+    read.has_unknown_inputs
+        || artifacts.has_error_in_proc_macro
+        || errors.any(|error| blames_surroundings(error) || may_be_a_macros(error))
+        || units.iter().any(|unit| is_unpredictable_script(unit, state) || is_curious_macro(unit, artifacts))
+}
+
+/// The network, the system, or a file that is missing.
+fn blames_surroundings(error: &Diagnostic) -> bool {
+    error.reporter == Reporter::Cargo
+        || error.span.is_none()
+        || error.code() == "E0583"
+        || phrases::blames_surroundings(&error.message)
+}
+
+/// Whether cargo may run it again although no file of the snapshot has changed.
+fn is_unpredictable_script(unit: &Unit, WorkspaceState { workspace, snapshot }: &WorkspaceState) -> bool {
+    let is_whole = |dir: &Path| snapshot.folders.is_whole(dir, workspace);
+    match &unit.inputs {
+        _ if !unit.is_script_run => false,
+        Some(watched) => !watched.iter().all(|path| path.is_file() || is_whole(path)),
+        None => !is_whole(&unit.package_dir),
+    }
+}
+
+/// A macro cannot tell cargo what it reads.
+fn is_curious_macro(unit: &Unit, artifacts: &Artifacts) -> bool {
+    let files = unit.inputs.as_deref().unwrap_or_default();
+    files.iter().any(|file| artifacts.proc_macros.contains(file))
+        && files
+            .iter()
+            .filter_map(|file| read_text(file))
+            .any(|text| tokens(&text).any(|word| WAYS_OUT.contains(&word)))
+}
+
+/// Adds what the units that passed, and the build scripts of all packages, have told cargo that they read.
+pub fn add_surroundings(surroundings: &mut Surroundings, artifacts: &Artifacts, units: &[Unit]) {
+    surroundings.variables.extend(units.iter().flat_map(|unit| &unit.variables).cloned());
+    let out_dirs = artifacts.scripts.iter().map(|(_, out_dir)| out_dir).chain(&artifacts.foreign_scripts);
+    let outputs = out_dirs.flat_map(|out_dir| ["output", "run/stdout"].map(|name| out_dir.with_file_name(name)));
+    for output in outputs.filter_map(|file| read_text(&file)) {
+        let instructions = output.lines().filter_map(|line| line.strip_prefix("cargo:")?.split_once('='));
+        for (name, value) in instructions {
+            match name.trim_start_matches(':') {
+                "rerun-if-env-changed" => _ = surroundings.variables.insert(value.trim().to_owned()),
+                "rerun-if-changed" if Path::new(value).is_absolute() => {
+                    surroundings.files.insert(PathBuf::from(value.trim()));
+                }
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! The files of a workspace's folders, without what git ignores. A folder that has not changed is not read again.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ignore::{IncrementalIgnore, WalkBuilder};
+use serde::{Deserialize, Serialize};
+
+use super::files::{MANIFEST, is_ignored_dir, is_source};
+use super::metadata::Workspace;
+use super::paths;
+use super::stamp::{Stamp, hash_of};
+
+const RULES_FILE: &str = ".gitignore";
+/// Cargo finds targets in these, whatever git thinks of them.
+const TARGET_FOLDERS: &[&str] = &["src", "tests", "examples", "benches"];
+/// Beside a manifest, so many ignored files are still listed: macros read settings such as `.env` there.
+const MAX_IGNORED_FILES: usize = 64;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Listing {
+    folders: BTreeMap<PathBuf, Arc<Folder>>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Folder {
+    /// Stands for the folder's stamp and for the rules that apply in it. `None` if it may be out of date already.
+    version: Option<u64>,
+    files: Vec<PathBuf>,
+    /// Each with whether it is a link.
+    subfolders: Vec<(PathBuf, bool)>,
+    ignored_subfolders: Vec<PathBuf>,
+    /// Whether something in it is left out.
+    has_gaps: bool,
+}
+
+/// Where a walk begins.
+pub struct Roots<'a> {
+    pub packages: HashSet<&'a Path>,
+    /// Build scripts watch these, so nothing in them is ignored.
+    pub watched: &'a BTreeSet<PathBuf>,
+}
+
+impl Listing {
+    /// Also returns every file that was found, and the paths at which a new one would matter.
+    pub fn take(workspace: &Workspace, roots: &Roots, earlier: &Listing, now: i64) -> (Listing, Vec<PathBuf>) {
+        let (mut listing, mut files) = (Listing::default(), Vec::new());
+        let mut walk = Walk { workspace, roots, now, matchers: HashMap::new(), links: HashSet::new() };
+        let mut starts = roots.packages.clone();
+        starts.extend(roots.watched.iter().map(PathBuf::as_path));
+        let mut rules_above = HashMap::new();
+        let mut pending: Vec<(PathBuf, u64)> = Vec::new();
+        for start in &starts {
+            let rules = start.parent().map_or(0, |parent| rules_down_to(parent, &mut rules_above));
+            pending.push((start.to_path_buf(), rules));
+        }
+        while let Some((path, rules)) = pending.pop() {
+            let rules = with_rules_of(&path, rules);
+            let folder = walk.folder(&path, rules, earlier.folders.get(&path));
+            files.extend(folder.files.iter().map(|name| path.join(name)));
+            for name in &folder.ignored_subfolders {
+                // It may become a member or a target.
+                files.extend([MANIFEST, "main.rs"].map(|file| path.join(name).join(file)));
+            }
+            for (name, is_link) in &folder.subfolders {
+                let subfolder = path.join(name);
+                if starts.contains(&*subfolder) || workspace.is_output(&subfolder) || is_ignored_dir(&subfolder) {
+                    continue;
+                }
+                if workspace.rejection.is_none() && subfolder.join(MANIFEST).exists() {
+                    // Not ours, but a glob in `members` may be about to take it in.
+                    files.push(subfolder.join(MANIFEST));
+                } else if !is_link || walk.is_new_source_link(&subfolder) {
+                    pending.push((subfolder, rules));
+                }
+            }
+            listing.folders.insert(path, folder);
+        }
+        (listing, files)
+    }
+
+    pub fn contains(&self, folder: &Path) -> bool {
+        self.folders.contains_key(folder)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.folders.keys().map(PathBuf::as_path)
+    }
+
+    /// Whether all that cargo could find under `dir` is listed.
+    pub fn is_whole(&self, dir: &Path, workspace: &Workspace) -> bool {
+        let is_covered = |path: PathBuf| self.contains(&path) || workspace.is_output(&path) || path.ends_with(".git");
+        let mut inside = self.folders.range(dir.to_owned()..).take_while(|(path, _)| path.starts_with(dir));
+        self.contains(dir)
+            && inside.all(|(path, folder)| {
+                !folder.has_gaps && folder.subfolders.iter().all(|(name, _)| is_covered(path.join(name)))
+            })
+    }
+
+    /// Whether no folder had to be read for it.
+    pub fn is_taken_from(&self, earlier: &Listing) -> bool {
+        self.folders.len() == earlier.folders.len()
+            && self.folders.values().zip(earlier.folders.values()).all(|(now, then)| Arc::ptr_eq(now, then))
+    }
+}
+
+fn with_rules_of(folder: &Path, above: u64) -> u64 {
+    hash_of((above, Stamp::of(&folder.join(RULES_FILE)), Stamp::of(&folder.join(".git/info/exclude"))))
+}
+
+fn rules_down_to<'a>(folder: &'a Path, known: &mut HashMap<&'a Path, u64>) -> u64 {
+    let downwards = folder.ancestors().collect::<Vec<_>>().into_iter().rev();
+    downwards.fold(0, |above, folder| *known.entry(folder).or_insert_with(|| with_rules_of(folder, above)))
+}
+
+struct Walk<'a> {
+    workspace: &'a Workspace,
+    roots: &'a Roots<'a>,
+    now: i64,
+    /// By the package whose files they judge.
+    matchers: HashMap<PathBuf, Option<IncrementalIgnore>>,
+    links: HashSet<PathBuf>,
+}
+
+impl Walk<'_> {
+    fn folder(&mut self, path: &Path, rules: u64, earlier: Option<&Arc<Folder>>) -> Arc<Folder> {
+        let package = path.ancestors().find(|dir| self.roots.packages.contains(dir));
+        let package = package.filter(|_| !self.roots.watched.iter().any(|watched| path.starts_with(watched)));
+        let stamp = Stamp::of(path).filter(|stamp| stamp.is_settled(self.now));
+        let version = stamp.map(|stamp| hash_of((stamp, rules, package, self.roots.packages.len())));
+        match earlier.filter(|earlier| version.is_some() && earlier.version == version) {
+            Some(earlier) => earlier.clone(),
+            None => Arc::new(Folder { version, ..self.read(path, package) }),
+        }
+    }
+
+    /// Without a package, nothing is ignored.
+    fn read(&mut self, folder: &Path, package: Option<&Path>) -> Folder {
+        let (mut found, mut ignored_files) = (Folder::default(), Vec::new());
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            let Ok(kind) = entry.file_type() else { continue };
+            let (path, name) = (entry.path(), PathBuf::from(entry.file_name()));
+            let is_folder = if kind.is_symlink() { path.is_dir() } else { kind.is_dir() };
+            let is_ignored = package.is_some_and(|package| self.is_ignored(&path, is_folder, package));
+            match (is_folder, is_ignored) {
+                (true, true) => found.ignored_subfolders.push(name),
+                (true, false) => found.subfolders.push((name, kind.is_symlink())),
+                (false, true) => ignored_files.push(name),
+                (false, false) => found.files.push(name),
+            }
+        }
+        if package == Some(folder) && ignored_files.len() <= MAX_IGNORED_FILES {
+            found.files.append(&mut ignored_files);
+        }
+        found.has_gaps = !ignored_files.is_empty() || !found.ignored_subfolders.is_empty();
+        found
+    }
+
+    fn is_ignored(&mut self, path: &Path, is_folder: bool, package: &Path) -> bool {
+        let Ok(inside) = path.strip_prefix(package) else { return false };
+        let is_exempt = match is_folder {
+            true => {
+                inside.starts_with("src")
+                    || TARGET_FOLDERS.iter().any(|name| inside == Path::new(name))
+                    || self.workspace.is_output(path)
+                    || path.ends_with(".git")
+                    || self.roots.packages.iter().any(|other| other.starts_with(path))
+            }
+            false => is_source(path),
+        };
+        if is_exempt {
+            return false;
+        }
+        let matcher = self.matchers.entry(package.to_owned()).or_insert_with(|| matcher_for(package));
+        matcher.as_mut().is_some_and(|matcher| matcher.matched(inside, is_folder).is_ignore())
+    }
+
+    /// Follows a link to a folder once, and only inside `src`: other links lead to build outputs.
+    fn is_new_source_link(&mut self, link: &Path) -> bool {
+        let inside = link.strip_prefix(&self.workspace.root);
+        let is_in_src = inside.is_ok_and(|inside| inside.iter().any(|name| name == "src"));
+        match paths::real(link) {
+            Ok(target) if is_in_src && !link.starts_with(&target) => self.links.insert(target),
+            _ => false,
+        }
+    }
+}
+
+fn matcher_for(package: &Path) -> Option<IncrementalIgnore> {
+    let mut builder = WalkBuilder::new(package);
+    builder.standard_filters(false).parents(true).git_ignore(true).git_exclude(true).require_git(false);
+    builder.build_matchers().pop()
+}
