@@ -1,4 +1,4 @@
-"""The everyday call: one to three errors in a small program, in the format for models."""
+"""The everyday call: one to three errors in a small program."""
 
 import json
 import os
@@ -8,10 +8,13 @@ import subprocess
 from pathlib import Path
 
 import subjects
+from clients import Mcp
 from figures import table
-from subjects import DIAG, shell
+from size import tokens
+from subjects import DIAG, MCP_PEER, TERSE, shell
 
 MANIFEST = '[package]\nname = "demo"\nversion = "0.1.0"\nedition = "2024"\n[workspace]\n'
+SIZE_HEADS = ["bytes", "tokens", "median × cargo's tokens", "largest"]
 
 
 def program(name: str, manifest: str) -> Path:
@@ -21,16 +24,39 @@ def program(name: str, manifest: str) -> Path:
     return root
 
 
+def outputs(root: Path, targets: list[str], peer: Mcp) -> dict[str, str]:
+    """What each tool says of a program. A failure is compiled again each time, so none replays another's format."""
+    cargo = ["cargo", "check", "--quiet", "--keep-going", *targets]
+    terse = shell([TERSE, "terse", "check", "--no-cache", "--keep-going", *targets], root)
+    return {
+        "cargo-diag, text": shell([DIAG, *targets, "--format", "text"], root).stdout,
+        "cargo-diag, JSON": shell([DIAG, *targets], root).stdout,
+        "cargo": shell(cargo, root).stderr,
+        "cargo, short format": shell([*cargo, "--message-format=short"], root).stderr,
+        "cargo-terse": terse.stdout + terse.stderr,
+        "rust-mcp-server": peer.call("cargo-check", keep_going=True, **{flag[2:]: True for flag in targets}),
+    }
+
+
+def sizes(answers: list[dict[str, str]]) -> dict[str, list[object]]:
+    """By tool: all bytes, all tokens, and the median and the largest share of cargo's tokens."""
+    counts = {tool: tokens([texts[tool] for texts in answers]) for tool in answers[0]}
+    cells: dict[str, list[object]] = {}
+    for tool, own in counts.items():
+        shares = [count / plain for count, plain in zip(own, counts["cargo"], strict=True)]
+        size = sum(len(texts[tool].encode()) for texts in answers)
+        cells[tool] = [f"{size:,}", f"{sum(own):,}", f"{statistics.median(shares):.2f}", f"{max(shares):.2f}"]
+    return cells
+
+
 def exercises() -> None:
-    root, shares = program("exercises", MANIFEST), []
-    for exercise in sorted(subjects.published("rustlings", "6.5.0").glob("exercises/*/*.rs")):
-        (root / "src/main.rs").write_bytes(exercise.read_bytes())
-        plain = shell(["cargo", "check", "--quiet", "--keep-going", "--bins", "--tests"], root)
-        if plain.returncode != 0:
-            ours = shell([DIAG, "--format", "text"], root).stdout
-            shares.append(len(ours.encode()) / len(plain.stderr.encode()))
-    row = [len(shares), f"{statistics.median(shares):.2f}", f"{max(shares):.2f}"]
-    table(["exercises", "median × cargo's bytes", "largest"], [row])
+    root, answers = program("exercises", MANIFEST), []
+    with Mcp([MCP_PEER], root) as peer:
+        for exercise in sorted(subjects.published("rustlings", "6.5.0").glob("exercises/*/*.rs")):
+            (root / "src/main.rs").write_bytes(exercise.read_bytes())
+            if shell(["cargo", "check", "--bins", "--tests"], root).returncode != 0:
+                answers.append(outputs(root, ["--bins", "--tests"], peer))
+    table([f"{len(answers)} exercises", *SIZE_HEADS], ([tool, *cells] for tool, cells in sizes(answers).items()))
 
 
 def has_words(text: str, words: list[str]) -> bool:
@@ -39,27 +65,32 @@ def has_words(text: str, words: list[str]) -> bool:
 
 
 def look_up_milliseconds(root: Path) -> list[float]:
+    (root / "src/main.rs").touch()
     environment = {**os.environ, "CARGO_DIAG_LOG": "cargo_diag=info"}
     log = subprocess.run([DIAG, "--bins"], cwd=root, env=environment, capture_output=True, text=True, check=False)
     return [float(time) for time in re.findall(r"look-ups in dependencies took (\d+)ms", log.stderr)]
 
 
-def guesses(file: Path) -> list[object]:
+def guesses(file: Path) -> None:
     corpus = json.loads(file.read_bytes())
-    root = program(file.stem, corpus["manifest"])
-    enough, size, times = [0, 0], [0, 0], []
-    for case in corpus["cases"]:
-        (root / "src/main.rs").write_text(case["source"], encoding="utf-8")
-        plain = shell(["cargo", "check", "--quiet"], root).stderr
-        for index, text in enumerate([shell([DIAG, "--bins", "--format", "text"], root).stdout, plain]):
-            enough[index] += has_words(text, case["needs"])
-            size[index] += len(text.encode())
-        times += look_up_milliseconds(root)
-    warm = f"{statistics.median(times):.0f}, {max(times):.0f}"
-    return [f"`{file.name}`", len(corpus["cases"]), *enough, f"{size[0]:,}", f"{size[1]:,}", warm]
+    root, answers, times = program(file.stem, corpus["manifest"]), [], []
+    (root / "src/main.rs").write_text("fn main() {}")
+    shell(["cargo", "check"], root).check_returncode()
+    with Mcp([MCP_PEER], root) as peer:
+        for case in corpus["cases"]:
+            (root / "src/main.rs").write_text(case["source"], encoding="utf-8")
+            answers.append(outputs(root, ["--bins"], peer))
+            times += look_up_milliseconds(root)
+
+    def enough(tool: str) -> int:
+        return sum(has_words(texts[tool], case["needs"]) for texts, case in zip(answers, corpus["cases"], strict=True))
+
+    rows = ([tool, enough(tool), *cells] for tool, cells in sizes(answers).items())
+    table([f"{len(answers)} cases of `{file.name}`", "enough", *SIZE_HEADS], rows)
+    print(f"\nWarm look-ups take {statistics.median(times):.0f} ms at the median, and {max(times):.0f} ms at most.")
 
 
 def run() -> None:
     exercises()
-    heads = ["", "cases", "enough", "cargo's", "bytes", "cargo's", "warm look-ups, ms: median, most"]
-    table(heads, map(guesses, sorted(Path(__file__).parent.glob("dependencies*.json"), key=lambda file: file.stem)))
+    for file in sorted(Path(__file__).parent.glob("dependencies*.json"), key=lambda file: file.stem):
+        guesses(file)

@@ -55,10 +55,10 @@ def table(head: list[str], rows: Iterable[list[object]]) -> None:
 
 def chart(title: str, bars: list[tuple[str, float, bool]], path: Path) -> None:
     """Horizontal bars against a line at 1. The flag marks a bar as the product's own."""
-    left, step, height = 330, 22, 60 + 22 * len(bars)
+    left, step, height = 400, 22, 60 + 22 * len(bars)
     unit = 320 / max(1.0, *(value for _, value, _ in bars))
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="720" height="{height}" font-family="sans-serif" font-size="13">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="790" height="{height}" font-family="sans-serif" font-size="13">',
         '<rect width="100%" height="100%" fill="white"/>',
         f'<text x="10" y="22" font-weight="bold">{title}</text>',
         f'<path d="M{left + unit:.0f} 34V{height - 14}" stroke="#555" stroke-dasharray="3"/>',

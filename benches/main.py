@@ -12,10 +12,12 @@ import scale
 import size
 import speed
 import static
+import workspace
 
 PARTS: dict[str, Callable[[], None]] = {
     "speed": speed.run,
     "edit": speed.run_edit,
+    "workspace": workspace.run,
     "editor": editor.run,
     "live": editor.run_live,
     "everyday": everyday.run,

@@ -12,11 +12,17 @@ from clients import Json, Mcp
 from figures import table
 from subjects import DIAG, MCP_PEER, TERSE, WORK, shell
 
-COUNT_TOKENS = "console.log(require('gpt-tokenizer').encode(require('fs').readFileSync(0, 'utf8')).length)"
+COUNT_TOKENS = """
+const texts = JSON.parse(require('fs').readFileSync(0, 'utf8'));
+console.log(JSON.stringify(texts.map(text => require('gpt-tokenizer').encode(text).length)));
+"""
 
 
-def tokens(text: str) -> int:
-    return int(subprocess.check_output(["node", "-e", COUNT_TOKENS], cwd=WORK, input=text.encode()))
+def tokens(texts: list[str]) -> list[int]:
+    counts: list[int] = json.loads(
+        subprocess.check_output(["node", "-e", COUNT_TOKENS], cwd=WORK, input=json.dumps(texts).encode())
+    )
+    return counts
 
 
 def replace(file: Path, old: str, new: str) -> None:
@@ -74,7 +80,7 @@ def run() -> None:
         for tool, text in texts.items():
             size, plain = len(text.encode()), re.sub("[«»]", "", text)
             kept = [len(places & places_named(text)), len(places), sum(word in plain for word in words), len(words)]
-            tallies.setdefault(tool, []).append([size, tokens(text), *kept, size / len(texts["cargo"].encode())])
+            tallies.setdefault(tool, []).append([size, *tokens([text]), *kept, size / len(texts["cargo"].encode())])
 
     def row(tool: str) -> list[object]:
         size, token_count, places_kept, places, words_kept, words, _ = map(sum, zip(*tallies[tool], strict=True))

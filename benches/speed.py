@@ -13,6 +13,7 @@ from figures import Samples, chart, in_turns, milliseconds, peak_megabytes, rati
 from subjects import CARGO_CHECK, DIAG, MCP_PEER, TARGETS, TERSE, WORK, Subject, shell
 
 ROUNDS = 20
+IGNORED_FILES = 50_000
 TERSE_CHECK = [TERSE, "terse", "check", "--no-cache", "--workspace", "--keep-going", "--locked", *TARGETS]
 Row = tuple[str, Samples, Samples]
 
@@ -40,6 +41,7 @@ def cold_rows(subject: Subject, server: Mcp, peer: Mcp) -> Iterator[Row]:
         ("after an edit", subject.edit, "ok"),
         ("with no change", lambda: None, "ok"),
         ("after a breaking edit", partial(subject.edit, broken=True), "failed"),
+        ("failing, with no change", lambda: None, "failed"),
     ]
     for state, prepare, status in states:
         tools: dict[str, Callable[[], object]] = {
@@ -50,6 +52,20 @@ def cold_rows(subject: Subject, server: Mcp, peer: Mcp) -> Iterator[Row]:
         }
         plain, *others = in_turns(ROUNDS, after(prepare, cargo), *(after(prepare, work) for work in tools.values()))
         yield from ((f"{tool}, {state}", samples, plain) for tool, samples in zip(tools, others, strict=True))
+
+
+def ignored_row(subject: Subject) -> Row:
+    """Half of the files lie in an ignored folder, and half are ignored by their names."""
+    subject.edit()
+    (subject.root / ".git/info/exclude").write_text("/data\n*.log\n")
+    for number in range(IGNORED_FILES // 2):
+        for name in (f"data/{number // 100}/{number}.json", f"logs/{number // 1000}/{number}.log"):
+            (subject.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (subject.root / name).touch()
+    plain, ours = in_turns(
+        ROUNDS, *(after(lambda: None, partial(shell, c, subject.root)) for c in (CARGO_CHECK, [DIAG]))
+    )
+    return f"command line, with no change and {IGNORED_FILES:,} ignored files", ours, plain
 
 
 def watch_rows(subject: Subject) -> Iterator[Row]:
@@ -85,6 +101,7 @@ def run() -> None:
             peaks += [megabytes(client.process.pid, "VmHWM") for client in (server, peer)]
             memory.append([subject.name, *(f"{peak:.0f}" for peak in peaks)])
         results += [(subject.name, row) for row in watch_rows(subject)]
+        results.append((subject.name, ignored_row(subject)))
 
     by_work: dict[str, list[object]] = {}
     for _, (work, ours, plain) in results:

@@ -28,7 +28,9 @@ struct Cli {
     pub check: CheckOptions,
 }
 
+// Setting up every subcommand's flags would be a good part of a call that compiles nothing.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     #[command(skip)]
     Default(CheckOptions),
@@ -91,7 +93,6 @@ pub enum Command {
 }
 
 #[derive(Args)]
-#[command(about = None, long_about = None)]
 pub struct CheckOptions {
     /// [default: human on a terminal, else json]
     #[arg(long)]

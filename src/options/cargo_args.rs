@@ -12,7 +12,7 @@ use super::test_flags::TestFlags;
 use super::trailing;
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[command(about = None, long_about = None, next_help_heading = "Cargo flags")]
+#[command(next_help_heading = "Cargo flags")]
 pub struct CargoArgs {
     /// Check this package, not the whole workspace
     #[arg(short, long = "package", value_name = "SPEC", value_parser = plain)]
@@ -105,7 +105,6 @@ pub struct Decided {
 }
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[command(about = None, long_about = None)]
 pub struct Targets {
     /// The library
     #[arg(long)]

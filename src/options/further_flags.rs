@@ -7,7 +7,6 @@ use clap::{ArgAction, Args, ColorChoice};
 use serde::{Deserialize, Serialize};
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[command(about = None, long_about = None)]
 pub struct FurtherFlags {
     /// Override a value of cargo's configuration
     #[arg(long, value_name = "KEY=VALUE|PATH")]

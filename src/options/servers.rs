@@ -8,7 +8,6 @@ use super::flags::BudgetFlags;
 use super::format::AgentFormat;
 
 #[derive(Args, Debug)]
-#[command(about = None, long_about = None)]
 pub struct McpOptions {
     /// Serve this folder and what is below it [default: the start folder, its git repository and worktrees]
     #[arg(long = "workspace", value_name = "DIR")]
@@ -39,7 +38,6 @@ pub struct McpOptions {
 }
 
 #[derive(Args, Debug)]
-#[command(about = None, long_about = None)]
 pub struct LspOptions {
     /// Be the only Rust server: run rust-analyzer, and merge its diagnostics with cargo's
     #[arg(long)]

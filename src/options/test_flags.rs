@@ -8,7 +8,7 @@ use clap::{Args, Command, FromArgMatches};
 use serde::{Deserialize, Serialize};
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[command(about = None, long_about = None, next_help_heading = "Test flags")]
+#[command(next_help_heading = "Test flags")]
 pub struct TestFlags {
     /// End the tests this long after they start, and name those that hang
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -21,7 +21,7 @@ pub struct TestFlags {
 }
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[command(about = None, long_about = None, next_help_heading = "With --nextest")]
+#[command(next_help_heading = "With --nextest")]
 pub struct NextestFlags {
     /// Run the tests that this expression selects
     #[arg(short = 'E', long, alias = "filter-expr", value_name = "EXPR")]

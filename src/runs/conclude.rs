@@ -149,11 +149,13 @@ impl Completed {
     }
 
     fn is_durable(&self) -> bool {
+        // Tests that fail are volatile, and those that do not compile have not run.
+        let has_passed_tests = |output: &StepOutput| output.tests.is_some() && output.exit_code == 0;
         self.changed.is_empty()
             && !self
                 .outputs
                 .iter()
-                .any(|output| output.is_volatile || output.skipped.is_some() || output.tests.is_some())
+                .any(|output| output.is_volatile || output.skipped.is_some() || has_passed_tests(output))
     }
 }
 

@@ -74,7 +74,7 @@ pub async fn early_answer(scheduler: &Scheduler, job: &Job, state: &WorkspaceSta
     findings.steps[0].end = StepEnd::NotYet;
     findings.hints.push(match left {
         0 => "the check has not run to its end".to_owned(),
-        left => format!("{} not checked yet", counted(left, "target")),
+        left => format!("{} not checked yet, which `cargo diag` would do", counted(left, "target")),
     });
     Some(outcome)
 }

@@ -31,14 +31,12 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
         let now = states.take(job).await?;
         *lock(&run.state) = now;
     }
-    let state = run.state();
-    // The settings may have changed meanwhile.
-    let is_same_plan = || {
-        Plan::new(job, &run.state().workspace)
-            .is_ok_and(|now| now.shared(job, &workspace.root) == plan.clone().shared(job, &workspace.root))
-    };
-    let kept = blocking(|| slot.load(job, &state, &states.inputs(&workspace))).filter(|_| is_same_plan());
-    let mut outcome = match kept {
+    // The settings may change at any time, and the plan with them.
+    let shared = plan.clone().shared(job, &workspace.root);
+    let is_for_slot =
+        || Plan::new(job, &run.state().workspace).is_ok_and(|now| now.shared(job, &workspace.root) == shared);
+    let kept = blocking(|| slot.load(job, &run.state(), &states.inputs(&workspace)));
+    let mut outcome = match kept.filter(|_| is_for_slot()) {
         Some((mut outcome, inputs)) => {
             tracing::info!("answering from a kept failure");
             states.learn(&workspace, &inputs);
@@ -47,7 +45,7 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
         }
         None => {
             let (outcome, surroundings) = run_until_settled(job, run, states, parser).await?;
-            if !is_same_plan() {
+            if !is_for_slot() {
                 return Ok(outcome);
             }
             blocking(|| slot.store(&outcome, states.inputs(&workspace), surroundings));

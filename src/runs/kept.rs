@@ -121,7 +121,8 @@ impl Slot {
     /// `inputs` are those of the outcome's snapshot.
     pub fn store(&self, outcome: &Outcome, inputs: Arc<Inputs>, surroundings: Surroundings) {
         let cache = cache_of(&outcome.state.workspace);
-        let is_wanted = outcome.findings.status == Status::Failed && outcome.findings.tests.is_none();
+        let is_wanted =
+            outcome.findings.status == Status::Failed && (outcome.is_durable || outcome.findings.tests.is_none());
         let digest = (is_wanted && outcome.is_settled).then(|| outcome.state.snapshot.digest()).flatten();
         let Some(digest) = digest else { return cache.remove(&self.name()) };
         let occasion = || Occasion { ended: nanos(SystemTime::now()), environment: whole_environment() };

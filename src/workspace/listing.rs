@@ -25,8 +25,10 @@ pub struct Listing {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Folder {
-    /// Stands for the folder's stamp and for the rules that apply in it. `None` if it may be out of date already.
-    version: Option<u64>,
+    /// `None` if a write may have come without changing it.
+    stamp: Option<Stamp>,
+    /// Stands for all that decides what is ignored in it.
+    rules: u64,
     files: Vec<PathBuf>,
     /// Each with whether it is a link.
     subfolders: Vec<(PathBuf, bool)>,
@@ -46,18 +48,29 @@ impl Listing {
     /// Also returns every file that was found, and the paths at which a new one would matter.
     pub fn take(workspace: &Workspace, roots: &Roots, earlier: &Listing, now: i64) -> (Listing, Vec<PathBuf>) {
         let (mut listing, mut files) = (Listing::default(), Vec::new());
-        let mut walk = Walk { workspace, roots, now, matchers: HashMap::new(), links: HashSet::new() };
+        let mut walk = Walk { workspace, roots, matchers: HashMap::new(), links: HashSet::new() };
         let mut starts = roots.packages.clone();
         starts.extend(roots.watched.iter().map(PathBuf::as_path));
+        let exclusions = workspace.repository.as_ref().and_then(|top| Stamp::of(&top.join(".git/info/exclude")));
+        let everywhere = hash_of((exclusions, starts.len(), roots.watched, workspace.rejection.is_none()));
         let mut rules_above = HashMap::new();
         let mut pending: Vec<(PathBuf, u64)> = Vec::new();
         for start in &starts {
             let rules = start.parent().map_or(0, |parent| rules_down_to(parent, &mut rules_above));
-            pending.push((start.to_path_buf(), rules));
+            pending.push((start.to_path_buf(), hash_of((everywhere, rules))));
         }
-        while let Some((path, rules)) = pending.pop() {
-            let rules = with_rules_of(&path, rules);
-            let folder = walk.folder(&path, rules, earlier.folders.get(&path));
+        while let Some((path, above)) = pending.pop() {
+            let stamp = Stamp::of(&path).filter(|stamp| stamp.is_settled(now));
+            let unchanged = earlier.folders.get(&path).filter(|folder| stamp.is_some() && folder.stamp == stamp);
+            let lacks_rules = unchanged.is_some_and(|folder| !folder.files.iter().any(|name| name == RULES_FILE));
+            let rules = hash_of((above, (!lacks_rules).then(|| rules_in(&path)).flatten()));
+            let folder = match unchanged.filter(|folder| folder.rules == rules) {
+                Some(folder) => folder.clone(),
+                None if starts.contains(&*path) || walk.is_ours(&path, &mut files) => {
+                    Arc::new(Folder { stamp, rules, ..walk.read(&path) })
+                }
+                None => continue,
+            };
             files.extend(folder.files.iter().map(|name| path.join(name)));
             for name in &folder.ignored_subfolders {
                 // It may become a member or a target.
@@ -65,13 +78,8 @@ impl Listing {
             }
             for (name, is_link) in &folder.subfolders {
                 let subfolder = path.join(name);
-                if starts.contains(&*subfolder) || workspace.is_output(&subfolder) || is_ignored_dir(&subfolder) {
-                    continue;
-                }
-                if workspace.rejection.is_none() && subfolder.join(MANIFEST).exists() {
-                    // Not ours, but a glob in `members` may be about to take it in.
-                    files.push(subfolder.join(MANIFEST));
-                } else if !is_link || walk.is_new_source_link(&subfolder) {
+                let is_apart = starts.contains(&*subfolder) || workspace.is_output(&subfolder);
+                if !is_apart && (!is_link || walk.is_new_source_link(&subfolder)) {
                     pending.push((subfolder, rules));
                 }
             }
@@ -105,38 +113,39 @@ impl Listing {
     }
 }
 
-fn with_rules_of(folder: &Path, above: u64) -> u64 {
-    hash_of((above, Stamp::of(&folder.join(RULES_FILE)), Stamp::of(&folder.join(".git/info/exclude"))))
+fn rules_in(folder: &Path) -> Option<Stamp> {
+    Stamp::of(&folder.join(RULES_FILE))
 }
 
 fn rules_down_to<'a>(folder: &'a Path, known: &mut HashMap<&'a Path, u64>) -> u64 {
     let downwards = folder.ancestors().collect::<Vec<_>>().into_iter().rev();
-    downwards.fold(0, |above, folder| *known.entry(folder).or_insert_with(|| with_rules_of(folder, above)))
+    downwards.fold(0, |above, folder| *known.entry(folder).or_insert_with(|| hash_of((above, rules_in(folder)))))
 }
 
 struct Walk<'a> {
     workspace: &'a Workspace,
     roots: &'a Roots<'a>,
-    now: i64,
     /// By the package whose files they judge.
     matchers: HashMap<PathBuf, Option<IncrementalIgnore>>,
     links: HashSet<PathBuf>,
 }
 
 impl Walk<'_> {
-    fn folder(&mut self, path: &Path, rules: u64, earlier: Option<&Arc<Folder>>) -> Arc<Folder> {
-        let package = path.ancestors().find(|dir| self.roots.packages.contains(dir));
-        let package = package.filter(|_| !self.roots.watched.iter().any(|watched| path.starts_with(watched)));
-        let stamp = Stamp::of(path).filter(|stamp| stamp.is_settled(self.now));
-        let version = stamp.map(|stamp| hash_of((stamp, rules, package, self.roots.packages.len())));
-        match earlier.filter(|earlier| version.is_some() && earlier.version == version) {
-            Some(earlier) => earlier.clone(),
-            None => Arc::new(Folder { version, ..self.read(path, package) }),
+    /// Whether a folder is to be looked through.
+    fn is_ours(&self, folder: &Path, files: &mut Vec<PathBuf>) -> bool {
+        if is_ignored_dir(folder) {
+            return false;
         }
+        // Another package's, but a glob in `members` may be about to take it in.
+        let manifest = Some(folder.join(MANIFEST)).filter(|file| self.workspace.rejection.is_none() && file.exists());
+        let is_ours = manifest.is_none();
+        files.extend(manifest);
+        is_ours
     }
 
-    /// Without a package, nothing is ignored.
-    fn read(&mut self, folder: &Path, package: Option<&Path>) -> Folder {
+    fn read(&mut self, folder: &Path) -> Folder {
+        let package = folder.ancestors().find(|dir| self.roots.packages.contains(dir));
+        let package = package.filter(|_| !self.roots.watched.iter().any(|watched| folder.starts_with(watched)));
         let (mut found, mut ignored_files) = (Folder::default(), Vec::new());
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             let Ok(kind) = entry.file_type() else { continue };
@@ -167,7 +176,7 @@ impl Walk<'_> {
                     || path.ends_with(".git")
                     || self.roots.packages.iter().any(|other| other.starts_with(path))
             }
-            false => is_source(path),
+            false => is_source(path) || path.ends_with(RULES_FILE),
         };
         if is_exempt {
             return false;

@@ -21,6 +21,10 @@ pub fn in_real_folder(file: &Path) -> Option<PathBuf> {
 
 /// Where the disk ignores letter case, the case that it has stored. Links are not followed.
 pub fn in_stored_case(path: PathBuf) -> PathBuf {
+    // Linux gives a name back as it was asked for.
+    if cfg!(target_os = "linux") {
+        return path;
+    }
     let folded = |path: &Path| path.to_string_lossy().to_lowercase();
     let is_stored = |real: &PathBuf| folded(real) == folded(&path) && !path.is_symlink();
     real(&path).ok().filter(is_stored).unwrap_or(path)

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::report::{column, verified};
+use crate::support::talk::Talk;
 use crate::support::*;
 
 fn hook(project: &Project, mut event: Value) -> Value {
@@ -52,45 +53,6 @@ fn it_exits_with_zero_whatever_it_gets() {
     );
     for answer in [Project::feed(project.command(&["hook"]), "not json"), project.run(&["hook", "--nope"])] {
         assert_eq!((answer.code, answer.out.as_str()), (0, ""));
-    }
-}
-
-/// One conversation, in which the hook speaks text.
-struct Talk<'a> {
-    project: &'a Project,
-    id: Value,
-}
-
-impl Talk<'_> {
-    fn new<'a>(project: &'a Project, session: &str) -> Talk<'a> {
-        Talk { project, id: json!({"session_id": session, "cwd": project.root}) }
-    }
-
-    /// What the model gets.
-    fn event(&self, name: &str, mut event: Value) -> String {
-        event["hook_event_name"] = json!(name);
-        event.as_object_mut().unwrap().extend(self.id.as_object().unwrap().clone());
-        let answer = Project::feed(self.project.command(&["hook", "--format", "text"]), &event.to_string());
-        assert_eq!((answer.code, answer.err.as_str()), (0, ""));
-        let reply: Value = serde_json::from_str(&answer.out).unwrap_or_default();
-        reply["reason"]
-            .as_str()
-            .or(reply["hookSpecificOutput"]["additionalContext"].as_str())
-            .unwrap_or_default()
-            .to_owned()
-    }
-
-    fn start(&self, source: &str) {
-        assert_eq!(self.event("SessionStart", json!({"source": source})), "");
-    }
-
-    fn write(&self, file: &str, text: &str) -> String {
-        self.project.write(file, text);
-        self.event("PostToolUse", json!({"tool_name": "Write", "tool_input": {"file_path": self.project.path(file)}}))
-    }
-
-    fn stop(&self) -> String {
-        self.event("Stop", json!({}))
     }
 }
 

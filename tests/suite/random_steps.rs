@@ -1,9 +1,10 @@
-//! Random edits against one server, each answer compared with a check of a fresh copy.
+//! Random edits against a server and other processes, each answer compared with a check of a fresh copy.
 //! `RANDOM_STEPS=200` runs the long version.
 
 use serde_json::{Value, json};
 
 use crate::support::mcp::Mcp;
+use crate::support::talk::Talk;
 use crate::support::*;
 
 /// A first check makes a lock file, which changes `ran` alone.
@@ -18,7 +19,17 @@ fn of_fresh_copy(project: &Project, checker: &str) -> Value {
     comparable(copy.report(&[checker]))
 }
 
-fn walk(flags: &[&str]) {
+/// A hook, a second server and the command line ask at once.
+fn ask_in_a_crowd(project: &Project, other: &mut Mcp, file: &str) -> (String, [Value; 2]) {
+    std::thread::scope(|scope| {
+        let told = scope.spawn(|| Talk::new(project, "walk").edited(file));
+        let printed = scope.spawn(|| project.report(&[]));
+        let served = other.check();
+        (told.join().unwrap(), [served, printed.join().unwrap()].map(comparable))
+    })
+}
+
+fn walk(flags: &[&str], is_crowded: bool) {
     let steps = std::env::var("RANDOM_STEPS").map_or(20, |steps| steps.parse().unwrap());
     let project = Project::pair("pub mod m0;\npub use m0::f;\n", "pub fn g() -> u32 { a::f() }\npub mod own;\n");
     let project = project.with("a/src/m0.rs", CLEAN).with("b/src/own.rs", CLEAN).committed();
@@ -31,6 +42,7 @@ fn walk(flags: &[&str]) {
         "pub fn f() -> u32 {\n",
         "pub fn f() -> u32 {\n    2\n}\n",
     ];
+    let mut other = is_crowded.then(|| Mcp::start(&project, &["--watch"]));
     mcp.check();
     for step in 1..=steps {
         let file = if dice.roll(2) == 0 { format!("a/src/{module}.rs") } else { "b/src/own.rs".to_owned() };
@@ -63,6 +75,7 @@ fn walk(flags: &[&str]) {
                 project.write(&file, text);
                 // A check in the background may be writing there.
                 mcp.check();
+                other.iter_mut().for_each(|other| _ = other.check());
                 project.try_sh("test -e ../cache && rm -rf target && cp -r ../cache target");
             }
             10 => {
@@ -80,18 +93,30 @@ fn walk(flags: &[&str]) {
             }
         }
         let calls: Vec<u64> = checkers.iter().map(|checker| mcp.begin("check", json!({"checker": checker}))).collect();
+        let crowd = other.as_mut().map(|other| ask_in_a_crowd(&project, other, &file));
         for (checker, call) in checkers.into_iter().zip(calls) {
-            assert_eq!(comparable(mcp.finish(call)), of_fresh_copy(&project, checker), "step {step}, action {action}");
+            let (answer, truth) = (comparable(mcp.finish(call)), of_fresh_copy(&project, checker));
+            assert_eq!(answer, truth, "step {step}, action {action}");
+            if let Some((told, reports)) = crowd.as_ref().filter(|_| checker == "check") {
+                assert_eq!([&reports[0], &reports[1]], [&truth; 2], "step {step}, action {action}");
+                let untrue = if truth["status"] == "ok" { "failed" } else { "ok" };
+                assert!(!told.starts_with(untrue), "step {step}, action {action}: {told}");
+            }
         }
     }
 }
 
 #[test]
 fn every_answer_equals_that_of_a_fresh_copy() {
-    walk(&[]);
+    walk(&[], false);
 }
 
 #[test]
 fn every_answer_equals_that_of_a_fresh_copy_when_watching() {
-    walk(&["--watch"]);
+    walk(&["--watch"], false);
+}
+
+#[test]
+fn every_answer_equals_that_of_a_fresh_copy_when_several_processes_ask_at_once() {
+    walk(&[], true);
 }

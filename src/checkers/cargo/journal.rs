@@ -19,7 +19,10 @@ fn path_of(state: &WorkspaceState) -> PathBuf {
 
 /// Equal for runs that would print the same.
 fn key_of(invocation: Invocation, state: &WorkspaceState) -> u64 {
-    hash_of((invocation.shell_text(), build_environment(), state.snapshot.content()))
+    // Whoever follows a run cannot know that an old cargo has refused this flag.
+    let mut args = invocation.args.clone();
+    args.decided.omits_keep_going = false;
+    hash_of((Invocation { args: &args, ..invocation }.shell_text(), build_environment(), state.snapshot.content()))
 }
 
 /// Dropping this removes the file.

@@ -1,10 +1,12 @@
 //! Scratch projects, and clients for the two servers.
 
+mod compilers;
 pub mod lsp;
 pub mod mcp;
 pub mod processes;
 mod project;
 pub mod report;
+pub mod talk;
 
 use std::time::{Duration, Instant};
 

@@ -1,0 +1,47 @@
+//! One conversation, in which the hook speaks text.
+
+use serde_json::{Value, json};
+
+use super::Project;
+
+pub struct Talk<'a> {
+    project: &'a Project,
+    pub id: Value,
+}
+
+impl Talk<'_> {
+    pub fn new<'a>(project: &'a Project, session: &str) -> Talk<'a> {
+        Talk { project, id: json!({"session_id": session, "cwd": project.root}) }
+    }
+
+    /// What the model gets.
+    pub fn event(&self, name: &str, mut event: Value) -> String {
+        event["hook_event_name"] = json!(name);
+        event.as_object_mut().unwrap().extend(self.id.as_object().unwrap().clone());
+        let answer = Project::feed(self.project.command(&["hook", "--format", "text"]), &event.to_string());
+        assert_eq!((answer.code, answer.err.as_str()), (0, ""));
+        let reply: Value = serde_json::from_str(&answer.out).unwrap_or_default();
+        reply["reason"]
+            .as_str()
+            .or(reply["hookSpecificOutput"]["additionalContext"].as_str())
+            .unwrap_or_default()
+            .to_owned()
+    }
+
+    pub fn start(&self, source: &str) {
+        assert_eq!(self.event("SessionStart", json!({"source": source})), "");
+    }
+
+    pub fn write(&self, file: &str, text: &str) -> String {
+        self.project.write(file, text);
+        self.edited(file)
+    }
+
+    pub fn edited(&self, file: &str) -> String {
+        self.event("PostToolUse", json!({"tool_name": "Write", "tool_input": {"file_path": self.project.path(file)}}))
+    }
+
+    pub fn stop(&self) -> String {
+        self.event("Stop", json!({}))
+    }
+}
