@@ -7,6 +7,7 @@ import baselines
 import editor
 import everyday
 import failing_tests
+import picture
 import readiness
 import scale
 import size
@@ -28,6 +29,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "ready": readiness.run_ready,
     "scale": scale.run,
     "static": static.run,
+    "picture": picture.run,
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

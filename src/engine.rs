@@ -15,7 +15,7 @@ use crate::explain;
 use crate::fix::{self, Fixer};
 use crate::options::{Call, CargoArgs, Job, Repair, Spelling, View};
 use crate::report::{self, Extras, Report};
-use crate::runs::{self, Edit, Outcome, Role, Scheduler, Update, Watch};
+use crate::runs::{self, EditScope, Outcome, Scheduler, Update, Watch, WatchMode};
 use crate::syntax::Parser;
 use crate::tasks::{blocking, guarded};
 use crate::workspace::{Members, MissingFiles, Unsaved, WorkspaceState, find_changed_lines, resolve_filter};
@@ -46,7 +46,7 @@ impl Engine {
     }
 
     /// Like a check, but it may answer before the run's end. The run then stops, unless another process owns it.
-    pub async fn check_edit(&self, call: &Call<'_>, state: &WorkspaceState, edit: &Edit) -> Result<Arc<Outcome>> {
+    pub async fn check_edit(&self, call: &Call<'_>, state: &WorkspaceState, edit: &EditScope) -> Result<Arc<Outcome>> {
         tokio::select! {
             biased;
             checked = self.baselines.check(call) => Ok(checked?.outcome),
@@ -110,7 +110,7 @@ impl Engine {
                 }
             }
         });
-        Some(Watch::start(&self.scheduler, job, Role::Ahead, sender))
+        Some(Watch::start(&self.scheduler, job, WatchMode::Ahead, sender))
     }
 
     /// Checks now and after each change, and tells of every step.
@@ -124,7 +124,7 @@ impl Engine {
                 }
             }
         });
-        Watch::start(&self.scheduler, job, Role::Live, sender)
+        Watch::start(&self.scheduler, job, WatchMode::Live, sender)
     }
 
     /// Checks the workspace as it would be with these texts saved. `tell` hears of the run while it lasts.

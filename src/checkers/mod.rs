@@ -19,10 +19,10 @@ mod saved;
 mod tests;
 mod tool;
 
-pub use cargo::{Compilation, Onlooker, features, selected};
+pub use cargo::{Onlooker, TargetBuild, features, selected};
 pub use interface::{Attempt, NotInstalled, Role, Step, StepContext, Substitute};
 pub use live::{Live, Progress};
-pub use output::{Configuration, PackageConfiguration, StepOutput, Surroundings};
+pub use output::{Configuration, OutsideInputs, PackageConfiguration, StepOutput};
 pub use plan::Plan;
 pub use ready::why_pointless;
 pub use saved::merge_saved;

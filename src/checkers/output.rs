@@ -70,18 +70,18 @@ pub struct FilesRead {
     /// Folders of the packages that failed before the compiler listed what it read.
     pub unlisted_packages: BTreeSet<PathBuf>,
     /// Only a failure has these listed.
-    pub surroundings: Surroundings,
+    pub outside: OutsideInputs,
 }
 
 /// What a build has read outside the project.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Surroundings {
+pub struct OutsideInputs {
     pub variables: BTreeSet<String>,
     pub files: BTreeSet<PathBuf>,
 }
 
-impl Surroundings {
-    pub fn add(&mut self, other: &Surroundings) {
+impl OutsideInputs {
+    pub fn add(&mut self, other: &OutsideInputs) {
         self.variables.extend(other.variables.iter().cloned());
         self.files.extend(other.files.iter().cloned());
     }

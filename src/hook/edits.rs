@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Level;
 use crate::log::OrLog;
-use crate::runs::{Edit, Outcome};
+use crate::runs::{EditScope, Outcome};
 use crate::syntax::{Impact, Interface};
 use crate::tasks::blocking;
 use crate::workspace::{Target, TargetKind, Workspace, WorkspaceState, content_hash, former_texts, is_rust};
@@ -33,7 +33,7 @@ impl Compiled {
         changed: &BTreeSet<PathBuf>,
         checked: &BTreeMap<String, Option<u64>>,
         state: &WorkspaceState,
-    ) -> Edit {
+    ) -> EditScope {
         let workspace = &state.workspace;
         let files: BTreeSet<PathBuf> = changed.iter().filter(|file| is_plain_code(file, workspace)).cloned().collect();
         self.open.extend(files.iter().map(|file| workspace.relative(file)));
@@ -47,7 +47,7 @@ impl Compiled {
             let impacts = self.open.iter().map(|file| impact_of(file).unwrap_or(Impact::Dependents));
             impact = blocking(|| impacts.max()).unwrap_or(impact);
         }
-        Edit { files, impact, failing: self.failing.clone(), awaits_recovery: false }
+        EditScope { files, impact, failing: self.failing.clone(), awaits_recovery: false }
     }
 
     async fn add_from_head(&mut self, checked: &BTreeMap<String, Option<u64>>, workspace: &Workspace) {

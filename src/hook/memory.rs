@@ -11,7 +11,7 @@ use super::edits::Compiled;
 use super::event::Conversation;
 use crate::baseline::{Sighting, compare};
 use crate::log::OrLog;
-use crate::runs::{Edit, Outcome};
+use crate::runs::{EditScope, Outcome};
 use crate::workspace::{Workspace, WorkspaceState, content_hash, replace_file};
 
 const MAX_CONVERSATIONS: usize = 64;
@@ -67,8 +67,8 @@ impl Memory {
     }
 
     /// What a check of these changed files has to wait for.
-    pub async fn edit(&mut self, changed: &BTreeSet<PathBuf>, state: &WorkspaceState) -> Edit {
-        Edit { awaits_recovery: self.believes_broken, ..self.compiled.edit(changed, &self.sources, state).await }
+    pub async fn edit(&mut self, changed: &BTreeSet<PathBuf>, state: &WorkspaceState) -> EditScope {
+        EditScope { awaits_recovery: self.believes_broken, ..self.compiled.edit(changed, &self.sources, state).await }
     }
 
     /// The sources that are new, gone or different since the last check. `None` before the first.

@@ -8,7 +8,7 @@ use super::conclude::Completed;
 use super::outcome::Outcome;
 use super::scheduler::Scheduler;
 use crate::cfgs::Explorer;
-use crate::checkers::{Compilation, Live, Onlooker, Plan};
+use crate::checkers::{Live, Onlooker, Plan, TargetBuild};
 use crate::diagnostic::{Status, StepEnd};
 use crate::options::Job;
 use crate::syntax::Impact;
@@ -25,7 +25,7 @@ const MOMENT_FOR_RECOVERY: Duration = Duration::from_secs(1);
 /// For a run with nothing left but the unit tests of what it has checked.
 const LEAST_LAST_MOMENT: Duration = Duration::from_secs(2);
 
-pub struct Edit {
+pub struct EditScope {
     /// The Rust files whose own targets must have been checked.
     pub files: BTreeSet<PathBuf>,
     pub impact: Impact,
@@ -36,7 +36,12 @@ pub struct Edit {
 }
 
 /// Follows the run that someone else starts for `job`. `None` if only its end will do.
-pub async fn early_answer(scheduler: &Scheduler, job: &Job, state: &WorkspaceState, edit: &Edit) -> Option<Outcome> {
+pub async fn early_answer(
+    scheduler: &Scheduler,
+    job: &Job,
+    state: &WorkspaceState,
+    edit: &EditScope,
+) -> Option<Outcome> {
     let (plan, live) = (Plan::new(job, &state.workspace).ok()?, Live::default());
     let mut onlooker = plan.steps[0].onlooker(state, &live)?;
     let (began, mut reached, mut moment) = (Instant::now(), None, Duration::ZERO);
@@ -79,15 +84,15 @@ pub async fn early_answer(scheduler: &Scheduler, job: &Job, state: &WorkspaceSta
     Some(outcome)
 }
 
-impl Edit {
+impl EditScope {
     fn is_answered(&self, onlooker: &Onlooker, workspace: &Workspace) -> bool {
         let (unfinished, blocked) = (onlooker.unfinished(), blocked_members(onlooker, workspace));
-        let is_edited = |failed: &Compilation| {
+        let is_edited = |failed: &TargetBuild| {
             self.files.iter().any(|file| workspace.package_of(file).is_some_and(|own| own.id == failed.package.id))
         };
-        let is_news = |failed: &&Compilation| !self.failing.contains(failed.root());
+        let is_news = |failed: &&TargetBuild| !self.failing.contains(failed.root());
         let needs_tests = self.impact == Impact::OwnTests || (self.awaits_recovery && self.impact == Impact::Bodies);
-        let is_awaited = |unit: &&Compilation| needs_tests || !unit.is_of_unit_tests;
+        let is_awaited = |unit: &&TargetBuild| needs_tests || !unit.is_of_unit_tests;
         let is_checked = |file: &PathBuf| {
             let Some(package) = workspace.package_of(file) else { return false };
             let is_finished = |root: &Path| !unfinished.iter().filter(is_awaited).any(|unit| unit.root() == root);
@@ -119,9 +124,9 @@ fn blocked_members<'a>(onlooker: &Onlooker<'a>, workspace: &'a Workspace) -> Has
 }
 
 /// The files beside the root of a target that is under way. What they have shown so far may not be all.
-fn half_seen<'a>(onlooker: &Onlooker, unfinished: &[Compilation], state: &'a WorkspaceState) -> HashSet<&'a Path> {
+fn half_seen<'a>(onlooker: &Onlooker, unfinished: &[TargetBuild], state: &'a WorkspaceState) -> HashSet<&'a Path> {
     let mut files = HashSet::new();
-    for root in unfinished.iter().map(Compilation::root) {
+    for root in unfinished.iter().map(TargetBuild::root) {
         let is_of_another = |file: &Path| {
             let mut readers = onlooker.readers_of(file).peekable();
             readers.peek().is_some() && readers.all(|reader| reader != root)
@@ -132,6 +137,6 @@ fn half_seen<'a>(onlooker: &Onlooker, unfinished: &[Compilation], state: &'a Wor
     files
 }
 
-fn targets_among(units: &[Compilation]) -> usize {
-    units.iter().map(Compilation::root).collect::<HashSet<_>>().len()
+fn targets_among(units: &[TargetBuild]) -> usize {
+    units.iter().map(TargetBuild::root).collect::<HashSet<_>>().len()
 }

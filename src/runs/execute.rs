@@ -3,13 +3,13 @@
 use anyhow::{Result, ensure};
 
 use super::conclude::Completed;
-use super::kept::Slot;
+use super::kept::FailureSlot;
 use super::outcome::Outcome;
 use super::run::Run;
 use super::stale_lock;
 use super::steps::{MAX_STALE_ROUNDS, run_steps};
 use crate::cfgs::Explorer;
-use crate::checkers::{Plan, StepContext, Surroundings};
+use crate::checkers::{OutsideInputs, Plan, StepContext};
 use crate::options::Job;
 use crate::syntax::Parser;
 use crate::tasks::{blocking, lock};
@@ -21,7 +21,7 @@ const MAX_RESTARTS: usize = 2;
 pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser) -> Result<Outcome> {
     let workspace = run.state().workspace;
     let plan = Plan::new(job, &workspace)?;
-    let Some(slot) = Slot::new(&plan, job, &workspace).await else {
+    let Some(slot) = FailureSlot::new(&plan, job, &workspace).await else {
         return Ok(run_until_settled(job, run, states, parser).await?.0);
     };
     // Each caller gets a run of the tests of its own, so none waits for another's.
@@ -44,11 +44,11 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
             outcome
         }
         None => {
-            let (outcome, surroundings) = run_until_settled(job, run, states, parser).await?;
+            let (outcome, outside) = run_until_settled(job, run, states, parser).await?;
             if !is_for_slot() {
                 return Ok(outcome);
             }
-            blocking(|| slot.store(&outcome, states.inputs(&workspace), surroundings));
+            blocking(|| slot.store(&outcome, states.inputs(&workspace), outside));
             outcome
         }
     };
@@ -74,7 +74,7 @@ async fn run_until_settled(
     run: &Run,
     states: &StateCache,
     parser: &Parser,
-) -> Result<(Outcome, Surroundings)> {
+) -> Result<(Outcome, OutsideInputs)> {
     let (mut restarts, mut stale_rounds) = (0, 0);
     loop {
         let before = run.state();
@@ -85,10 +85,10 @@ async fn run_until_settled(
         if let Some(outputs) = outputs? {
             let outputs = stale_lock::look_past(outputs, &mut plan, job, &explorer, &context).await;
             let behind_cfgs = explorer.unchecked(&outputs).await;
-            let mut surroundings = Surroundings::default();
+            let mut outside = OutsideInputs::default();
             for output in &outputs {
                 states.learn(&before.workspace, &output.read.inputs);
-                surroundings.add(&output.read.surroundings);
+                outside.add(&output.read.outside);
             }
             let after = states.again(job, &before);
             states.keep(job, &after);
@@ -104,7 +104,7 @@ async fn run_until_settled(
                     Completed { plan, outputs, state: after, uncommitted, changed, behind_cfgs }.into_outcome()
                 });
                 outcome.is_durable &= is_quiet;
-                return Ok((outcome, surroundings));
+                return Ok((outcome, outside));
             }
             tracing::info!("restarting: {} changed during the run", changed[0].display());
             restarts += 1;

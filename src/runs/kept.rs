@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::outcome::Outcome;
-use crate::checkers::{Plan, Surroundings};
+use crate::checkers::{OutsideInputs, Plan};
 use crate::diagnostic::{Findings, Status};
 use crate::log::OrLog;
 use crate::options::{FurtherStep, Job};
@@ -21,14 +21,14 @@ const MAX_KEPT: usize = 16;
 const POLL: Duration = Duration::from_millis(5);
 
 /// Where the last failure of one plan is kept.
-pub struct Slot {
+pub struct FailureSlot {
     pub key: u64,
     /// When the caller came.
     asked: i64,
 }
 
 /// While this lives, no other process runs the same plan.
-pub struct Turn {
+pub struct PlanLock {
     _lock: Option<File>,
     pub has_waited: bool,
 }
@@ -38,10 +38,10 @@ struct Failure {
     /// The snapshot that `digest` is of was taken with these.
     inputs: Arc<Inputs>,
     digest: u64,
-    surroundings: Surroundings,
-    surroundings_digest: u64,
+    outside: OutsideInputs,
+    outside_digest: u64,
     /// Set if its cause may lie anywhere. It then serves only those who waited for it.
-    volatile: Option<Occasion>,
+    volatile: Option<Circumstances>,
     findings: Findings,
     uncommitted: BTreeSet<PathBuf>,
     further: Vec<FurtherStep>,
@@ -50,14 +50,14 @@ struct Failure {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Occasion {
+struct Circumstances {
     ended: i64,
     environment: u64,
 }
 
-impl Slot {
+impl FailureSlot {
     /// `None` for a plan that depends on more than we can tell.
-    pub async fn new(plan: &Plan, job: &Job, workspace: &Workspace) -> Option<Slot> {
+    pub async fn new(plan: &Plan, job: &Job, workspace: &Workspace) -> Option<FailureSlot> {
         let asked = nanos(SystemTime::now());
         let is_understood =
             plan.steps.iter().all(|step| step.checker.compiles() && !step.args.further.names_config_file());
@@ -72,10 +72,10 @@ impl Slot {
             base = tree;
         }
         let shared = plan.clone().shared(job, &workspace.root);
-        Some(Slot { key: hash_of((shared, base, build_environment())), asked })
+        Some(FailureSlot { key: hash_of((shared, base, build_environment())), asked })
     }
 
-    pub async fn take_turn(&self, workspace: &Workspace, on_wait: impl Fn()) -> Turn {
+    pub async fn take_turn(&self, workspace: &Workspace, on_wait: impl Fn()) -> PlanLock {
         let create = || {
             let folder = workspace.create_own_dir()?.join("turns");
             std::fs::create_dir_all(&folder)?;
@@ -88,16 +88,16 @@ impl Slot {
             on_wait();
             tokio::time::sleep(POLL).await;
         }
-        Turn { _lock: lock, has_waited }
+        PlanLock { _lock: lock, has_waited }
     }
 
     /// The failure, if cargo would report it again, and what its run has read. `known` are the inputs of `state`.
     pub fn load(&self, job: &Job, state: &WorkspaceState, known: &Inputs) -> Option<(Outcome, Arc<Inputs>)> {
         let failure: Failure = cache_of(&state.workspace).load(&self.name(), self.key)?;
-        let is_ours = |occasion: &Occasion| occasion.ended >= self.asked && occasion.environment == whole_environment();
-        if !failure.volatile.as_ref().is_none_or(is_ours)
-            || failure.surroundings.digest() != failure.surroundings_digest
-        {
+        let is_ours = |circumstances: &Circumstances| {
+            circumstances.ended >= self.asked && circumstances.environment == whole_environment()
+        };
+        if !failure.volatile.as_ref().is_none_or(is_ours) || failure.outside.digest() != failure.outside_digest {
             return None;
         }
         let mut state = state.clone();
@@ -119,19 +119,19 @@ impl Slot {
     }
 
     /// `inputs` are those of the outcome's snapshot.
-    pub fn store(&self, outcome: &Outcome, inputs: Arc<Inputs>, surroundings: Surroundings) {
+    pub fn store(&self, outcome: &Outcome, inputs: Arc<Inputs>, outside: OutsideInputs) {
         let cache = cache_of(&outcome.state.workspace);
         let is_wanted =
             outcome.findings.status == Status::Failed && (outcome.is_durable || outcome.findings.tests.is_none());
         let digest = (is_wanted && outcome.is_settled).then(|| outcome.state.snapshot.digest()).flatten();
         let Some(digest) = digest else { return cache.remove(&self.name()) };
-        let occasion = || Occasion { ended: nanos(SystemTime::now()), environment: whole_environment() };
+        let circumstances = || Circumstances { ended: nanos(SystemTime::now()), environment: whole_environment() };
         let failure = Failure {
             inputs,
             digest,
-            surroundings_digest: surroundings.digest(),
-            surroundings,
-            volatile: (!outcome.is_durable).then(occasion),
+            outside_digest: outside.digest(),
+            outside,
+            volatile: (!outcome.is_durable).then(circumstances),
             findings: outcome.findings.clone(),
             uncommitted: outcome.uncommitted.clone(),
             further: outcome.further.clone(),

@@ -16,10 +16,10 @@ mod unchecked;
 mod unsaved;
 mod watch;
 
-pub use early::{Edit, early_answer};
+pub use early::{EditScope, early_answer};
 pub use outcome::Outcome;
 pub use scheduler::Scheduler;
 pub use steps::check_mirror;
 pub use ticket::{check, check_with_filter, expiry};
 pub use unsaved::check_unsaved;
-pub use watch::{Role, Update, Watch};
+pub use watch::{Update, Watch, WatchMode};

@@ -34,7 +34,7 @@ pub enum Update {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum WatchMode {
     /// The first check starts now, and its findings are told as they come.
     Live,
     /// Checks start at the next change, so that a later call finds its work done.
@@ -49,13 +49,13 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn start(scheduler: &Arc<Scheduler>, job: Job, role: Role, listener: UnboundedSender<Update>) -> Watch {
+    pub fn start(scheduler: &Arc<Scheduler>, job: Job, mode: WatchMode, listener: UnboundedSender<Update>) -> Watch {
         let (bell, is_asked) = (Arc::new(Notify::new()), Arc::new(AtomicBool::new(false)));
         // Taken now: by the time that the task runs, the caller may have edited a file again.
         let seen = scheduler.states.latest(&job);
         let events = FileEvents::new(bell.clone());
         let mut watching =
-            WatchLoop { scheduler: scheduler.clone(), job, events, is_asked: is_asked.clone(), role, listener };
+            WatchLoop { scheduler: scheduler.clone(), job, events, is_asked: is_asked.clone(), mode, listener };
         let task = tokio::spawn(async move { watching.run(seen).await });
         Watch { bell, is_asked, task: task.abort_handle() }
     }
@@ -83,7 +83,7 @@ struct WatchLoop {
     job: Job,
     events: FileEvents,
     is_asked: Arc<AtomicBool>,
-    role: Role,
+    mode: WatchMode,
     listener: UnboundedSender<Update>,
 }
 
@@ -93,7 +93,7 @@ impl WatchLoop {
     }
 
     async fn run(&mut self, seen: Option<Arc<Snapshot>>) {
-        if self.role == Role::Ahead {
+        if self.mode == WatchMode::Ahead {
             self.wait_for_change(seen).await;
         }
         let mut may_retry = true;
@@ -168,7 +168,7 @@ impl WatchLoop {
                         }
                     }
                 },
-                () = sleep_until(next_partial), if self.role == Role::Live && is_worth_telling(found, told) => {
+                () = sleep_until(next_partial), if self.mode == WatchMode::Live && is_worth_telling(found, told) => {
                     self.tell(Update::Partial(ticket.run.so_far("")));
                     (told, next_partial) = (found, Instant::now() + BETWEEN_PARTIALS);
                 }

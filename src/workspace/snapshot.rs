@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::environment::toolchain_files;
 use super::files::{CONFIG_FILES, MANIFEST, cargo_home, is_cargo_configuration, is_rust, is_source, read_text};
+use super::folders::{FolderTree, Roots};
 use super::git;
-use super::listing::{Listing, Roots};
 use super::metadata::{Workspace, dir_of};
 use super::stamp::{Stamp, content_hash, hash_of, nanos};
 use crate::log::OrLog;
@@ -49,7 +49,7 @@ pub struct Snapshot {
     /// Whatever else a build script or a macro might read, and git's state.
     others: BTreeMap<PathBuf, Stamp>,
     /// The folders that were looked through.
-    pub folders: Listing,
+    pub folders: FolderTree,
     toolchain: u64,
     /// Whether it took more than a look at the stamps, so that it is worth keeping.
     #[serde(skip)]
@@ -76,7 +76,7 @@ impl Snapshot {
         packages.insert(&workspace.root);
 
         let roots = Roots { packages, watched: &inputs.folders };
-        let (folders, files) = Listing::take(workspace, &roots, &earlier.folders, snapshot.taken);
+        let (folders, files) = FolderTree::take(workspace, &roots, &earlier.folders, snapshot.taken);
         snapshot.folders = folders;
         for path in files {
             snapshot.add(path, inputs, earlier);

@@ -76,17 +76,21 @@ pub struct StateCache {
 impl StateCache {
     pub async fn take(&self, job: &Job) -> Result<WorkspaceState> {
         let known = lock(&self.by_job).get(&key_of(job)).cloned();
-        let mut earlier = Arc::default();
+        let (mut earlier, mut earlier_workspace) = (Arc::default(), None);
         if let Some(known) = known.or_else(|| blocking(|| self.recall(job))) {
             let state = self.again(job, &known.state);
             if known.shape == Some(state.snapshot.shape()) {
                 let is_kept = known.is_kept && !state.snapshot.has_news;
                 return Ok(self.remember(job, Known { state, shape: known.shape, is_kept }));
             }
-            earlier = state.snapshot;
+            (earlier, earlier_workspace) = (state.snapshot, Some(state.workspace));
         }
         let (asked, shape_before) = (nanos(SystemTime::now()), earlier.shape());
         let workspace = Arc::new(Workspace::load(&job.dir, &job.args).await?);
+        if earlier_workspace.is_some_and(|earlier| earlier.description != workspace.description) {
+            // A package that is no longer a dependency would otherwise be walked for good.
+            lock(&self.inputs_by_root).remove(&workspace.root);
+        }
         let state = self.again(job, &WorkspaceState { workspace, snapshot: earlier });
         // A manifest that was written while cargo read it may not be what cargo saw.
         let shape = state.snapshot.shape();

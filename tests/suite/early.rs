@@ -1,8 +1,9 @@
 //! The hook's answers before the end of a run. A held compiler shows what it has not waited for.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::mcp::Mcp;
+use crate::support::report::verified;
 use crate::support::talk::Talk;
 use crate::support::*;
 
@@ -130,4 +131,19 @@ fn a_dependency_that_cargo_wrongly_calls_fresh_gives_no_false_failure() {
     talk.start("startup");
     project.move_in(BASE, &format!("{CLEAN}pub fn added() -> u32 {{ 2 }}\n"));
     assert_eq!(talk.write("b/src/lib.rs", &USER.replace("a::f", "a::added")), "");
+}
+
+#[test]
+fn an_early_answer_in_json_keeps_to_the_schema_and_names_no_exit_code() {
+    let project = trio().committed();
+    started(&project);
+    for (text, status) in [(UNUSED_MUT, "running"), ("pub fn f() {}\n", "failed")] {
+        project.write(BASE, text);
+        let event = json!({"hook_event_name": "PostToolUse", "session_id": "one", "cwd": project.root,
+            "tool_name": "Edit", "tool_input": {"file_path": project.path(BASE)}});
+        let reply: Value =
+            serde_json::from_str(&Project::feed(project.command(&["hook"]), &event.to_string()).out).unwrap();
+        let report = verified(reply["hookSpecificOutput"]["additionalContext"].as_str().unwrap());
+        assert_eq!((&report["status"], &report["cargo_exit"]), (&json!(status), &Value::Null));
+    }
 }

@@ -26,7 +26,7 @@ pub fn add_failed_units(
             read.unlisted_packages.extend(manifest.parent().map(PathBuf::from));
             continue;
         };
-        read.surroundings.variables.extend(listed.variables.iter().cloned());
+        read.outside.variables.extend(listed.variables.iter().cloned());
         for file in &listed.files {
             read.passed.remove(file);
             read.inputs.files.insert(file.clone());

@@ -26,17 +26,17 @@ fn key_of(invocation: Invocation, state: &WorkspaceState) -> u64 {
 }
 
 /// Dropping this removes the file.
-pub struct Journal {
+pub struct JournalWriter {
     path: PathBuf,
     file: Option<File>,
     length: usize,
 }
 
-impl Journal {
+impl JournalWriter {
     /// `opened` is when the ledger was.
-    pub fn begin(invocation: Invocation, state: &WorkspaceState, opened: i64) -> Journal {
+    pub fn begin(invocation: Invocation, state: &WorkspaceState, opened: i64) -> JournalWriter {
         let path = path_of(state);
-        let mut journal = Journal { file: File::create(&path).or_log("begin the journal"), path, length: 0 };
+        let mut journal = JournalWriter { file: File::create(&path).or_log("begin the journal"), path, length: 0 };
         journal.append(format!("{} {opened}\n", key_of(invocation, state)));
         journal
     }
@@ -55,7 +55,7 @@ impl Journal {
     }
 }
 
-impl Drop for Journal {
+impl Drop for JournalWriter {
     fn drop(&mut self) {
         std::fs::remove_file(&self.path).or_log("remove the journal");
     }

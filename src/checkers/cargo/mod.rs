@@ -24,7 +24,7 @@ mod volatility;
 
 pub use command::{Invocation, Product, Subcommand, shell_text};
 pub use messages::Artifacts;
-pub use onlooker::{Compilation, Onlooker};
+pub use onlooker::{Onlooker, TargetBuild};
 pub use pipes::{Pipes, Streams};
 pub use run::{CargoRun, compile, is_not_installed};
 pub use saved::CargoStreams;

@@ -26,7 +26,7 @@ pub struct Onlooker<'a> {
     /// When the run that is followed took the ledger.
     opened: i64,
     transcript: Transcript<'a>,
-    failed: Vec<Compilation<'a>>,
+    failed: Vec<TargetBuild<'a>>,
     /// By each file, the root of every target that has read it and passed.
     readers: HashMap<PathBuf, HashSet<PathBuf>>,
     /// How many of the artifacts those are of.
@@ -35,14 +35,14 @@ pub struct Onlooker<'a> {
 
 /// One compilation of a member's target.
 #[derive(Clone, Copy)]
-pub struct Compilation<'a> {
+pub struct TargetBuild<'a> {
     pub package: &'a Package,
     pub target: &'a Target,
     /// Whether it is the further one, of the unit tests.
     pub is_of_unit_tests: bool,
 }
 
-impl Compilation<'_> {
+impl TargetBuild<'_> {
     pub fn root(&self) -> &Path {
         self.target.src_path.as_std_path()
     }
@@ -100,7 +100,7 @@ impl<'a> Onlooker<'a> {
     }
 
     /// `unit` is as cargo words it, such as `lib test` or `bin "demo"`.
-    fn named(&self, package: &str, unit: &str) -> Option<Compilation<'a>> {
+    fn named(&self, package: &str, unit: &str) -> Option<TargetBuild<'a>> {
         let package = self.state.workspace.packages.iter().find(|member| *member.name == package)?;
         let (words, is_of_unit_tests) = unit.strip_suffix(" test").map_or((unit, false), |words| (words, true));
         let is_it = |target: &&Target| match TargetKind::of(target) {
@@ -108,11 +108,11 @@ impl<'a> Onlooker<'a> {
             TargetKind::BuildScript => words == "build script",
             kind => words == format!("{kind} \"{}\"", target.name),
         };
-        Some(Compilation { package, target: package.targets.iter().find(is_it)?, is_of_unit_tests })
+        Some(TargetBuild { package, target: package.targets.iter().find(is_it)?, is_of_unit_tests })
     }
 
     /// Those whose last error has come.
-    pub fn failed(&self) -> &[Compilation<'a>] {
+    pub fn failed(&self) -> &[TargetBuild<'a>] {
         &self.failed
     }
 
@@ -122,7 +122,7 @@ impl<'a> Onlooker<'a> {
     }
 
     /// What was asked for, and has neither passed nor failed.
-    pub fn unfinished(&self) -> Vec<Compilation<'a>> {
+    pub fn unfinished(&self) -> Vec<TargetBuild<'a>> {
         let mut passed: HashMap<&Path, Vec<&Artifact>> = HashMap::new();
         for artifact in &self.transcript.artifacts().passed {
             passed.entry(&artifact.target.src_path).or_default().push(artifact);
@@ -133,12 +133,12 @@ impl<'a> Onlooker<'a> {
                 let requested = coverage::requested(self.invocation, package, target);
                 let has_two = requested == Requested::WithUnitTests
                     && !matches!(TargetKind::of(target), TargetKind::Test | TargetKind::Bench);
-                let plain = Compilation { package, target, is_of_unit_tests: false };
+                let plain = TargetBuild { package, target, is_of_unit_tests: false };
                 // Only cargo knows whether its features are on.
                 let is_in_doubt = !target.required_features.is_empty() && !passed.contains_key(plain.root());
                 if requested != Requested::No && !is_in_doubt {
                     asked.push(plain);
-                    asked.extend(has_two.then_some(Compilation { is_of_unit_tests: true, ..plain }));
+                    asked.extend(has_two.then_some(TargetBuild { is_of_unit_tests: true, ..plain }));
                 }
             }
         }

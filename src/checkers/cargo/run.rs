@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::command::{Invocation, Product, Subcommand};
 use super::freshness::{self, Ledger, Unit, units_of};
-use super::journal::Journal;
+use super::journal::JournalWriter;
 use super::pipes::{Pipes, Streams};
 use super::transcript::Transcript;
 use super::{configuration, coverage, denied_warnings, inputs, reach, retreat, volatility};
@@ -75,7 +75,7 @@ impl<'a> CargoRun<'a> {
         let mut transcript = Transcript::new(index, state, invocation.dir, live);
         transcript.mirror = mirror.filter(|mirror| mirror.original_of(&state.workspace.root) == state.workspace.root);
         let is_followable = ledger.is_held() && mirror.is_none() && invocation.subcommand.product == Product::Code;
-        let mut journal = is_followable.then(|| Journal::begin(invocation, state, ledger.opened));
+        let mut journal = is_followable.then(|| JournalWriter::begin(invocation, state, ledger.opened));
         loop {
             let read = |line: &str, is_stderr| {
                 transcript.read(line, is_stderr);
@@ -145,7 +145,7 @@ impl<'a> CargoRun<'a> {
             let mut is_volatile = !exit.is_success();
             if has_build_failed {
                 is_volatile = volatility::is_volatile(&diagnostics, artifacts, &self.units, &self.read, self.state);
-                volatility::add_surroundings(&mut self.read.surroundings, artifacts, &self.units);
+                volatility::add_outside_inputs(&mut self.read.outside, artifacts, &self.units);
             }
             let fingerprint = freshness::any_fingerprint(&self.units);
             StepOutput {

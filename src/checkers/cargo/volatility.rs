@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::freshness::Unit;
 use super::messages::Artifacts;
-use crate::checkers::output::{FilesRead, Surroundings};
+use crate::checkers::output::{FilesRead, OutsideInputs};
 use crate::diagnostic::{Diagnostic, Level, Reporter, phrases};
 use crate::text::tokens;
 use crate::workspace::{WorkspaceState, read_text};
@@ -24,16 +24,19 @@ pub fn is_volatile(
         !artifacts.proc_macros.is_empty() && error.code.is_none() && !phrases::is_syntax_error(&error.message)
     };
     let mut errors = diagnostics.iter().filter(|diagnostic| diagnostic.level == Level::Error);
-    read.has_unknown_inputs
+    // Only a syntax error excuses the compiler from listing what it has read.
+    let is_unlisted = |error: &Diagnostic| !read.unlisted_packages.is_empty() && error.code.is_some();
+    !read.is_complete
+        || read.has_unknown_inputs
         || artifacts.has_error_in_proc_macro
-        || errors.any(|error| blames_surroundings(error) || may_be_a_macros(error))
+        || errors.any(|error| blames_surroundings(error) || may_be_a_macros(error) || is_unlisted(error))
         || units.iter().any(|unit| is_unpredictable_script(unit, state) || is_curious_macro(unit, artifacts))
 }
 
-/// The network, the system, or a file that is missing.
+/// The network, the system, a downloaded package, or a file that is missing.
 fn blames_surroundings(error: &Diagnostic) -> bool {
     error.reporter == Reporter::Cargo
-        || error.span.is_none()
+        || error.span.as_ref().is_none_or(|span| span.foreign)
         || error.code() == "E0583"
         || phrases::blames_surroundings(&error.message)
 }
@@ -59,17 +62,17 @@ fn is_curious_macro(unit: &Unit, artifacts: &Artifacts) -> bool {
 }
 
 /// Adds what the units that passed, and the build scripts of all packages, have told cargo that they read.
-pub fn add_surroundings(surroundings: &mut Surroundings, artifacts: &Artifacts, units: &[Unit]) {
-    surroundings.variables.extend(units.iter().flat_map(|unit| &unit.variables).cloned());
+pub fn add_outside_inputs(outside: &mut OutsideInputs, artifacts: &Artifacts, units: &[Unit]) {
+    outside.variables.extend(units.iter().flat_map(|unit| &unit.variables).cloned());
     let out_dirs = artifacts.scripts.iter().map(|(_, out_dir)| out_dir).chain(&artifacts.foreign_scripts);
     let outputs = out_dirs.flat_map(|out_dir| ["output", "run/stdout"].map(|name| out_dir.with_file_name(name)));
     for output in outputs.filter_map(|file| read_text(&file)) {
         let instructions = output.lines().filter_map(|line| line.strip_prefix("cargo:")?.split_once('='));
         for (name, value) in instructions {
             match name.trim_start_matches(':') {
-                "rerun-if-env-changed" => _ = surroundings.variables.insert(value.trim().to_owned()),
+                "rerun-if-env-changed" => _ = outside.variables.insert(value.trim().to_owned()),
                 "rerun-if-changed" if Path::new(value).is_absolute() => {
-                    surroundings.files.insert(PathBuf::from(value.trim()));
+                    outside.files.insert(PathBuf::from(value.trim()));
                 }
                 _ => {}
             }

@@ -19,7 +19,7 @@ const TARGET_FOLDERS: &[&str] = &["src", "tests", "examples", "benches"];
 const MAX_IGNORED_FILES: usize = 64;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Listing {
+pub struct FolderTree {
     folders: BTreeMap<PathBuf, Arc<Folder>>,
 }
 
@@ -44,10 +44,10 @@ pub struct Roots<'a> {
     pub watched: &'a BTreeSet<PathBuf>,
 }
 
-impl Listing {
+impl FolderTree {
     /// Also returns every file that was found, and the paths at which a new one would matter.
-    pub fn take(workspace: &Workspace, roots: &Roots, earlier: &Listing, now: i64) -> (Listing, Vec<PathBuf>) {
-        let (mut listing, mut files) = (Listing::default(), Vec::new());
+    pub fn take(workspace: &Workspace, roots: &Roots, earlier: &FolderTree, now: i64) -> (FolderTree, Vec<PathBuf>) {
+        let (mut tree, mut files) = (FolderTree::default(), Vec::new());
         let mut walk = Walk { workspace, roots, matchers: HashMap::new(), links: HashSet::new() };
         let mut starts = roots.packages.clone();
         starts.extend(roots.watched.iter().map(PathBuf::as_path));
@@ -83,9 +83,9 @@ impl Listing {
                     pending.push((subfolder, rules));
                 }
             }
-            listing.folders.insert(path, folder);
+            tree.folders.insert(path, folder);
         }
-        (listing, files)
+        (tree, files)
     }
 
     pub fn contains(&self, folder: &Path) -> bool {
@@ -107,7 +107,7 @@ impl Listing {
     }
 
     /// Whether no folder had to be read for it.
-    pub fn is_taken_from(&self, earlier: &Listing) -> bool {
+    pub fn is_taken_from(&self, earlier: &FolderTree) -> bool {
         self.folders.len() == earlier.folders.len()
             && self.folders.values().zip(earlier.folders.values()).all(|(now, then)| Arc::ptr_eq(now, then))
     }
