@@ -1,10 +1,13 @@
 //! Living on the async runtime: locks, work that blocks, and panics.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
+
+static HAS_ONE_CALLER: AtomicBool = AtomicBool::new(false);
 
 /// What a mutex guards here stays consistent through a panic, so a poisoned one is still good.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -14,7 +17,12 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Runs work that reads or writes files, or computes for long. The worker's other tasks move to
 /// another thread meanwhile, so a server keeps answering.
 pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
-    tokio::task::block_in_place(work)
+    if HAS_ONE_CALLER.load(Ordering::Relaxed) { work() } else { tokio::task::block_in_place(work) }
+}
+
+/// With nobody else to answer, [`blocking`] need not start threads.
+pub fn serve_one_caller() {
+    HAS_ONE_CALLER.store(true, Ordering::Relaxed);
 }
 
 /// Makes a panic cost one request.

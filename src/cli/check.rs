@@ -12,8 +12,8 @@ use crate::engine::Engine;
 use crate::options::{Budget, Call, CargoArgs, CheckerName, Format, Job, Spelling, View, catalog};
 use crate::process;
 use crate::report::format;
-use crate::workspace::git;
-use crate::workspace::paths;
+use crate::tasks;
+use crate::workspace::{git, paths};
 
 pub enum Steps {
     /// `None` leaves the checker to the settings.
@@ -38,7 +38,9 @@ pub async fn run(steps: Steps, options: CheckOptions) -> Result<Answer> {
     };
     let mut job = Job { dir: paths::here()?, checker, args: options.cargo, scope: view.scope(is_ready) };
     job.args.manifest_path = job.args.manifest_path.map(|manifest| as_on_disk(manifest, &job.dir));
+    tasks::serve_one_caller();
     process::allow_prompts();
+    process::keep_toolchain_in(&job.dir);
     choose_colors(job.args.further.color());
     let spinner = Spinner::start();
     let on_progress = |activity: &str| spinner.show(activity);
@@ -49,6 +51,11 @@ pub async fn run(steps: Steps, options: CheckOptions) -> Result<Answer> {
         (false, []) => engine.check(&call).await?,
         (false, streams) => engine.merge(streams, &call).await?,
     };
+
+    if !view.analyzer {
+        // It owns no process, and freeing what it holds would delay the exit.
+        std::mem::forget(engine);
+    }
 
     let prefix = git::path_in_repository(report.root.as_deref().map_or(&job.dir, Path::new));
     let has_failed = report.status != Status::Ok || (options.deny_warnings && report.matching_warnings > 0);

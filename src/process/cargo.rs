@@ -4,27 +4,26 @@ use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
 
-use super::command::{command, has_inherited_toolchain};
+use super::command::{command, has_inherited_toolchain, needs_new_choice};
 
 pub fn cargo(dir: &Path) -> Command {
-    command(chosen().unwrap_or("cargo".into()), dir)
+    // Cargo sets the variable for its subcommands, so it may be no more than rustup's choice for the start folder.
+    let named = named().filter(|path| !needs_new_choice(dir) || !is_rustups(path));
+    command(named.unwrap_or("cargo".into()), dir)
 }
 
 /// The words that start this cargo in a shell.
 pub fn cargo_words() -> Vec<String> {
     let toolchain = std::env::var("RUSTUP_TOOLCHAIN").ok().filter(|_| !has_inherited_toolchain());
-    match (chosen().filter(|path| !is_rustups(path)), toolchain) {
+    match (named().filter(|path| !is_rustups(path)), toolchain) {
         (Some(path), _) => vec![path.to_string_lossy().into_owned()],
         (None, Some(toolchain)) => vec!["cargo".to_owned(), format!("+{toolchain}")],
         (None, None) => vec!["cargo".to_owned()],
     }
 }
 
-/// Cargo sets the variable for its subcommands. Where that is only rustup's choice for the start
-/// folder, rustup must choose again for each workspace.
-fn chosen() -> Option<PathBuf> {
-    let path = PathBuf::from(std::env::var_os("CARGO").filter(|path| !path.is_empty())?);
-    (!has_inherited_toolchain() || !is_rustups(&path)).then_some(path)
+fn named() -> Option<PathBuf> {
+    std::env::var_os("CARGO").filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
 /// Such as `toolchains/stable/bin/cargo`.

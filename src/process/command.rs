@@ -2,14 +2,28 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::log::OrLog;
+
+static START_FOLDER: OnceLock<PathBuf> = OnceLock::new();
+
+/// For a process that ends soon, rustup's choice for the folder that it was started in still holds.
+/// Asking rustup again would take a third of a check that compiles nothing.
+pub fn keep_toolchain_in(start_folder: &Path) {
+    START_FOLDER.get_or_init(|| start_folder.to_owned());
+}
+
+/// Whether rustup has to choose the toolchain for a command in `dir`.
+pub fn needs_new_choice(dir: &Path) -> bool {
+    has_inherited_toolchain() && START_FOLDER.get().is_none_or(|start| start != dir)
+}
 
 /// A command that runs in `dir`, reads nothing and whose output is captured.
 pub fn command(program: impl AsRef<OsStr>, dir: &Path) -> Command {
@@ -18,7 +32,7 @@ pub fn command(program: impl AsRef<OsStr>, dir: &Path) -> Command {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // Build scripts and tests have no business with the HTTP server's secret.
     command.env_remove("CARGO_DIAG_TOKEN");
-    if has_inherited_toolchain() {
+    if needs_new_choice(dir) {
         command.env_remove("RUSTUP_TOOLCHAIN").env_remove("RUSTUP_TOOLCHAIN_SOURCE").env_remove("CARGO");
     }
     command

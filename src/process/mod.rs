@@ -14,7 +14,7 @@ mod terminal;
 mod tree;
 
 pub use cargo::{cargo, cargo_words};
-pub use command::{command, output, output_after};
+pub use command::{command, keep_toolchain_in, output, output_after};
 pub use exit::{Ending, Exit};
 pub use interruption::{Interruption, announce_interruption, is_interrupted};
 pub use lines::{Lines, MAX_LINE};

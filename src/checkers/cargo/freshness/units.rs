@@ -66,7 +66,9 @@ pub fn units_of_one(artifact: &Artifact, invocation: Invocation, workspace: &Wor
             && file.starts_with("doc-") == is_doc
             && file.starts_with("test-") == artifact.is_test
     };
-    for fingerprint in folders.iter().filter_map(|folder| fingerprint_in(folder)) {
+    for fingerprint in
+        folders.iter().filter_map(|folder| usual_fingerprint(folder, artifact).or_else(|| fingerprint_in(folder)))
+    {
         let file = fingerprint.file_name().unwrap_or_default().to_string_lossy();
         if exact || (fits(&file) && (is_doc || has_executable(&fingerprint, artifact))) {
             units.extend(Unit::read(fingerprint, artifact, exact.then_some(!artifact.fresh), workspace));
@@ -172,6 +174,13 @@ fn has_executable(fingerprint: &Path, artifact: &Artifact) -> bool {
         fingerprint.parent().and_then(|folder| folder.file_name()?.to_str()?.rsplit('-').next()).unwrap_or_default();
     let metadata = format!("deps/lib{}-{hash}.rmeta", artifact.target.name.replace('-', "_"));
     !fingerprint.ancestors().nth(3).is_some_and(|profile| profile.join(metadata).exists())
+}
+
+/// Spares listing the folder.
+fn usual_fingerprint(folder: &Path, artifact: &Artifact) -> Option<PathBuf> {
+    let (mode, target) = (if artifact.is_test { "test-" } else { "" }, &artifact.target);
+    let name = format!("{mode}{}-{}", target.kind.first()?, target.name);
+    folder.join(format!("{name}.json")).exists().then(|| folder.join(name))
 }
 
 fn fingerprint_in(folder: &Path) -> Option<PathBuf> {
