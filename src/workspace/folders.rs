@@ -33,8 +33,6 @@ struct Folder {
     /// Each with whether it is a link.
     subfolders: Vec<(PathBuf, bool)>,
     ignored_subfolders: Vec<PathBuf>,
-    /// Whether something in it is left out.
-    has_gaps: bool,
 }
 
 /// Where a walk begins.
@@ -96,16 +94,6 @@ impl FolderTree {
         self.folders.keys().map(PathBuf::as_path)
     }
 
-    /// Whether all that cargo could find under `dir` is listed.
-    pub fn is_whole(&self, dir: &Path, workspace: &Workspace) -> bool {
-        let is_covered = |path: PathBuf| self.contains(&path) || workspace.is_output(&path) || path.ends_with(".git");
-        let mut inside = self.folders.range(dir.to_owned()..).take_while(|(path, _)| path.starts_with(dir));
-        self.contains(dir)
-            && inside.all(|(path, folder)| {
-                !folder.has_gaps && folder.subfolders.iter().all(|(name, _)| is_covered(path.join(name)))
-            })
-    }
-
     /// Whether no folder had to be read for it.
     pub fn is_taken_from(&self, earlier: &FolderTree) -> bool {
         self.folders.len() == earlier.folders.len()
@@ -162,7 +150,6 @@ impl Walk<'_> {
         if package == Some(folder) && ignored_files.len() <= MAX_IGNORED_FILES {
             found.files.append(&mut ignored_files);
         }
-        found.has_gaps = !ignored_files.is_empty() || !found.ignored_subfolders.is_empty();
         found
     }
 

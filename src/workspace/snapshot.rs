@@ -139,6 +139,10 @@ impl Snapshot {
         self.sources.get(path).map(|source| source.stamp)
     }
 
+    pub fn has(&self, file: &Path) -> bool {
+        self.sources.contains_key(file) || self.others.contains_key(file)
+    }
+
     /// Like [`Snapshot::hash`], asking the disk about a file that is not in the snapshot.
     pub fn hash_or_read(&self, path: &Path) -> Option<u64> {
         self.hash(path)

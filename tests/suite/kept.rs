@@ -145,6 +145,19 @@ fn a_folder_that_a_script_watches_is_covered_although_git_ignores_it() {
 }
 
 #[test]
+fn with_a_script_that_names_no_file_a_failure_is_kept_until_any_file_of_the_package_changes() {
+    let script =
+        "fn main() { std::fs::copy(\".hidden/in\", std::env::var(\"OUT_DIR\").unwrap() + \"/made.rs\").unwrap(); }";
+    let project = Project::lib("include!(concat!(env!(\"OUT_DIR\"), \"/made.rs\"));\npub fn g() -> u32 { f() }\n");
+    let project = project.with("build.rs", script).with(".hidden/in", "fn f() {}").watching_rustc().committed();
+    assert_status(&project, "failed");
+    assert_status(&project, "failed");
+    assert_eq!(project.compilations_of("demo"), 1);
+    project.write(".hidden/in", CLEAN);
+    assert_status(&project, "ok");
+}
+
+#[test]
 fn ignored_files_may_change_and_a_failure_stays_kept() {
     let project = Project::lib(BROKEN).watching_rustc().with(".gitignore", "target\ndata\n*.log\n");
     let project = project.with("data/0", "").with("docs/run.log", "");

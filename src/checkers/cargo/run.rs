@@ -144,7 +144,10 @@ impl<'a> CargoRun<'a> {
             hints.extend(reach::hint(self.invocation, &diagnostics, workspace));
             let mut is_volatile = !exit.is_success();
             if has_build_failed {
-                is_volatile = volatility::is_volatile(&diagnostics, artifacts, &self.units, &self.read, self.state);
+                let of_scripts = volatility::unlisted_script_inputs(&self.units, self.state, self.started);
+                is_volatile =
+                    of_scripts.is_none() || volatility::is_volatile(&diagnostics, artifacts, &self.units, &self.read);
+                self.read.outside.files.extend(of_scripts.into_iter().flatten());
                 volatility::add_outside_inputs(&mut self.read.outside, artifacts, &self.units);
             }
             let fingerprint = freshness::any_fingerprint(&self.units);

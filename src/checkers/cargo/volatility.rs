@@ -1,25 +1,23 @@
 //! Whether a failure can end while no source changes, and what else it depends on if not.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+
+use ignore::{DirEntry, WalkBuilder};
 
 use super::freshness::Unit;
 use super::messages::Artifacts;
 use crate::checkers::output::{FilesRead, OutsideInputs};
 use crate::diagnostic::{Diagnostic, Level, Reporter, phrases};
 use crate::text::tokens;
-use crate::workspace::{WorkspaceState, read_text};
+use crate::workspace::{LOCK_FILE, Stamp, WorkspaceState, read_text};
 
+const MAX_SCRIPT_INPUTS: usize = 5_000;
 /// Code without these words has hardly a way to look beyond its input.
 const WAYS_OUT: &[&str] = &["fs", "env", "net", "process", "File", "Path", "PathBuf"];
 
 /// For a run that has failed. `units` are those that passed.
-pub fn is_volatile(
-    diagnostics: &[Diagnostic],
-    artifacts: &Artifacts,
-    units: &[Unit],
-    read: &FilesRead,
-    state: &WorkspaceState,
-) -> bool {
+pub fn is_volatile(diagnostics: &[Diagnostic], artifacts: &Artifacts, units: &[Unit], read: &FilesRead) -> bool {
     let may_be_a_macros = |error: &Diagnostic| {
         !artifacts.proc_macros.is_empty() && error.code.is_none() && !phrases::is_syntax_error(&error.message)
     };
@@ -30,7 +28,7 @@ pub fn is_volatile(
         || read.has_unknown_inputs
         || artifacts.has_error_in_proc_macro
         || errors.any(|error| blames_surroundings(error) || may_be_a_macros(error) || is_unlisted(error))
-        || units.iter().any(|unit| is_unpredictable_script(unit, state) || is_curious_macro(unit, artifacts))
+        || units.iter().any(|unit| is_curious_macro(unit, artifacts))
 }
 
 /// The network, the system, a downloaded package, or a file that is missing.
@@ -41,14 +39,29 @@ fn blames_surroundings(error: &Diagnostic) -> bool {
         || phrases::blames_surroundings(&error.message)
 }
 
-/// Whether cargo may run it again although no file of the snapshot has changed.
-fn is_unpredictable_script(unit: &Unit, WorkspaceState { workspace, snapshot }: &WorkspaceState) -> bool {
-    let is_whole = |dir: &Path| snapshot.folders.is_whole(dir, workspace);
-    match &unit.inputs {
-        _ if !unit.is_script_run => false,
-        Some(watched) => !watched.iter().all(|path| path.is_file() || is_whole(path)),
-        None => !is_whole(&unit.package_dir),
+/// All that makes cargo run a local build script again, and that the snapshot lacks. `None` if that cannot be listed.
+/// `started` is when the run began.
+pub fn unlisted_script_inputs(units: &[Unit], state: &WorkspaceState, started: i64) -> Option<BTreeSet<PathBuf>> {
+    let WorkspaceState { workspace, snapshot } = state;
+    let scripts = units.iter().filter(|unit| unit.is_script_run);
+    // One that names nothing depends on its whole package.
+    let watched = scripts.flat_map(|unit| unit.inputs.clone().unwrap_or_else(|| vec![unit.package_dir.clone()]));
+    let (mut unlisted, mut seen) = (BTreeSet::new(), 0);
+    for start in watched.collect::<BTreeSet<_>>() {
+        let workspace = workspace.clone();
+        let is_input = move |entry: &DirEntry| entry.file_name() != ".git" && !workspace.is_output(entry.path());
+        for entry in WalkBuilder::new(start).standard_filters(false).follow_links(true).filter_entry(is_input).build() {
+            // Cargo runs a script every time if a path that it names is missing.
+            let path = entry.ok()?.into_path();
+            seen += 1;
+            let is_known = snapshot.has(&path) || snapshot.folders.contains(&path) || path.ends_with(LOCK_FILE);
+            if seen > MAX_SCRIPT_INPUTS || (!is_known && Stamp::of(&path)?.changed > started) {
+                return None;
+            }
+            unlisted.extend((!snapshot.has(&path)).then_some(path));
+        }
     }
+    Some(unlisted)
 }
 
 /// A macro cannot tell cargo what it reads.
