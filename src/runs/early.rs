@@ -57,15 +57,18 @@ pub async fn early_answer(
         }
     }
 
+    let outcome = conclude(onlooker, &plan, state).await?;
+    let is_current = scheduler.states.again(job, state).snapshot.changes_since(&state.snapshot, true).is_empty();
+    is_current.then_some(outcome)
+}
+
+async fn conclude(onlooker: Onlooker<'_>, plan: &Plan, state: &WorkspaceState) -> Option<Outcome> {
     let unfinished = onlooker.unfinished();
     let (half_seen, left) = (half_seen(&onlooker, &unfinished, state), targets_among(&unfinished));
     let outputs = vec![blocking(|| onlooker.into_output())?];
-    let explorer = Explorer::new(state, &plan);
+    let explorer = Explorer::new(state, plan);
     let behind_cfgs = explorer.unchecked(&outputs).await;
     let uncommitted = explorer.uncommitted().await.iter().filter(|file| is_rust(file)).cloned().collect();
-    if !scheduler.states.again(job, state).snapshot.changes_since(&state.snapshot, true).is_empty() {
-        return None;
-    }
     let is_unseen = |file: &&Path| half_seen.contains(file) || !outputs[0].read.inputs.files.contains(*file);
     let unseen = state.snapshot.sources().filter(is_unseen).map(Path::to_owned).collect();
     let plan = Plan { steps: plan.steps[..1].to_vec(), ..plan.clone() };
@@ -96,8 +99,10 @@ impl EditScope {
         let is_checked = |file: &PathBuf| {
             let Some(package) = workspace.package_of(file) else { return false };
             let is_finished = |root: &Path| !unfinished.iter().filter(is_awaited).any(|unit| unit.root() == root);
+            // Unit tests may fail before their library, whose failure would end the run.
+            let is_own = |failed: &TargetBuild| failed.package.id == package.id && is_finished(failed.root());
             blocked.contains(package.name.as_str())
-                || onlooker.failed().iter().filter(is_news).any(|failed| failed.package.id == package.id)
+                || onlooker.failed().iter().filter(is_news).any(is_own)
                 || onlooker.readers_of(file).any(is_finished)
         };
         let has_failure = onlooker.failed().iter().any(|failed| is_news(&failed) || is_edited(failed));

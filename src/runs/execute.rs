@@ -24,7 +24,7 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
     let Some(slot) = FailureSlot::new(&plan, job, &workspace).await else {
         return Ok(run_until_settled(job, run, states, parser).await?.0);
     };
-    // Each caller gets a run of the tests of its own, so none waits for another's.
+    // Tests run for each caller, so none waits for another's.
     let on_wait = || run.live.announce("waiting for the lock on the build directory, which another check holds");
     let turn = if plan.is_repeatable() { Some(slot.take_turn(&workspace, on_wait).await) } else { None };
     if turn.as_ref().is_some_and(|turn| turn.has_waited) {

@@ -168,7 +168,7 @@ impl Walk<'_> {
         if is_exempt {
             return false;
         }
-        let matcher = self.matchers.entry(package.to_owned()).or_insert_with(|| matcher_for(package));
+        let matcher = self.matchers.entry(package.to_owned()).or_insert_with(|| matcher_for(package, self.workspace));
         matcher.as_mut().is_some_and(|matcher| matcher.matched(inside, is_folder).is_ignore())
     }
 
@@ -183,8 +183,10 @@ impl Walk<'_> {
     }
 }
 
-fn matcher_for(package: &Path) -> Option<IncrementalIgnore> {
+fn matcher_for(package: &Path, workspace: &Workspace) -> Option<IncrementalIgnore> {
     let mut builder = WalkBuilder::new(package);
-    builder.standard_filters(false).parents(true).git_ignore(true).git_exclude(true).require_git(false);
+    builder.standard_filters(false).parents(true).git_ignore(true).git_exclude(true);
+    // In a repository, the rules above its top do not count.
+    builder.require_git(workspace.repository.is_some());
     builder.build_matchers().pop()
 }
