@@ -11,6 +11,8 @@ mod evidence;
 mod failure;
 mod moves;
 mod renames;
+mod signature_evidence;
+mod strength;
 mod versions;
 mod wording;
 
