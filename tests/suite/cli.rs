@@ -189,7 +189,20 @@ fn bad_input_gets_an_error_that_names_the_cause() {
     ] {
         assert_has(project.refusal(args), named);
     }
-    assert_has(project.with_env("PATH", "/nonexistent").refusal(&[]), "cargo is not on the PATH");
+    let without_cargo = project.with_env("PATH", "/nonexistent").with_env("CARGO", "");
+    assert_has(without_cargo.refusal(&[]), "cargo is not on the PATH");
+}
+
+#[test]
+fn a_compiler_that_does_not_run_is_no_failure_of_the_code() {
+    for (variable, program) in [("RUSTC", "absent"), ("RUSTC_WRAPPER", "absent"), ("RUSTC", "false")] {
+        let project = Project::lib(CLEAN).with_env(variable, program);
+        for checker in ["check", "test"] {
+            let refusal = project.refusal(&[checker]);
+            assert_has(&refusal, "cannot run the compiler");
+            assert_has(&refusal, program);
+        }
+    }
 }
 
 #[test]

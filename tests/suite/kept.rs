@@ -8,6 +8,7 @@ use crate::support::talk::Talk;
 use crate::support::*;
 
 const LIB: &str = "src/lib.rs";
+const CALLS_A_MACRO: &str = "pm::made!();\npub fn g() -> u32 { f() }\n";
 
 #[track_caller]
 fn assert_status(project: &Project, status: &str) {
@@ -116,19 +117,84 @@ fn a_failure_that_a_proc_macro_may_have_caused_is_never_kept() {
     let reading = "use proc_macro::TokenStream;
         #[proc_macro] pub fn made(_: TokenStream) -> TokenStream {
             std::fs::read_to_string(std::env::var(\"SCRATCH\").unwrap() + \"/schema\").unwrap().parse().unwrap() }";
-    let source = "pm::made!();\npub fn g() -> u32 { f() }\n";
-    let own = Project::lib(source).with_proc_macro("").with("pm/src/lib.rs", reading);
-    let mut downloaded = Project::lib(source);
+    let own = Project::lib(CALLS_A_MACRO).with_proc_macro("").with("pm/src/lib.rs", reading);
+    let mut downloaded = Project::lib(CALLS_A_MACRO);
     let url = downloaded.publish("pm", "[lib]\nproc-macro = true\n", &[(LIB, reading)]);
     downloaded.write("Cargo.toml", manifest("demo", &format!("[dependencies]\npm = {{ git = \"{url}\" }}\n")));
     let refusal = format!("compile_error!(\"no such table\"); {CLEAN}");
-    for (project, bad) in [(&own, "fn f() {}"), (&downloaded, BROKEN), (&downloaded, &refusal)] {
+    for (project, bad) in
+        [(&own, "fn f() {}"), (&downloaded, "fn f() {}"), (&downloaded, BROKEN), (&downloaded, &refusal)]
+    {
         project.write("../schema", bad);
-        project.write(LIB, source);
+        project.write(LIB, CALLS_A_MACRO);
         assert_status(project, "failed");
         project.write("../schema", CLEAN);
         assert_status(project, "ok");
     }
+}
+
+const ASKS_A_LIBRARY: &str = "use proc_macro::TokenStream;
+    #[proc_macro] pub fn made(_: TokenStream) -> TokenStream { core_of_pm::code().parse().unwrap() }";
+
+/// The downloaded macro writes what a downloaded library gives it.
+fn with_macro_library(library: &str) -> Project {
+    let mut project = Project::lib(CALLS_A_MACRO);
+    let url = project.publish("core_of_pm", "", &[(LIB, library)]);
+    let rest = format!("[lib]\nproc-macro = true\n[dependencies]\ncore_of_pm = {{ git = \"{url}\" }}\n");
+    let url = project.publish("pm", &rest, &[(LIB, ASKS_A_LIBRARY)]);
+    project.with("Cargo.toml", manifest("demo", &format!("[dependencies]\npm = {{ git = \"{url}\" }}\n")))
+}
+
+#[test]
+fn a_failure_is_not_kept_if_a_macro_links_a_library_that_asks_a_server() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let project = with_macro_library(&format!(
+        "pub fn code() -> &'static str {{
+            std::net::TcpStream::connect(\"{}\").unwrap(); \"fn f() {{}}\" }}",
+        server.local_addr().unwrap()
+    ));
+    let project = project.watching_rustc();
+    assert_eq!(project.report(&[])["diagnostics"][0]["code"], "E0308");
+    assert_status(&project, "failed");
+    assert_eq!(project.compilations_of("demo"), 2);
+}
+
+#[test]
+fn a_failure_beside_a_downloaded_macro_is_kept_for_the_variables_that_it_reads() {
+    let project = with_macro_library(&format!(
+        "// No TcpStream here.
+        pub fn code() -> &'static str {{ if std::env::var(\"WAY\").is_ok() {{ {CLEAN:?} }} else {{ \"fn f() {{}}\" }} }}"
+    ));
+    let project = project.watching_rustc();
+    assert_status(&project, "failed");
+    assert_status(&project, "failed");
+    assert_eq!(project.compilations_of("demo"), 1);
+    assert_status(&project.with_env("WAY", "1"), "ok");
+}
+
+#[test]
+fn a_local_library_that_reads_a_file_counts_if_a_macro_links_it() {
+    let reading = "pub fn code() -> String {
+        std::fs::read_to_string(std::env::var(\"SCRATCH\").unwrap() + \"/schema\").unwrap() }";
+    let with_library = |table: &str| {
+        let rest = format!("[lib]\nproc-macro = true\n[{table}]\ncore_of_pm.path = \"../core\"\n");
+        Project::lib(CALLS_A_MACRO)
+            .with_proc_macro(
+                "#[proc_macro] pub fn made(_: TokenStream) -> TokenStream { \"fn f() {}\".parse().unwrap() }",
+            )
+            .with("pm/Cargo.toml", manifest("pm", &rest))
+            .with("core/Cargo.toml", manifest("core_of_pm", ""))
+            .with("core/src/lib.rs", reading)
+    };
+    let linked = with_library("dependencies").with("pm/src/lib.rs", ASKS_A_LIBRARY).with("../schema", "fn f() {}");
+    assert_status(&linked, "failed");
+    linked.write("../schema", CLEAN);
+    assert_status(&linked, "ok");
+
+    let for_tests = with_library("dev-dependencies").watching_rustc();
+    assert_status(&for_tests, "failed");
+    assert_status(&for_tests, "failed");
+    assert_eq!(for_tests.compilations_of("demo"), 1);
 }
 
 #[test]

@@ -8,6 +8,7 @@ pub mod features;
 mod freshness;
 mod inputs;
 mod journal;
+mod macro_inputs;
 mod manifest_place;
 mod messages;
 mod onlooker;

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::command::{Invocation, Product, Subcommand};
 use super::freshness::{self, Ledger, Unit, units_of};
 use super::journal::JournalWriter;
 use super::pipes::{Pipes, Streams};
 use super::transcript::Transcript;
-use super::{configuration, coverage, denied_warnings, inputs, reach, retreat, volatility};
+use super::{configuration, coverage, denied_warnings, inputs, macro_inputs, reach, retreat, volatility};
 use crate::checkers::interface::{Attempt, NotInstalled, Step, StepContext};
 use crate::checkers::output::{FilesRead, StepOutput};
 use crate::diagnostic::{Diagnostic, Reporter};
@@ -22,7 +22,7 @@ pub async fn compile<'a>(subcommand: Subcommand, step: &'a Step, context: &'a St
     let invocation = subcommand.of(step);
     let Some((run, pipes)) = CargoRun::build(invocation, context).await? else { return Ok(Attempt::Stale) };
     let exit = pipes.exit().await?;
-    let mut output = run.finish(&exit, Vec::new());
+    let mut output = run.finish(&exit, Vec::new())?;
     if !exit.is_success() {
         // The other subcommands are part of cargo.
         let missing = NotInstalled { program: "clippy", command: "rustup component add clippy" };
@@ -42,6 +42,14 @@ pub fn is_not_installed(subcommand: &str, diagnostics: &[Diagnostic]) -> bool {
             || (message.starts_with(&format!("'cargo-{subcommand}")) && message.contains("is not installed"))
     };
     diagnostics.iter().any(|error| error.reporter == Reporter::Cargo && says_missing(&error.message))
+}
+
+/// Cargo first asks the compiler for its version. If that fails, the code has not failed: it was never checked.
+fn refuse_without_compiler(diagnostics: &[Diagnostic]) -> Result<()> {
+    let is_about_version = |error: &&Diagnostic| error.reporter == Reporter::Cargo && error.message.contains(" -vV`");
+    let Some(error) = diagnostics.iter().find(is_about_version) else { return Ok(()) };
+    let causes: String = error.notes.iter().map(|note| format!(": {}", note.text)).collect();
+    bail!("cargo cannot run the compiler or its wrapper: {}{causes}", error.message)
 }
 
 /// A cargo whose build is over.
@@ -130,9 +138,12 @@ impl<'a> CargoRun<'a> {
     }
 
     /// `failures` are those of the programs that ran after the build.
-    pub fn finish(mut self, exit: &Exit, failures: Vec<Diagnostic>) -> StepOutput {
+    pub fn finish(mut self, exit: &Exit, failures: Vec<Diagnostic>) -> Result<StepOutput> {
         blocking(|| {
             let diagnostics = self.transcript.conclude(exit, failures);
+            if !self.transcript.has_started_building() {
+                refuse_without_compiler(&diagnostics)?;
+            }
             let (artifacts, workspace) = (self.transcript.artifacts(), &self.state.workspace);
             inputs::add_failed_units(&mut self.read, artifacts, self.started, self.invocation, workspace);
             inputs::add_named_files(&mut self.read, &diagnostics, workspace);
@@ -145,13 +156,16 @@ impl<'a> CargoRun<'a> {
             let mut is_volatile = !exit.is_success();
             if has_build_failed {
                 let of_scripts = volatility::unlisted_script_inputs(&self.units, self.state, self.started);
-                is_volatile =
-                    of_scripts.is_none() || volatility::is_volatile(&diagnostics, artifacts, &self.units, &self.read);
+                let of_macros = macro_inputs::variables_of_macros(artifacts, &self.units, workspace);
+                is_volatile = of_scripts.is_none()
+                    || of_macros.is_none()
+                    || volatility::is_volatile(&diagnostics, artifacts, &self.read);
+                self.read.outside.variables.extend(of_macros.into_iter().flatten());
                 self.read.outside.files.extend(of_scripts.into_iter().flatten());
                 volatility::add_outside_inputs(&mut self.read.outside, artifacts, &self.units);
             }
             let fingerprint = freshness::any_fingerprint(&self.units);
-            StepOutput {
+            Ok(StepOutput {
                 exit_code: exit.code,
                 coverage: coverage::of(self.invocation, workspace, artifacts, has_build_failed),
                 is_volatile,
@@ -162,7 +176,7 @@ impl<'a> CargoRun<'a> {
                 configuration: (self.transcript.has_started_building())
                     .then(|| configuration::of(self.invocation, workspace, artifacts, fingerprint)),
                 skipped: None,
-            }
+            })
         })
     }
 }

@@ -9,15 +9,12 @@ use super::freshness::Unit;
 use super::messages::Artifacts;
 use crate::checkers::output::{FilesRead, OutsideInputs};
 use crate::diagnostic::{Diagnostic, Level, Reporter, phrases};
-use crate::text::tokens;
 use crate::workspace::{LOCK_FILE, Stamp, WorkspaceState, read_text};
 
 const MAX_SCRIPT_INPUTS: usize = 5_000;
-/// Code without these words has hardly a way to look beyond its input.
-const WAYS_OUT: &[&str] = &["fs", "env", "net", "process", "File", "Path", "PathBuf"];
 
-/// For a run that has failed. `units` are those that passed.
-pub fn is_volatile(diagnostics: &[Diagnostic], artifacts: &Artifacts, units: &[Unit], read: &FilesRead) -> bool {
+/// For a run that has failed.
+pub fn is_volatile(diagnostics: &[Diagnostic], artifacts: &Artifacts, read: &FilesRead) -> bool {
     let may_be_a_macros = |error: &Diagnostic| {
         !artifacts.proc_macros.is_empty() && error.code.is_none() && !phrases::is_syntax_error(&error.message)
     };
@@ -28,7 +25,6 @@ pub fn is_volatile(diagnostics: &[Diagnostic], artifacts: &Artifacts, units: &[U
         || read.has_unknown_inputs
         || artifacts.has_error_in_proc_macro
         || errors.any(|error| blames_surroundings(error) || may_be_a_macros(error) || is_unlisted(error))
-        || units.iter().any(|unit| is_curious_macro(unit, artifacts))
 }
 
 /// The network, the system, a downloaded package, or a file that is missing.
@@ -62,16 +58,6 @@ pub fn unlisted_script_inputs(units: &[Unit], state: &WorkspaceState, started: i
         }
     }
     Some(unlisted)
-}
-
-/// A macro cannot tell cargo what it reads.
-fn is_curious_macro(unit: &Unit, artifacts: &Artifacts) -> bool {
-    let files = unit.inputs.as_deref().unwrap_or_default();
-    files.iter().any(|file| artifacts.proc_macros.contains(file))
-        && files
-            .iter()
-            .filter_map(|file| read_text(file))
-            .any(|text| tokens(&text).any(|word| WAYS_OUT.contains(&word)))
 }
 
 /// Adds what the units that passed, and the build scripts of all packages, have told cargo that they read.

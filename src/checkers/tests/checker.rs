@@ -103,7 +103,7 @@ async fn run_tests(
     }
     place_at_functions(&mut tally.failures, context.state, context.parser).await;
 
-    let mut output = run.finish(&exit, tally.failures);
+    let mut output = run.finish(&exit, tally.failures)?;
     output.tests = Some(tally.results);
     output.coverage.blocked.extend(tally.unreached);
     Ok(output)

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::dep_info::{DepInfo, parse_dep_info, sources_in_makefile, variables_in_makefile, watched_paths};
 use crate::checkers::cargo::command::Invocation;
-use crate::checkers::cargo::messages::{Artifact, Artifacts};
+use crate::checkers::cargo::messages::{Artifact, Artifacts, package_name};
 use crate::workspace::{Stamp, Workspace, read_text};
 
 /// One compilation or build script run that succeeded.
@@ -43,7 +43,7 @@ pub fn units_of(artifacts: &Artifacts, invocation: Invocation, workspace: &Works
     }
     for (package, out_dir) in &artifacts.scripts {
         let Some(artifact) = by_package.get(package.as_str()) else { continue };
-        let folder = folder_of_output(out_dir, &package_name(package, &artifact.manifest, workspace));
+        let folder = folder_of_output(out_dir, &name_of(package, &artifact.manifest, workspace));
         let unit = folder.and_then(|folder| Unit::read(fingerprint_in(&folder)?, artifact, None, workspace));
         let evidence: Vec<PathBuf> = ["output", "run/stdout"].map(|name| out_dir.with_file_name(name)).into();
         units.extend(unit.map(|unit| Unit { products: Vec::clone(&evidence), evidence, ..unit }));
@@ -54,7 +54,7 @@ pub fn units_of(artifacts: &Artifacts, invocation: Invocation, workspace: &Works
 /// Several, where its files do not tell which fingerprint is its own.
 pub fn units_of_one(artifact: &Artifact, invocation: Invocation, workspace: &Workspace) -> Vec<Unit> {
     let mut units = Vec::new();
-    let name = package_name(&artifact.package_id, &artifact.manifest, workspace);
+    let name = name_of(&artifact.package_id, &artifact.manifest, workspace);
     let folders = match artifact.files.iter().find_map(|file| folder_of_output(file, &name)) {
         Some(folder) => vec![folder],
         None => folders_of_package(&name, invocation, workspace),
@@ -118,17 +118,9 @@ impl Unit {
     }
 }
 
-fn package_name(id: &str, manifest: &Path, workspace: &Workspace) -> String {
-    if let Some(member) = manifest.parent().and_then(|dir| workspace.member_in(dir)) {
-        return member.name.to_string();
-    }
-    // Before 1.77, an id starts with the name.
-    if let Some((name, _)) = id.split_once(' ').filter(|_| id.ends_with(')')) {
-        return name.to_owned();
-    }
-    // An id leaves the name out when it equals the folder's.
-    let named = id.rsplit_once('#').and_then(|(_, rest)| Some(rest.split_once('@')?.0.to_owned()));
-    named.or_else(|| Some(manifest.parent()?.file_name()?.to_string_lossy().into_owned())).unwrap_or_default()
+fn name_of(id: &str, manifest: &Path, workspace: &Workspace) -> String {
+    let member = manifest.parent().and_then(|dir| workspace.member_in(dir));
+    member.map_or(package_name(id), |member| &member.name).to_owned()
 }
 
 fn is_hash(text: &str) -> bool {

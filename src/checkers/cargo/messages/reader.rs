@@ -29,6 +29,14 @@ pub struct Artifact {
     pub fresh: bool,
 }
 
+/// A library or a proc macro that was compiled or fresh.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Library {
+    pub package: String,
+    pub root: PathBuf,
+    pub is_local: bool,
+}
+
 /// What a build did with the packages on this machine's own paths.
 #[derive(Debug, Default)]
 pub struct Artifacts {
@@ -41,6 +49,8 @@ pub struct Artifacts {
     pub failed: HashSet<(PathBuf, wire::Target)>,
     /// The output folders of the downloaded packages' build scripts.
     pub foreign_scripts: Vec<PathBuf>,
+    /// Downloaded ones too.
+    pub libraries: HashSet<Library>,
     /// The root file of each proc macro, downloaded ones too.
     pub proc_macros: HashSet<PathBuf>,
     /// Whether an error lies in code that one of those has written.
@@ -144,8 +154,12 @@ impl Reader {
             }
             return Some(diagnostic);
         }
-        if target.kind.iter().any(|kind| kind == "proc-macro") {
-            self.artifacts.proc_macros.insert(paths::normalize(&target.src_path));
+        if target.kind.iter().any(|kind| matches!(kind.as_str(), "lib" | "rlib" | "dylib" | "proc-macro")) {
+            let (package, root) = (wire::package_name(&envelope.package_id), paths::normalize(&target.src_path));
+            if target.kind == ["proc-macro"] {
+                self.artifacts.proc_macros.insert(root.clone());
+            }
+            self.artifacts.libraries.insert(Library { package: package.to_owned(), root, is_local });
         }
         match &*envelope.reason {
             "compiler-artifact" if is_local => self.artifacts.passed.push(Artifact {

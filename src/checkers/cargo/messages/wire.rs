@@ -122,3 +122,33 @@ pub struct Gist {
 pub struct GistEnvelope {
     pub message: Gist,
 }
+
+/// The name in a package's id.
+pub fn package_name(id: &str) -> &str {
+    // Before 1.77, an id starts with the name.
+    if let Some((name, _)) = id.split_once(' ').filter(|_| id.ends_with(')')) {
+        return name;
+    }
+    let (url, fragment) = id.rsplit_once('#').unwrap_or((id, ""));
+    if let Some((name, _version)) = fragment.split_once('@') {
+        return name;
+    }
+    // An id leaves the name out when the address ends with it.
+    let address = url.split_once('?').map_or(url, |(address, _query)| address);
+    address.rsplit_once('/').map_or(address, |(_, name)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_form_of_an_id_has_the_name() {
+        for id in [
+            "pm 0.1.0 (path+file:///a b/c)",
+            "registry+https://example.org/index#pm@0.1.0",
+            "git+https://example.org/pm?branch=a/b#0.1.0",
+            "path+file:///a/pm#0.1.0",
+        ] {
+            assert_eq!(super::package_name(id), "pm", "{id}");
+        }
+    }
+}
