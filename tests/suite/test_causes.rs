@@ -154,3 +154,15 @@ fn a_configuration_that_turns_the_capture_off_loses_no_message() {
         assert_has(&record_in(&report, "b")["message"], "left: 3");
     }
 }
+
+#[test]
+fn a_panic_between_another_tests_name_and_outcome_stays_with_its_own_test() {
+    // libtest prints this only when two threads meet by chance.
+    let printed = "\nrunning 2 tests\ntest a ... \nthread 'b' (7) panicked at tests/own.rs:1:1:\nof b\nok\n\
+        test b ... FAILED\n\nfailures:\n\nfailures:\n    b\n\n\
+        test result: FAILED. 1 passed; 1 failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.00s\n";
+    let project = Project::lib("")
+        .with("Cargo.toml", manifest("demo", "[[test]]\nname = \"own\"\nharness = false\n"))
+        .with("tests/own.rs", format!("fn main() {{ print!({printed:?}); std::process::exit(101) }}\n"));
+    assert_eq!(record_in(&project.report(&["test", "--test", "own"]), "b")["message"], "of b");
+}

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::log::{Entry, Log, text_after_mark};
 use super::marks::{Mark, Outcome};
-use super::reading::{Reading, listed_in};
+use super::reading::{Reading, Turn, listed_in};
 use crate::checkers::cargo::panic::{self, Panic};
 use crate::checkers::tests::cause::{MIMIC_PANICKED, Printed};
 
@@ -71,8 +71,7 @@ impl Outputs {
 
     fn add_uncaptured(&mut self, reading: &Reading) {
         let turns = &reading.turns;
-        // libtest goes by name, and with one thread nothing comes between an outcome and the next name.
-        let ran_in_turn = turns.is_sorted_by_key(|turn| turn.test) && turns.iter().all(|turn| is_blank(&turn.after));
+        let ran_in_turn = has_run_in_turn(reading);
         let last_failure = turns
             .iter()
             .rposition(|turn| turn.outcome != Some(Outcome::Passed) && turn.outcome != Some(Outcome::Ignored));
@@ -118,6 +117,18 @@ impl Outputs {
         }
         self.unowned += &text[end..];
     }
+}
+
+/// libtest goes by name, and with one thread nothing comes between an outcome and the next name.
+/// With several, one test's panic can land between another's name and outcome.
+fn has_run_in_turn(reading: &Reading) -> bool {
+    let turns = &reading.turns;
+    let tests: HashSet<&str> = turns.iter().map(|turn| turn.test).collect();
+    let has_anothers_panic = |turn: &Turn| {
+        panic::all(&turn.within).iter().any(|panic| panic.thread != turn.test && tests.contains(panic.thread))
+    };
+    turns.is_sorted_by_key(|turn| turn.test)
+        && turns.iter().all(|turn| is_blank(&turn.after) && !has_anothers_panic(turn))
 }
 
 /// Without a backtrace or the advice to get one, another test's lines may follow a panic's message unmarked.
