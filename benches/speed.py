@@ -1,6 +1,7 @@
 """Time and memory of a check, against plain cargo with the same flags and against the peers."""
 
 import json
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -62,6 +63,8 @@ def ignored_row(subject: Subject) -> Row:
         for name in (f"data/{number // 100}/{number}.json", f"logs/{number // 1000}/{number}.log"):
             (subject.root / name).parent.mkdir(parents=True, exist_ok=True)
             (subject.root / name).touch()
+    # Else the disk is still busy with them during the rounds.
+    os.sync()
     plain, ours = in_turns(
         ROUNDS, *(after(lambda: None, partial(shell, c, subject.root)) for c in (CARGO_CHECK, [DIAG]))
     )
