@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use anyhow::Result;
 use tokio::sync::OnceCell;
 
+use super::change::ChangedFile;
 use super::coverage::is_open;
 use super::platforms::Platforms;
 use super::sources::Sources;
@@ -16,7 +18,7 @@ use crate::checkers::{Configuration, Plan, StepOutput};
 use crate::log::OrLog;
 use crate::options::Cfgs;
 use crate::tasks::lock;
-use crate::workspace::{WorkspaceState, uncommitted_files};
+use crate::workspace::{Memo, WorkspaceState, hash_of, uncommitted_files};
 
 pub struct Explorer {
     pub(super) state: WorkspaceState,
@@ -50,7 +52,7 @@ impl Explorer {
 
     /// The Rust files and manifests that differ from HEAD.
     pub async fn uncommitted(&self) -> &BTreeSet<PathBuf> {
-        self.uncommitted.get_or_init(|| uncommitted_files(&self.state.workspace)).await
+        self.uncommitted.get_or_init(|| uncommitted_files(&self.state)).await
     }
 
     /// Worth starting beside the first step.
@@ -64,16 +66,35 @@ impl Explorer {
     }
 
     async fn take_survey(&self) -> Survey {
-        let since = change::since(self.base.as_deref(), self.uncommitted().await, &self.state).await;
-        let change = match since.or_log("find the change").filter(|_| self.state.workspace.repository.is_some()) {
-            Some(change) => change,
-            None if self.is_asked => change::everything(&self.state),
-            None => Vec::new(),
+        let from_git = match self.state.workspace.repository {
+            Some(_) => self.survey_from_git().await.or_log("survey the change"),
+            None => None,
         };
-        // On a thread of its own, so that cargo's output is read meanwhile.
+        match from_git {
+            Some(survey) => survey,
+            None if self.is_asked => {
+                self.survey_of(change::everything(&self.state)).await.or_log("survey all files").unwrap_or_default()
+            }
+            None => Survey::default(),
+        }
+    }
+
+    async fn survey_from_git(&self) -> Result<Survey> {
+        let uncommitted = self.uncommitted().await;
+        let survey =
+            async { self.survey_of(change::since(self.base.as_deref(), uncommitted, &self.state).await?).await };
+        // A branch that is named as the base may move unseen.
+        if self.base.is_some() || uncommitted.is_empty() {
+            return survey.await;
+        }
+        let memo = Memo::with_git(&self.state, hash_of(&self.state.workspace.root));
+        memo.recall_or_try("survey", uncommitted, survey).await
+    }
+
+    /// On a thread of its own, so that cargo's output is read meanwhile.
+    async fn survey_of(&self, change: Vec<ChangedFile>) -> Result<Survey> {
         let sources = self.sources.clone();
-        let surveying = tokio::task::spawn_blocking(move || Survey::of(&change, &mut lock(&sources)));
-        surveying.await.or_log("survey the change").unwrap_or_default()
+        Ok(tokio::task::spawn_blocking(move || Survey::of(&change, &mut lock(&sources))).await?)
     }
 
     pub(super) async fn open_sites(&self, configurations: &[&Configuration]) -> Vec<Open<'_>> {

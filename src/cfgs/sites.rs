@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use super::sources::Way;
 use crate::diagnostic::Text;
 use crate::syntax::cfg::Predicate;
 
 /// Lines of one file that have one condition.
+#[derive(Serialize, Deserialize)]
 pub struct Site {
     /// The folder of its package.
     pub package: PathBuf,

@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::diagnostic::SourceFile;
 use crate::syntax::cfg::{self, Guard, Predicate};
 use crate::workspace::{Package, WorkspaceState, dir_of, is_rust, paths};
@@ -20,7 +22,7 @@ pub struct Gate {
 }
 
 /// One way in which a file is compiled.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Way {
     /// Its index among the package's targets.
     pub target: usize,

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use super::change::ChangedFile;
 use super::edits::edited_spots;
 use super::manifests::changed_entries;
@@ -17,7 +19,7 @@ use crate::workspace::{MANIFEST, Package, TargetKind, Workspace, dir_of};
 /// Past so many changed names, looking for each in a file costs more than reading its tokens.
 const MAX_SEARCHED_NAMES: usize = 50;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Survey {
     pub sites: Vec<Site>,
     /// The folders of the members in which code or the manifest has changed.

@@ -125,7 +125,7 @@ async fn changed_files(memory: &Memory, state: &WorkspaceState) -> Option<BTreeS
         return Some(changed);
     }
     state.workspace.repository.as_ref()?;
-    Some(uncommitted_files(&state.workspace).await)
+    Some(uncommitted_files(state).await)
 }
 
 /// Without the host's id, or without a place to keep it, each event starts from nothing.

@@ -13,9 +13,13 @@ use similar::{DiffTag, TextDiff};
 
 use super::files::read_text;
 use super::git;
-use super::metadata::{Workspace, dir_of};
+use super::memo::Memo;
+use super::metadata::Workspace;
 use super::paths;
+use super::stamp::hash_of;
+use super::state::WorkspaceState;
 use crate::diagnostic::ChangedLines;
+use crate::log::OrLog;
 use crate::tasks::blocking;
 
 /// Past this a diff turns coarse, and more lines count as changed.
@@ -23,13 +27,13 @@ const DIFF_TIME: Duration = Duration::from_secs(2);
 const WHOLE_FILE: RangeInclusive<u32> = 0..=u32::MAX;
 
 /// The Rust files and manifests that differ from HEAD, also in the members that are submodules.
-pub async fn uncommitted_files(workspace: &Workspace) -> BTreeSet<PathBuf> {
-    let Some(top) = &workspace.repository else { return BTreeSet::new() };
-    let mut files = git::changed_sources(top, &workspace.root).await;
-    let others: BTreeSet<PathBuf> =
-        workspace.packages.iter().filter_map(|member| git::top_of(dir_of(member))).collect();
-    for other in others.iter().filter(|other| *other != top) {
-        files.extend(git::changed_sources(other, other).await);
+pub async fn uncommitted_files(state: &WorkspaceState) -> BTreeSet<PathBuf> {
+    let (workspace, mut files) = (&state.workspace, BTreeSet::new());
+    for top in workspace.repositories() {
+        let dir = if workspace.repository.as_ref() == Some(&top) { &workspace.root } else { &top };
+        let memo = Memo::with_git(state, hash_of(dir));
+        let changed = memo.recall_or_try("uncommitted", (), git::changed_sources(&top, dir)).await;
+        files.extend(changed.or_log("list the changed files").unwrap_or_default());
     }
     files
 }

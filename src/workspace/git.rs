@@ -20,14 +20,24 @@ pub fn path_in_repository(root: &Path) -> String {
     top_of(root).map(|top| paths::relative(root, &top)).unwrap_or_default()
 }
 
-/// Files that change with every commit, checkout and reset.
-pub fn state_files(top: &Path) -> [PathBuf; 3] {
+fn git_dir(top: &Path) -> PathBuf {
     let link = read_text(&top.join(".git"));
     let linked = link.as_deref().and_then(|link| link.trim_end().strip_prefix("gitdir: "));
-    let git_dir = top.join(linked.unwrap_or(".git"));
+    top.join(linked.unwrap_or(".git"))
+}
+
+/// Files that change with every commit, checkout and reset.
+pub fn state_files(top: &Path) -> [PathBuf; 3] {
+    let git_dir = git_dir(top);
     // Even `git status` writes the index, so it counts only where there is no log.
     let history = if git_dir.join("logs/HEAD").exists() { "logs/HEAD" } else { "index" };
     ["HEAD", history, "info/exclude"].map(|name| git_dir.join(name))
+}
+
+/// Like [`state_files`], with those that decide which files are tracked.
+pub fn record_files(top: &Path) -> [PathBuf; 5] {
+    let git_dir = git_dir(top);
+    ["HEAD", "logs/HEAD", "info/exclude", "index", "config"].map(|name| git_dir.join(name))
 }
 
 fn command(dir: &Path, args: &[&str]) -> Command {
@@ -50,7 +60,7 @@ async fn git(dir: &Path, args: &[&str]) -> Result<String> {
 }
 
 /// The Rust files and manifests under `dir` that differ from HEAD, new and deleted ones included.
-pub async fn changed_sources(top: &Path, dir: &Path) -> BTreeSet<PathBuf> {
+pub async fn changed_sources(top: &Path, dir: &Path) -> Result<BTreeSet<PathBuf>> {
     let args = [
         "status",
         "--porcelain",
@@ -62,8 +72,8 @@ pub async fn changed_sources(top: &Path, dir: &Path) -> BTreeSet<PathBuf> {
         "*.rs",
         "*Cargo.toml",
     ];
-    let status = git(dir, &args).await.or_log("list the changed files").unwrap_or_default();
-    status.split('\0').filter_map(|entry| entry.get(3..)).map(|file| top.join(file)).collect()
+    let status = git(dir, &args).await?;
+    Ok(status.split('\0').filter_map(|entry| entry.get(3..)).map(|file| top.join(file)).collect())
 }
 
 /// Each file's text at a revision. `None` for one that is new, huge or binary.

@@ -1,12 +1,15 @@
 //! Keeps what was worked out about one state of the files, for every process that meets the same state.
 
+use std::convert::Infallible;
 use std::hash::Hash;
 
+use futures::FutureExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::cache::Cache;
-use super::stamp::hash_of;
+use super::git;
+use super::stamp::{Stamp, hash_of};
 use super::state::WorkspaceState;
 use crate::tasks::blocking;
 
@@ -30,6 +33,13 @@ impl Memo {
         Memo(state.snapshot.digest().map(|digest| Place { cache, subject, digest }))
     }
 
+    /// For an answer that also depends on what git has recorded, in submodules too.
+    pub fn with_git(state: &WorkspaceState, subject: u64) -> Memo {
+        let files = state.workspace.repositories().into_iter().flat_map(|top| git::record_files(&top));
+        let stamps: Vec<_> = files.map(|file| Stamp::of(&file)).collect();
+        Memo(Memo::new(state, subject).0.map(|place| Place { digest: hash_of((place.digest, stamps)), ..place }))
+    }
+
     /// `question` is all that the answer depends on, besides the subject and the files.
     pub async fn recall_or<T: Serialize + DeserializeOwned>(
         &self,
@@ -37,13 +47,24 @@ impl Memo {
         question: impl Hash,
         work: impl Future<Output = T>,
     ) -> T {
+        let Ok(answer) = self.recall_or_try(topic, question, work.map(Ok::<T, Infallible>)).await;
+        answer
+    }
+
+    /// An error is not kept.
+    pub async fn recall_or_try<T: Serialize + DeserializeOwned, E>(
+        &self,
+        topic: &str,
+        question: impl Hash,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
         let Some(Place { cache, subject, digest }) = &self.0 else { return work.await };
         let (name, key) = (format!("{topic}-{subject:016x}"), hash_of((digest, question)));
         if let Some(answer) = blocking(|| cache.load(&name, key)) {
-            return answer;
+            return Ok(answer);
         }
-        let answer = work.await;
+        let answer = work.await?;
         blocking(|| cache.store(&name, key, &answer));
-        answer
+        Ok(answer)
     }
 }

@@ -1,6 +1,6 @@
 //! The workspace as `cargo metadata` describes it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -120,6 +120,12 @@ impl Workspace {
             Some(table) => ProjectSettings::parse(table).context("in the `metadata.diag` table of Cargo.toml"),
             None => Ok(ProjectSettings::default()),
         }
+    }
+
+    /// The top of its work tree, and those of the members that are submodules. Empty outside git.
+    pub fn repositories(&self) -> BTreeSet<PathBuf> {
+        let Some(top) = &self.repository else { return BTreeSet::new() };
+        self.packages.iter().filter_map(|member| git::top_of(dir_of(member))).chain([top.clone()]).collect()
     }
 
     /// The innermost member whose folder holds `path`.

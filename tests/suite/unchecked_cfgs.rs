@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::report::behind_cfgs;
+use crate::support::report::{behind_cfgs, verified};
 use crate::support::*;
 
 const GATED: &str = r#"pub fn plain(_: u8) -> u8 { 1 }
@@ -117,4 +117,25 @@ fn the_hook_tells_of_each_condition_once() {
     };
     assert_has(edit("{ 2 }", "{ 20 }"), "at src/lib.rs:3");
     assert_eq!(edit("{ 20 }", "{ 21 }"), "");
+}
+
+#[test]
+fn the_change_is_surveyed_once_until_a_file_or_git_changes() {
+    let source = |body: u8| format!("#[cfg(feature = \"x\")]\npub fn f() -> u8 {{ {body} }}\n");
+    let mut project = Project::lib("").with("Cargo.toml", manifest("demo", "[workspace]\nmembers = [\"m\"]\n"));
+    let url = project.publish("m", "[features]\nx = []\n", &[("src/lib.rs", &source(1))]);
+    project.sh(&format!("git init -q . && git -c protocol.file.allow=always submodule add -q {url} m"));
+    let project = project.committed().with_env("CARGO_DIAG_LOG", "info");
+    project.run(&[]);
+    let count_and_asks_git = || {
+        let answer = project.run(&[]);
+        (behind_cfgs(&verified(&answer.out)).len(), answer.err.contains("`git "))
+    };
+    project.write("m/src/lib.rs", source(2));
+    assert_eq!(count_and_asks_git(), (1, true));
+    assert_eq!(count_and_asks_git(), (1, false));
+    project.sh(&format!("cd m && git add -A && {COMMIT}"));
+    assert_eq!(count_and_asks_git(), (0, true));
+    project.sh("cd m && git reset -q --soft HEAD~");
+    assert_eq!(count_and_asks_git(), (1, true));
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::syntax::extent::Tokens;
 
 const MAX_DEPTH: usize = 32;
@@ -11,7 +13,7 @@ const MAX_FEATURE_SETS: usize = 64;
 /// Stands for a macro's variable.
 const VARIABLE: &str = "$";
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Predicate {
     Feature(String),
     /// As `rustc --print cfg` spells it, such as `unix` or `target_os="linux"`.
