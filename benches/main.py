@@ -9,16 +9,16 @@ import everyday
 import failing_tests
 import picture
 import readiness
+import real_workspace
 import scale
 import size
 import speed
 import static
-import workspace
 
 PARTS: dict[str, Callable[[], None]] = {
     "speed": speed.run,
     "edit": speed.run_edit,
-    "workspace": workspace.run,
+    "workspace": real_workspace.run,
     "editor": editor.run,
     "live": editor.run_live,
     "everyday": everyday.run,

@@ -71,7 +71,8 @@ def compilations(subject: Subject) -> int:
 
 def run() -> None:
     subject = subjects.gitoxide()
-    cargo, ours = (partial(shell, command, subject.root) for command in (CARGO_CHECK, [DIAG]))
+    cargo: Callable[[], object] = partial(shell, CARGO_CHECK, subject.root)
+    ours = partial(shell, [DIAG], subject.root)
     rows: list[list[object]] = []
 
     def compare(rounds: int, prepare: Callable[[], object], works: dict[str, Callable[[], object]]) -> None:
