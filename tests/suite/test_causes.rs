@@ -156,13 +156,20 @@ fn a_configuration_that_turns_the_capture_off_loses_no_message() {
 }
 
 #[test]
-fn a_panic_between_another_tests_name_and_outcome_stays_with_its_own_test() {
-    // libtest prints this only when two threads meet by chance.
-    let printed = "\nrunning 2 tests\ntest a ... \nthread 'b' (7) panicked at tests/own.rs:1:1:\nof b\nok\n\
-        test b ... FAILED\n\nfailures:\n\nfailures:\n    b\n\n\
-        test result: FAILED. 1 passed; 1 failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.00s\n";
-    let project = Project::lib("")
-        .with("Cargo.toml", manifest("demo", "[[test]]\nname = \"own\"\nharness = false\n"))
-        .with("tests/own.rs", format!("fn main() {{ print!({printed:?}); std::process::exit(101) }}\n"));
-    assert_eq!(record_in(&project.report(&["test", "--test", "own"]), "b")["message"], "of b");
+fn a_panic_stays_with_its_test_although_another_thread_tears_a_line() {
+    let [a, b] = ["a", "b"].map(|test| format!("\nthread '{test}' (7) panicked at tests/own.rs:1:1:\nof {test}\n"));
+    let end = "test b ... FAILED\n\nfailures:\n\nfailures:\n    a\n    b\n\n\
+        test result: FAILED. 0 passed; 2 failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.00s\n";
+    let project = Project::lib("").with("Cargo.toml", manifest("demo", "[[test]]\nname = \"own\"\nharness = false\n"));
+    // libtest prints these only when two threads meet by chance.
+    for torn in [
+        format!("{a}test a ... {b}FAILED\n"),
+        format!("{a}test a ... {b}FAILED\nstack backtrace:\n   0: demo::b\n"),
+        format!("{a}{b}stack backtrace:\n   0: demo::test a ... bFAILED\n\n"),
+    ] {
+        let printed = format!("\nrunning 2 tests\n{torn}{end}");
+        project.write("tests/own.rs", format!("fn main() {{ print!({printed:?}); std::process::exit(101) }}\n"));
+        let report = project.report(&["test", "--test", "own"]);
+        assert_eq!(["a", "b"].map(|test| record_in(&report, test)["message"].clone()), ["of a", "of b"], "{torn}");
+    }
 }

@@ -21,7 +21,11 @@ impl Outputs {
     pub fn of(reading: &Reading) -> Outputs {
         let mut outputs = Outputs::default();
         outputs.add_captured(reading);
-        outputs.add_uncaptured(reading);
+        if is_torn(reading) {
+            outputs.add_torn(reading);
+        } else {
+            outputs.add_uncaptured(reading);
+        }
         outputs.claim_panics(reading);
         outputs
     }
@@ -71,7 +75,8 @@ impl Outputs {
 
     fn add_uncaptured(&mut self, reading: &Reading) {
         let turns = &reading.turns;
-        let ran_in_turn = has_run_in_turn(reading);
+        // libtest goes by name, and with one thread nothing comes between an outcome and the next name.
+        let ran_in_turn = turns.is_sorted_by_key(|turn| turn.test) && turns.iter().all(|turn| is_blank(&turn.after));
         let last_failure = turns
             .iter()
             .rposition(|turn| turn.outcome != Some(Outcome::Passed) && turn.outcome != Some(Outcome::Ignored));
@@ -93,10 +98,21 @@ impl Outputs {
         rest.push_str(before);
     }
 
+    /// Where a text stands no longer tells whose it is.
+    fn add_torn(&mut self, reading: &Reading) {
+        self.unowned += &reading.opening;
+        for turn in &reading.turns {
+            let is_outcome = |line: &&str| turn.outcome.is_none() && Outcome::of(line.trim()).is_some();
+            self.unowned.extend(turn.within.split_inclusive('\n').filter(|line| !is_outcome(line)));
+            self.unowned += &turn.after;
+        }
+    }
+
     /// A panic names its thread. libtest-mimic's threads have no names, but it repeats the message.
     fn claim_panics(&mut self, reading: &Reading) {
         let failed = reading.turns.iter().filter(|turn| turn.outcome == Some(Outcome::Failed));
-        let failed: HashSet<&str> = failed.map(|turn| turn.test).collect();
+        let mut failed: HashSet<&str> = failed.map(|turn| turn.test).collect();
+        failed.extend(reading.summary.iter().flat_map(|summary| &summary.failed).map(String::as_str));
         let mut by_message: HashMap<String, Option<String>> = HashMap::new();
         for (test, printed) in &self.by_test {
             if let Some(message) = printed.captured.strip_prefix(MIMIC_PANICKED) {
@@ -119,16 +135,16 @@ impl Outputs {
     }
 }
 
-/// libtest goes by name, and with one thread nothing comes between an outcome and the next name.
-/// With several, one test's panic can land between another's name and outcome.
-fn has_run_in_turn(reading: &Reading) -> bool {
-    let turns = &reading.turns;
-    let tests: HashSet<&str> = turns.iter().map(|turn| turn.test).collect();
+/// libtest writes a test's name and its outcome apart, so another thread's output can land before or between them.
+fn is_torn(reading: &Reading) -> bool {
+    let Some(summary) = &reading.summary else { return false };
+    let seen = reading.turns.iter().filter(|turn| turn.outcome == Some(Outcome::Failed));
+    let seen: HashSet<&str> = seen.map(|turn| turn.test).collect();
+    let failed: HashSet<&str> = summary.failed.iter().map(String::as_str).collect();
     let has_anothers_panic = |turn: &Turn| {
-        panic::all(&turn.within).iter().any(|panic| panic.thread != turn.test && tests.contains(panic.thread))
+        panic::all(&turn.within).iter().any(|panic| panic.thread != turn.test && failed.contains(panic.thread))
     };
-    turns.is_sorted_by_key(|turn| turn.test)
-        && turns.iter().all(|turn| is_blank(&turn.after) && !has_anothers_panic(turn))
+    !failed.is_subset(&seen) || reading.turns.iter().any(has_anothers_panic)
 }
 
 /// Without a backtrace or the advice to get one, another test's lines may follow a panic's message unmarked.
