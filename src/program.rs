@@ -14,8 +14,21 @@ use crate::{hook, log, lsp, mcp, process, syntax};
 const SHUTDOWN: Duration = Duration::from_millis(300);
 /// How long interrupted tests get to say which of them hang.
 const LAST_REPORT: Duration = Duration::from_secs(10);
+/// What the main thread has on Linux and macOS. A check's future is large, above all in a debug build.
+const STACK_BYTES: usize = 8 << 20;
 
 pub fn main() -> ExitCode {
+    if !cfg!(windows) {
+        return start();
+    }
+    // Here the main thread has 1 MB.
+    match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(start) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(error) => cli::exit_of_server(Err(error.into())).into(),
+    }
+}
+
+fn start() -> ExitCode {
     let mut words: Vec<OsString> = std::env::args_os().skip(1).collect();
     // Cargo passes a subcommand its own name first.
     if words.first().is_some_and(|word| word == "diag") {
@@ -31,7 +44,8 @@ pub fn main() -> ExitCode {
         Ok(command) => command,
         Err(exit) => return exit.into(),
     };
-    let runtime = match tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build() {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = match builder.worker_threads(2).thread_stack_size(STACK_BYTES).enable_all().build() {
         Ok(runtime) => runtime,
         Err(error) => return cli::exit_of_server(Err(error.into())).into(),
     };

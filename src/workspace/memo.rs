@@ -47,7 +47,8 @@ impl Memo {
         question: impl Hash,
         work: impl Future<Output = T>,
     ) -> T {
-        let Ok(answer) = self.recall_or_try(topic, question, work.map(Ok::<T, Infallible>)).await;
+        // Boxed, or each layer here would hold a copy of a large future.
+        let Ok(answer) = self.recall_or_try(topic, question, Box::pin(work).map(Ok::<T, Infallible>)).await;
         answer
     }
 

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -41,6 +41,8 @@ after(() => {
 });
 
 async function exercise(client, transport, call) {
+  // A kept failure would answer without any progress.
+  appendFileSync(join(cwd, "src/lib.rs"), "// edited\n");
   await client.connect(transport);
   try {
     const { tools } = await client.listTools();
