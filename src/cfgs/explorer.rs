@@ -18,7 +18,7 @@ use crate::checkers::{Configuration, Plan, StepOutput};
 use crate::log::OrLog;
 use crate::options::Cfgs;
 use crate::tasks::lock;
-use crate::workspace::{Memo, WorkspaceState, hash_of, uncommitted_files};
+use crate::workspace::{Memo, WorkspaceState, uncommitted_files};
 
 pub struct Explorer {
     pub(super) state: WorkspaceState,
@@ -87,8 +87,7 @@ impl Explorer {
         if self.base.is_some() || uncommitted.is_empty() {
             return survey.await;
         }
-        let memo = Memo::with_git(&self.state, hash_of(&self.state.workspace.root));
-        memo.recall_or_try("survey", uncommitted, survey).await
+        Memo::with_git(&self.state).recall_or_try("survey", uncommitted, survey).await
     }
 
     /// On a thread of its own, so that cargo's output is read meanwhile.

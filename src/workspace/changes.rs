@@ -29,10 +29,11 @@ const WHOLE_FILE: RangeInclusive<u32> = 0..=u32::MAX;
 /// The Rust files and manifests that differ from HEAD, also in the members that are submodules.
 pub async fn uncommitted_files(state: &WorkspaceState) -> BTreeSet<PathBuf> {
     let (workspace, mut files) = (&state.workspace, BTreeSet::new());
+    let memo = Memo::with_git(state);
     for top in workspace.repositories() {
         let dir = if workspace.repository.as_ref() == Some(&top) { &workspace.root } else { &top };
-        let memo = Memo::with_git(state, hash_of(dir));
-        let changed = memo.recall_or_try("uncommitted", (), git::changed_sources(&top, dir)).await;
+        let topic = format!("uncommitted-{:016x}", hash_of(dir));
+        let changed = memo.recall_or_try(&topic, (), git::changed_sources(&top, dir)).await;
         files.extend(changed.or_log("list the changed files").unwrap_or_default());
     }
     files

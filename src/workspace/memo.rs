@@ -34,10 +34,11 @@ impl Memo {
     }
 
     /// For an answer that also depends on what git has recorded, in submodules too.
-    pub fn with_git(state: &WorkspaceState, subject: u64) -> Memo {
+    pub fn with_git(state: &WorkspaceState) -> Memo {
         let files = state.workspace.repositories().into_iter().flat_map(|top| git::record_files(&top));
         let stamps: Vec<_> = files.map(|file| Stamp::of(&file)).collect();
-        Memo(Memo::new(state, subject).0.map(|place| Place { digest: hash_of((place.digest, stamps)), ..place }))
+        let Memo(place) = Memo::new(state, hash_of(&state.workspace.root));
+        Memo(place.map(|place| Place { digest: hash_of((place.digest, stamps)), ..place }))
     }
 
     /// `question` is all that the answer depends on, besides the subject and the files.

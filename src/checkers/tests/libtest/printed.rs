@@ -42,8 +42,7 @@ impl Outputs {
         let details = &reading.entries[reading.details.clone()];
         let mut failed: HashSet<String> = reading.summary.iter().flat_map(|summary| summary.failed.clone()).collect();
         if reading.summary.is_none() {
-            let turns = reading.turns.iter().filter(|turn| turn.outcome == Some(Outcome::Failed));
-            failed.extend(turns.map(|turn| turn.test.to_owned()));
+            failed.extend(reading.seen_failing().map(str::to_owned));
         }
         // `--show-output` puts the passing tests' output and their list before the failures.
         let passed_count = reading.summary.as_ref().map_or(0, |summary| summary.counts.passed);
@@ -110,8 +109,7 @@ impl Outputs {
 
     /// A panic names its thread. libtest-mimic's threads have no names, but it repeats the message.
     fn claim_panics(&mut self, reading: &Reading) {
-        let failed = reading.turns.iter().filter(|turn| turn.outcome == Some(Outcome::Failed));
-        let mut failed: HashSet<&str> = failed.map(|turn| turn.test).collect();
+        let mut failed: HashSet<&str> = reading.seen_failing().collect();
         failed.extend(reading.summary.iter().flat_map(|summary| &summary.failed).map(String::as_str));
         let mut by_message: HashMap<String, Option<String>> = HashMap::new();
         for (test, printed) in &self.by_test {
@@ -138,8 +136,7 @@ impl Outputs {
 /// libtest writes a test's name and its outcome apart, so another thread's output can land before or between them.
 fn is_torn(reading: &Reading) -> bool {
     let Some(summary) = &reading.summary else { return false };
-    let seen = reading.turns.iter().filter(|turn| turn.outcome == Some(Outcome::Failed));
-    let seen: HashSet<&str> = seen.map(|turn| turn.test).collect();
+    let seen: HashSet<&str> = reading.seen_failing().collect();
     let failed: HashSet<&str> = summary.failed.iter().map(String::as_str).collect();
     let has_anothers_panic = |turn: &Turn| {
         panic::all(&turn.within).iter().any(|panic| panic.thread != turn.test && failed.contains(panic.thread))

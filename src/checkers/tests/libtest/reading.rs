@@ -79,6 +79,11 @@ impl<'a> Reading<'a> {
         self.turns.last().filter(|turn| turn.outcome.is_none()).map(|turn| turn.test)
     }
 
+    /// The tests whose own line says that they failed.
+    pub fn seen_failing(&self) -> impl Iterator<Item = &'a str> {
+        self.turns.iter().filter(|turn| turn.outcome == Some(Outcome::Failed)).map(|turn| turn.test)
+    }
+
     /// Each test that ended, once. `listed` has the binary's tests, if they are known.
     pub fn ended(&self, listed: &[String]) -> Vec<(&'a str, Outcome)> {
         let (listed, mut seen): (HashSet<&str>, HashSet<&str>) =
