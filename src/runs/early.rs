@@ -8,7 +8,7 @@ use super::conclude::Completed;
 use super::outcome::Outcome;
 use super::scheduler::Scheduler;
 use crate::cfgs::Explorer;
-use crate::checkers::{Live, Onlooker, Plan, TargetBuild};
+use crate::checkers::{Live, Onlooker, Plan, StepOutput, TargetBuild};
 use crate::diagnostic::{Status, StepEnd};
 use crate::options::Job;
 use crate::syntax::Impact;
@@ -44,28 +44,22 @@ pub async fn early_answer(
 ) -> Option<Outcome> {
     let (plan, live) = (Plan::new(job, &state.workspace).ok()?, Live::default());
     let mut onlooker = plan.steps[0].onlooker(state, &live)?;
-    let (began, mut reached, mut moment) = (Instant::now(), None, Duration::ZERO);
-    while reached.is_none_or(|reached: Instant| reached.elapsed() < moment) {
-        tokio::time::sleep(POLL).await;
-        match blocking(|| onlooker.catch_up()) {
-            Some(false) => {}
-            Some(true) if edit.is_answered(&onlooker, &state.workspace) => {
-                let took = *reached.get_or_insert_with(Instant::now) - began;
-                moment = edit.moment_to_end(&onlooker, &state.workspace, took);
-            }
-            Some(true) | None => reached = None,
+    let output = loop {
+        edit.wait_for_answer(&mut onlooker, &state.workspace).await;
+        if let Some(output) = blocking(|| onlooker.output()) {
+            break output;
         }
-    }
+    };
 
-    let outcome = conclude(onlooker, &plan, state).await?;
+    let outcome = conclude(&onlooker, output, &plan, state).await;
     let is_current = scheduler.states.again(job, state).snapshot.changes_since(&state.snapshot, true).is_empty();
     is_current.then_some(outcome)
 }
 
-async fn conclude(onlooker: Onlooker<'_>, plan: &Plan, state: &WorkspaceState) -> Option<Outcome> {
+async fn conclude(onlooker: &Onlooker<'_>, output: StepOutput, plan: &Plan, state: &WorkspaceState) -> Outcome {
     let unfinished = onlooker.unfinished();
-    let (half_seen, left) = (half_seen(&onlooker, &unfinished, state), targets_among(&unfinished));
-    let outputs = vec![blocking(|| onlooker.into_output())?];
+    let (half_seen, left) = (half_seen(onlooker, &unfinished, state), targets_among(&unfinished));
+    let outputs = vec![output];
     let explorer = Explorer::new(state, plan);
     let behind_cfgs = explorer.unchecked(&outputs).await;
     let uncommitted = explorer.uncommitted().await.iter().filter(|file| is_rust(file)).cloned().collect();
@@ -84,10 +78,25 @@ async fn conclude(onlooker: Onlooker<'_>, plan: &Plan, state: &WorkspaceState) -
         0 => "the check has not run to its end".to_owned(),
         left => format!("{} not checked yet, which `cargo diag` would do", counted(left, "target")),
     });
-    Some(outcome)
+    outcome
 }
 
 impl EditScope {
+    async fn wait_for_answer(&self, onlooker: &mut Onlooker<'_>, workspace: &Workspace) {
+        let (began, mut reached, mut moment) = (Instant::now(), None, Duration::ZERO);
+        while reached.is_none_or(|reached: Instant| reached.elapsed() < moment) {
+            tokio::time::sleep(POLL).await;
+            match blocking(|| onlooker.catch_up()) {
+                Some(false) => {}
+                Some(true) if self.is_answered(onlooker, workspace) => {
+                    let took = *reached.get_or_insert_with(Instant::now) - began;
+                    moment = self.moment_to_end(onlooker, workspace, took);
+                }
+                Some(true) | None => reached = None,
+            }
+        }
+    }
+
     fn is_answered(&self, onlooker: &Onlooker, workspace: &Workspace) -> bool {
         let (unfinished, blocked) = (onlooker.unfinished(), blocked_members(onlooker, workspace));
         let is_edited = |failed: &TargetBuild| {

@@ -147,3 +147,61 @@ fn an_early_answer_in_json_keeps_to_the_schema_and_names_no_exit_code() {
         assert_eq!((&report["status"], &report["cargo_exit"]), (&json!(status), &Value::Null));
     }
 }
+
+#[test]
+fn the_hook_follows_the_run_that_replaces_a_stale_one() {
+    let project = trio().committed();
+    let talk = started(&project);
+    project.hold("b");
+    project.write("slow/src/lib.rs", "");
+    project.move_in(BASE, UNUSED_MUT);
+    std::thread::scope(|scope| {
+        let told = scope.spawn(|| talk.edited(BASE));
+        project.wait_until_held("slow");
+        project.release("slow");
+        assert_has(told.join().unwrap(), "running: 1 warning");
+    });
+}
+
+/// `a` has been compiled into a folder outside the project, by a run that did not reach its audit.
+fn stopped_in_a_shared_directory(project: Project) -> Project {
+    let out = project.outside("out");
+    let project = project.with_env("CARGO_TARGET_DIR", out);
+    project.hold("a");
+    project.hold("slow");
+    let mut mcp = Mcp::start(&project, &[]);
+    let call = mcp.begin("check", json!({}));
+    mcp.until(|mcp| mcp.progress.iter().any(|message| message.contains("checking a")));
+    project.release("a");
+    project.wait_until_held("slow");
+    let fingerprints = "find ../out -name lib-a -size +0";
+    eventually("cargo has finished `a`", || !project.sh(fingerprints).out.is_empty());
+    mcp.cancel(call);
+    project.wait_until_only(&["cargo-diag"]);
+    project.release("slow");
+    drop(mcp);
+    project
+}
+
+#[test]
+fn what_a_stopped_run_has_finished_is_not_compiled_again() {
+    let project = stopped_in_a_shared_directory(trio());
+    assert_eq!(project.report(&[])["status"], "ok");
+    assert_eq!(project.compilations_of("a"), 1);
+}
+
+#[test]
+fn a_stopped_run_does_not_vouch_for_a_file_that_is_moved_in() {
+    let project = stopped_in_a_shared_directory(trio());
+    project.move_in(BASE, BROKEN);
+    assert_eq!(project.report(&[])["status"], "failed");
+}
+
+#[test]
+fn a_stopped_run_does_not_vouch_for_another_checkout_in_its_place() {
+    let other = trio().with(BASE, BROKEN);
+    let project = stopped_in_a_shared_directory(trio());
+    std::fs::rename(&project.root, project.outside("former")).unwrap();
+    std::fs::rename(&other.root, &project.root).unwrap();
+    assert_eq!(project.report(&[])["status"], "failed");
+}

@@ -31,6 +31,8 @@ pub struct Onlooker<'a> {
     readers: HashMap<PathBuf, HashSet<PathBuf>>,
     /// How many of the artifacts those are of.
     examined: usize,
+    /// Whether the run will start over, so that only the next one is worth following.
+    is_void: bool,
 }
 
 /// One compilation of a member's target.
@@ -72,6 +74,7 @@ impl<'a> Onlooker<'a> {
             failed: Vec::new(),
             readers: HashMap::new(),
             examined: 0,
+            is_void: false,
         }
     }
 
@@ -81,7 +84,10 @@ impl<'a> Onlooker<'a> {
         if std::mem::replace(&mut self.opened, lines.opened) != lines.opened {
             self.live.clear();
             self.transcript = Transcript::new(0, self.state, self.invocation.dir, self.live);
-            (self.failed, self.readers, self.examined) = Default::default();
+            (self.failed, self.readers, self.examined, self.is_void) = Default::default();
+        }
+        if self.is_void {
+            return None;
         }
         for (line, is_stderr) in lines.iter() {
             self.transcript.read(line, is_stderr);
@@ -152,17 +158,17 @@ impl<'a> Onlooker<'a> {
 
     /// What has been found so far. `None` if the run will not count as it is: cargo has passed a stale unit as
     /// fresh, or fails for a flag of our choosing.
-    pub fn into_output(self) -> Option<StepOutput> {
+    pub fn output(&mut self) -> Option<StepOutput> {
         let (artifacts, workspace) = (self.transcript.artifacts(), &self.state.workspace);
         let units: Vec<Unit> = units_of(artifacts, self.invocation, workspace);
         let diagnostics = self.live.found().clone().into_sorted();
-        if retreat::substitute(self.step, &diagnostics, workspace).is_some()
-            || !freshness::vouch(self.opened, &units, self.state, self.transcript.had_to_wait)
-        {
+        self.is_void = retreat::substitute(self.step, &diagnostics, workspace).is_some()
+            || !freshness::vouch(self.opened, &units, self.state, self.transcript.had_to_wait);
+        if self.is_void {
             return None;
         }
         let mut read = FilesRead::default();
-        read.inputs.files.extend(self.readers.into_keys());
+        read.inputs.files.extend(self.readers.keys().cloned());
         inputs::add_failed_units(&mut read, artifacts, self.opened, self.invocation, workspace);
         inputs::add_named_files(&mut read, &diagnostics, workspace);
         Some(StepOutput {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 
 use super::command::{Invocation, Product, Subcommand};
-use super::freshness::{self, Ledger, Unit, units_of};
+use super::freshness::{self, Ledger, StopGuard, Unit, units_of};
 use super::journal::JournalWriter;
 use super::pipes::{Pipes, Streams};
 use super::transcript::Transcript;
@@ -84,12 +84,16 @@ impl<'a> CargoRun<'a> {
         transcript.mirror = mirror.filter(|mirror| mirror.original_of(&state.workspace.root) == state.workspace.root);
         let is_followable = ledger.is_held() && mirror.is_none() && invocation.subcommand.product == Product::Code;
         let mut journal = is_followable.then(|| JournalWriter::begin(invocation, state, ledger.opened));
+        let mut stop_guard = None;
         loop {
             let read = |line: &str, is_stderr| {
                 transcript.read(line, is_stderr);
                 journal.iter_mut().for_each(|journal| journal.note(line, is_stderr));
             };
             let has_more = pipes.next_line(read).await?;
+            if transcript.has_begun_compiling && mirror.is_none() {
+                stop_guard.get_or_insert_with(|| StopGuard::new(&ledger, &state.workspace, invocation.profile_dir()));
+            }
             // Tests must not hold the lock, nor run on stale binaries.
             let tests_start = match streams {
                 Streams::Apart => false,
@@ -101,6 +105,7 @@ impl<'a> CargoRun<'a> {
                 break;
             }
         }
+        stop_guard.into_iter().for_each(StopGuard::disarm);
         drop(journal);
 
         let mut run = CargoRun {

@@ -17,6 +17,8 @@ pub struct Transcript<'a> {
     reader: Reader,
     /// Whether another cargo held the build directory.
     pub had_to_wait: bool,
+    /// Whether cargo has named a package that it compiles.
+    pub has_begun_compiling: bool,
     /// Whether cargo has said that everything compiled.
     pub is_built: bool,
     /// Set if cargo runs in the mirror, and is to be heard as if it ran in the workspace.
@@ -26,7 +28,16 @@ pub struct Transcript<'a> {
 impl<'a> Transcript<'a> {
     pub fn new(step: usize, state: &'a WorkspaceState, dir: &'a Path, live: &'a Live) -> Transcript<'a> {
         let reader = Reader::for_step(step, state);
-        Transcript { workspace: &state.workspace, dir, live, reader, had_to_wait: false, is_built: false, mirror: None }
+        Transcript {
+            workspace: &state.workspace,
+            dir,
+            live,
+            reader,
+            had_to_wait: false,
+            has_begun_compiling: false,
+            is_built: false,
+            mirror: None,
+        }
     }
 
     pub fn artifacts(&self) -> &Artifacts {
@@ -56,6 +67,7 @@ impl<'a> Transcript<'a> {
     }
 
     fn read_status(&mut self, verb: &str, rest: &str) {
+        self.has_begun_compiling |= matches!(verb, "Checking" | "Compiling" | "Documenting");
         match verb {
             "Blocking" => {
                 self.had_to_wait |= !rest.contains("package cache");

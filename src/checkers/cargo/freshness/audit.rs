@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 
 use super::contents::{content_of, files_of, other_files, product_of};
 use super::ledger::{BuiltFrom, Ledger};
+use super::stopped::StoppedRun;
 use super::units::Unit;
 use crate::workspace::{Stamp, WorkspaceState, paths};
 
@@ -46,6 +47,7 @@ fn record<'a>(ledger: &Ledger, units: &'a [Unit], state: &WorkspaceState, had_to
         is_private: paths::real(&workspace.build_dir).is_ok_and(|dir| dir.starts_with(&workspace.root))
             && entries.roots.iter().all(|root| *root == workspace.root || !root.exists()),
         untimely: units.iter().filter(is_untimely).map(|unit| &*unit.package_dir).collect(),
+        stopped: &stored.stopped,
         last_source_change: state.snapshot.last_source_change(),
     };
 
@@ -71,6 +73,7 @@ struct Auditor<'a> {
     is_private: bool,
     /// The folders of the packages whose units' times say nothing.
     untimely: HashSet<&'a Path>,
+    stopped: &'a [StoppedRun],
     last_source_change: i64,
 }
 
@@ -93,6 +96,9 @@ impl Auditor<'_> {
         let is_true = match known {
             Some(known) if is_same_build || !has_true_times => {
                 (known.content, known.product) == (content, product) && !hides_change(&known, &entry)
+            }
+            _ if has_true_times && self.stopped.iter().any(|run| run.has_built(unit, &self.state.workspace)) => {
+                self.are_older(&files, unit.started) && entry.others.values().all(|file| file.changed <= unit.started)
             }
             // Someone else built it, although nothing here has changed since we did.
             Some(known) if self.last_source_change < known.started => false,

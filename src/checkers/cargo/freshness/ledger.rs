@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::stopped::StoppedRun;
 use crate::log::OrLog;
 use crate::tasks::blocking;
 use crate::workspace::{Workspace, nanos, replace_file};
@@ -18,6 +19,8 @@ pub struct Entries {
     pub roots: BTreeSet<PathBuf>,
     /// By fingerprint.
     pub units: BTreeMap<PathBuf, BuiltFrom>,
+    /// The latest first.
+    pub stopped: Vec<StoppedRun>,
 }
 
 #[derive(Serialize, Deserialize, Clone, PartialEq)]

@@ -4,8 +4,10 @@ mod audit;
 mod contents;
 mod dep_info;
 mod ledger;
+mod stopped;
 mod units;
 
 pub use audit::{audit, vouch};
 pub use ledger::Ledger;
+pub use stopped::StopGuard;
 pub use units::{Unit, any_fingerprint, inputs_by_crate, units_of, units_of_one};
