@@ -66,12 +66,22 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    /// Where no member has a dependency, cargo is not asked, and so the members are left out.
     pub async fn open(workspace: &Workspace, job: &Job) -> Result<Catalog> {
+        let has_dependencies = workspace.packages.iter().any(|member| !member.dependencies.is_empty());
+        Catalog::of(workspace, job, has_dependencies).await
+    }
+
+    pub async fn open_with_members(workspace: &Workspace, job: &Job) -> Result<Catalog> {
+        Catalog::of(workspace, job, !workspace.packages.is_empty()).await
+    }
+
+    async fn of(workspace: &Workspace, job: &Job, asks_cargo: bool) -> Result<Catalog> {
         let toolchain = Toolchain::find(&job.dir, job.args.platforms.first()).await?;
         let cache = Cache::new(&workspace.build_dir, "api", None);
         let mut packages = graph::std_packages(&toolchain);
         let mut failure = None;
-        if workspace.packages.iter().any(|member| !member.dependencies.is_empty()) {
+        if asks_cargo {
             match graph::locked_packages(workspace, job, &toolchain.platform, &cache).await {
                 Ok(locked) => packages.extend(locked),
                 Err(error) => {

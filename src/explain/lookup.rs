@@ -50,8 +50,12 @@ impl Search<'_> {
         let Some((first, rest)) = segments.split_first() else { return Lookup::Near(Vec::new()) };
         let mut hits = match self.root(first) {
             Some(root) => vec![Hit::Item(root)],
-            None => self.named(first),
+            None if first == "crate" => self.own().into_iter().map(Hit::Item).collect(),
+            None => self.named(first, self.all_exports()),
         };
+        if hits.is_empty() {
+            hits = self.named(first, self.own().into_iter().flat_map(|root| self.catalog.exports(root)).collect());
+        }
         if hits.is_empty() {
             return Lookup::Near(self.nearest(first, self.all_exports(), Vec::new()));
         }
@@ -76,6 +80,12 @@ impl Search<'_> {
         used.map(|used| Export::root(used.package, &used.name)).collect()
     }
 
+    /// The members' libraries.
+    fn own(&self) -> Vec<Export> {
+        let members = self.catalog.packages.iter().enumerate().filter(|(_, package)| package.is_member);
+        members.filter_map(|(index, member)| Some(Export::root(index, &member.library.as_ref()?.0))).collect()
+    }
+
     fn root(&self, name: &str) -> Option<Export> {
         let mut libraries = self.catalog.packages.iter().map(|package| package.library.as_ref());
         let indirect = libraries.position(|library| library.is_some_and(|(library, _)| library == name));
@@ -88,9 +98,8 @@ impl Search<'_> {
         roots.flat_map(|root| self.catalog.exports(root)).collect()
     }
 
-    fn named(&self, name: &str) -> Vec<Hit> {
+    fn named(&self, name: &str, mut exports: Vec<Export>) -> Vec<Hit> {
         let mut seen: HashSet<Def> = HashSet::new();
-        let mut exports = self.all_exports();
         exports.retain(|export| export.name() == name && seen.insert(export.def));
         exports.sort_by_key(|export| (!self.catalog.is_in_prelude(export.def), !self.catalog.is_usable(export)));
         let primitive = Receiver::primitive(name).map(|_| Hit::Primitive(name.to_owned()));

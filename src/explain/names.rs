@@ -48,12 +48,12 @@ async fn open_catalog(dir: &Path) -> Result<Catalog> {
     let workspace = workspace.unwrap_or_else(|| Workspace::bare(dir.to_owned()));
     let mut job = Job::new(dir.to_owned(), None, CargoArgs::default());
     job.args = Plan::new(&job, &workspace)?.into_arguments();
-    Catalog::open(&workspace, &job).await
+    Catalog::open_with_members(&workspace, &job).await
 }
 
 fn blind_spot(catalog: &Catalog) -> String {
     match &catalog.failure {
-        Some(error) => format!(". The dependencies could not be read offline, so run a check first ({error:#})"),
+        Some(error) => format!(". The packages could not be read offline, so run a check first ({error:#})"),
         None if catalog.has_source(STD) => String::new(),
         None => ". The standard library's items need `rustup component add rust-src`".to_owned(),
     }

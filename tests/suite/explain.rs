@@ -47,3 +47,13 @@ fn a_lint_wins_over_a_package_of_its_name() {
     project.report(&[]);
     assert_has(project.run(&["explain", "dead_code"]).out, "unused");
 }
+
+#[test]
+fn the_workspaces_own_items_are_found_after_those_of_std() {
+    let project = Project::lib("pub struct Vec;\npub struct Shelf;\nimpl Shelf { pub fn count(&self) -> u8 { 0 } }\n");
+    project.report(&[]);
+    for name in ["Shelf::count", "crate::Shelf::count", "demo::Shelf::count"] {
+        assert_has(project.run(&["explain", name]).out, "fn count(&self) -> u8");
+    }
+    assert_has(project.run(&["explain", "Vec"]).out, "`std::vec::Vec`");
+}
