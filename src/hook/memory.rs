@@ -14,7 +14,7 @@ use crate::log::OrLog;
 use crate::runs::{EditScope, Outcome};
 use crate::workspace::{Workspace, WorkspaceState, content_hash, replace_file};
 
-const MAX_CONVERSATIONS: usize = 64;
+pub const MAX_CONVERSATIONS: usize = 64;
 
 #[derive(Serialize, Deserialize)]
 pub struct Entry {

@@ -5,6 +5,7 @@ mod edits;
 mod event;
 mod memory;
 mod news;
+mod projects;
 mod reply;
 
 pub use reply::reply;

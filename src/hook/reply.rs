@@ -9,18 +9,18 @@ use tokio::io::AsyncReadExt;
 use super::event::{Event, Occasion};
 use super::memory::{Memory, Shelf};
 use super::news::{News, Teller};
+use super::projects::{Project, projects, remember};
 use crate::engine::Engine;
 use crate::log::OrLog;
 use crate::options::{Budget, Call, CargoArgs, Format, Job, Spelling, View};
 use crate::report::format::{self, json};
 use crate::tasks::blocking;
-use crate::workspace::{Workspace, WorkspaceState, paths, projects_at, uncommitted_files};
+use crate::workspace::{Workspace, WorkspaceState, paths, uncommitted_files};
 
 /// An event holds the whole text of a file that was written.
 const MAX_EVENT_BYTES: u64 = 64 << 20;
 /// Hosts cut a hook's text at 10,000 characters.
 const TEXT_BYTES: usize = 8_000;
-const MAX_PROJECTS: usize = 4;
 const MAX_RECORDS: usize = 5;
 
 /// What to print, if anything.
@@ -29,12 +29,12 @@ pub async fn reply(format: Format) -> Result<Option<String>> {
     tokio::io::stdin().take(MAX_EVENT_BYTES).read_to_end(&mut input).await?;
     let event = Event::parse(&input)?;
     let dirs = projects(&event);
-    let budget = Budget { records: MAX_RECORDS, bytes: TEXT_BYTES / dirs.len().clamp(1, MAX_PROJECTS) };
+    let budget = Budget { records: MAX_RECORDS, bytes: TEXT_BYTES / dirs.len().max(1) };
     let view = View::new(format, budget, Spelling::Flags);
 
     let (engine, mut roots) = (Engine::new(), BTreeSet::new());
     let (mut texts, mut objection) = (Vec::new(), None);
-    for project in dirs.iter().take(MAX_PROJECTS) {
+    for project in &dirs {
         match news_of(project, &event, &view, &engine, &mut roots).await {
             Ok(Some(news)) => {
                 texts.push(format::render(format, &news.report, ""));
@@ -47,28 +47,6 @@ pub async fn reply(format: Format) -> Result<Option<String>> {
     }
     let text = texts.join("\n");
     Ok((!text.is_empty()).then(|| json::render(&event.reply(&text, objection))))
-}
-
-struct Project {
-    dir: PathBuf,
-    /// Whether the event names an edit in it.
-    is_named: bool,
-}
-
-/// Those with a named edit come first.
-fn projects(event: &Event) -> Vec<Project> {
-    let around = |file: &PathBuf| projects_at(file.parent()?).into_iter().find(|project| file.starts_with(project));
-    let named: BTreeSet<PathBuf> = event.effects.edited.iter().filter_map(around).collect();
-    let looks_around = match event.occasion {
-        Occasion::Edit => event.effects.has_unnamed,
-        Occasion::Stop if event.may_block => true,
-        Occasion::Other => false,
-        _ => event.conversation.is_some(),
-    };
-    let folders = event.folders.iter().filter(|_| looks_around);
-    let others: BTreeSet<PathBuf> = folders.flat_map(|folder| projects_at(folder)).collect();
-    let all = named.iter().chain(others.difference(&named));
-    all.map(|dir| Project { dir: dir.clone(), is_named: named.contains(dir) }).collect()
 }
 
 /// `roots` has the workspaces that this event has been answered for.
@@ -100,6 +78,9 @@ async fn news_of(
     };
     let mut news = None;
     if needs_check {
+        if event.occasion == Occasion::Edit {
+            blocking(|| remember(event, &project.dir, &workspace.root));
+        }
         let call = Call { job: &job, view, deadline: None, on_progress: &|_| {} };
         let outcome = match changed {
             Some(mut changed) => {

@@ -108,6 +108,13 @@ impl Spelling {
             Spelling::Arguments => argument.to_owned(),
         }
     }
+
+    pub fn with_value(self, argument: &str, value: &str) -> String {
+        match self {
+            Spelling::Flags => format!("{} {value}", self.of(argument)),
+            Spelling::Arguments => format!("`{argument}: {value}`"),
+        }
+    }
 }
 
 /// Which part of a run's result to show, and how much of it.

@@ -168,7 +168,7 @@ impl Assembler<'_> {
         let mut hints: Vec<String> = self.findings.hints.iter().chain(&self.extras.hints).cloned().collect();
         hints.extend(self.extras.analyzer.iter().flat_map(|analyzer| analyzer.hints.clone()));
         if self.findings.unchecked.offers_cfgs && !self.findings.unchecked.cfg.is_empty() {
-            hints.push(format!("{} touched checks behind those cfgs", spelling.of("cfgs")));
+            hints.push(format!("{} checks behind those cfgs", spelling.with_value("cfgs", "touched")));
         }
         let narrow = format!("pick an id or code with {}", spelling.of("only"));
         if self.selection.is_all_filtered {

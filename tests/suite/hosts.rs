@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::mcp::Mcp;
+use crate::support::talk::Talk;
 use crate::support::*;
 
 fn send(project: &Project, name: &str, mut event: Value) -> Value {
@@ -110,4 +111,27 @@ fn the_server_has_instructions_and_takes_the_argument_that_gemini_adds() {
     let mut server = Mcp::start(&project, &[]);
     assert_eq!(server.poll("check", json!({"wait_for_previous": true}))["errors"], 1);
     assert_has(server.call("check", json!({"wait_for_next": true})), "no argument `wait_for_next`");
+}
+
+#[test]
+fn a_project_out_of_sight_is_followed_once_it_has_been_edited() {
+    let nested = Project::lib(CLEAN).with("Cargo.toml", manifest("demo", "[workspace]\n"));
+    let crowded = (1..=5).fold(Project::empty(), |project, n| {
+        project.with(&format!("{n}/Cargo.toml"), manifest("other", "")).with(&format!("{n}/src/lib.rs"), "")
+    });
+    let cases =
+        [(nested, ".worktrees/x"), (Project::empty(), "a/b/c/d"), (Project::lib(CLEAN), "../beside"), (crowded, "z")];
+    for (project, folder) in cases {
+        let (home, source) = (project.outside("home"), format!("{folder}/src/lib.rs"));
+        let project = project.with(&format!("{folder}/Cargo.toml"), manifest("far", "[workspace]\n"));
+        let project = project.with_env("CARGO_HOME", home);
+        let talk = Talk::new(&project, "one");
+        assert_eq!(talk.write(&source, CLEAN), "");
+        project.write(&source, BROKEN);
+        assert_has(talk.event("PostToolUse", json!({"tool_name": "Bash"})), "E0308");
+        assert_eq!(Talk::new(&project, "two").stop(), "");
+        let objection = talk.stop();
+        assert_has(&objection, "does not compile");
+        assert_has(objection, "paths are relative to");
+    }
 }

@@ -14,7 +14,12 @@ pub fn remarks(report: &Report) -> Vec<(&'static str, String)> {
         counts.iter().map(|(code, count)| format!("{count} {code}")).collect::<Vec<_>>().join(", ")
     };
     let unchecked = &report.unchecked;
-    let has_places = !report.diagnostics.is_empty() || !report.brief_warnings.is_empty();
+    // A failure without records has its places in the hint.
+    let has_places = !report.diagnostics.is_empty()
+        || !report.brief_warnings.is_empty()
+        || !unchecked.files.is_empty()
+        || !unchecked.cfg.is_empty()
+        || report.status == Status::Failed;
     // An entry with the condition says more.
     let is_unexplained = |file: &&String| !unchecked.cfg.iter().any(|entry| entry.contains(&format!(" {file}:")));
     let files: Vec<&str> = unchecked.files.iter().filter(is_unexplained).map(String::as_str).collect();
