@@ -19,6 +19,8 @@ pub struct Document {
     pub version: i32,
     pub text: Arc<str>,
     pub was_edited: bool,
+    /// Tells a buffer whose file has been deleted from one that is yet to be saved.
+    pub has_had_file: bool,
 }
 
 #[derive(Default)]
@@ -77,9 +79,21 @@ impl Documents {
         let path = self.path_of(&item.uri)?;
         self.open.insert(
             path.clone(),
-            Document { uri: item.uri, version: item.version, text: item.text.into(), was_edited: false },
+            Document {
+                uri: item.uri,
+                version: item.version,
+                text: item.text.into(),
+                was_edited: false,
+                has_had_file: path.exists(),
+            },
         );
         Some(path)
+    }
+
+    pub fn did_save(&mut self, uri: &Url) {
+        if let Some(document) = self.path_of(uri).and_then(|path| self.open.get_mut(&path)) {
+            document.has_had_file = true;
+        }
     }
 
     pub fn did_change(&mut self, params: DidChangeTextDocumentParams) -> Option<PathBuf> {

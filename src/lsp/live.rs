@@ -6,25 +6,28 @@ use std::time::Duration;
 
 use tokio::task::AbortHandle;
 
-use super::documents::Documents;
+use super::documents::{Document, Documents};
 use crate::engine::Engine;
 use crate::options::Job;
 use crate::runs::{Outcome, Update};
 use crate::text::without_bom;
-use crate::workspace::{Unsaved, is_rust, read_text};
+use crate::workspace::{Unsaved, WorkspaceState, is_rust, read_text};
 
 /// Longer than the time between two keys, for most who type.
 pub const PAUSE: Duration = Duration::from_millis(300);
 
-/// The Rust buffers that differ from their files, of the workspace that `saved` is about.
+/// The Rust buffers that differ from their files or have none yet, of the workspace that `saved` is about.
 pub fn unsaved(documents: &Documents, saved: &Outcome) -> Unsaved {
-    let is_ours = |file: &Path| is_rust(file) && saved.state.snapshot.hash(file).is_some();
-    let open = documents.open.iter().filter(|(file, _)| is_ours(file));
-    // Editors differ from the disk in line endings and a byte order mark without anyone typing.
-    let differs = |file: &Path, text: &str| {
-        read_text(file).is_some_and(|on_disk| !without_bom(&on_disk).lines().eq(text.lines()))
+    let WorkspaceState { workspace, snapshot } = &saved.state;
+    let is_unsaved = |file: &Path, document: &Document| match snapshot.hash(file) {
+        // Editors differ from the disk in line endings and a byte order mark without anyone typing.
+        Some(_) => read_text(file).is_some_and(|on_disk| !without_bom(&on_disk).lines().eq(document.text.lines())),
+        None => {
+            let is_new = document.was_edited && !document.has_had_file && !file.exists();
+            is_new && workspace.package_of(file).is_some() && !workspace.is_foreign(file) && !workspace.is_output(file)
+        }
     };
-    let edited = open.filter(|(file, document)| differs(file, &document.text));
+    let edited = documents.open.iter().filter(|(file, document)| is_rust(file) && is_unsaved(file, document));
     edited.map(|(file, document)| (file.clone(), document.text.clone())).collect()
 }
 

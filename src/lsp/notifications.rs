@@ -49,6 +49,9 @@ pub fn take(server: &mut ServerState, method: &str, params: &Value) {
             after_edit(server, file);
         }
         DidSaveTextDocument::METHOD => {
+            if let Some(params) = parsed::<DidSaveTextDocument>(params) {
+                server.documents.did_save(&params.text_document.uri);
+            }
             server.arrange_projects();
             server.follow_buffers();
             server.projects.watches().for_each(Watch::ask);

@@ -109,7 +109,8 @@ impl Snapshot {
     pub fn with_unsaved(&self, unsaved: Unsaved) -> Snapshot {
         let mut snapshot = self.clone();
         for (path, text) in &unsaved {
-            snapshot.sources.entry(path.clone()).and_modify(|source| source.hash = content_hash(text.as_bytes()));
+            let source = Source { stamp: self.stamp(path).unwrap_or_default(), hash: content_hash(text.as_bytes()) };
+            snapshot.sources.insert(path.clone(), source);
         }
         Snapshot { unsaved, ..snapshot }
     }

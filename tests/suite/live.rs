@@ -79,6 +79,24 @@ fn it_is_off_unless_set_and_a_closed_buffer_no_longer_counts() {
     lsp.until(|lsp| codes(lsp, LIB) == ["unused_mut"]);
 }
 
+#[test]
+fn a_buffer_that_was_never_saved_counts_and_one_whose_file_is_deleted_does_not() {
+    let new = "src/deep/mod.rs";
+    let project = Project::lib("pub mod deep;\npub mod other;\n").with("src/other/mod.rs", "");
+    let mut lsp = live(&project, "check");
+    lsp.until(|lsp| codes(lsp, LIB) == ["E0583"]);
+    lsp.open(new, "");
+    lsp.edit(new, json!({"text": MOVED}));
+    lsp.until(|lsp| codes(lsp, new) == ["E0382"] && codes(lsp, LIB).is_empty());
+    assert!(!project.path("src/deep").exists());
+
+    std::fs::create_dir(project.path("src/deep")).unwrap();
+    lsp.save(new, MOVED);
+    lsp.sync();
+    std::fs::remove_file(project.path(new)).unwrap();
+    lsp.until(|lsp| codes(lsp, LIB) == ["E0583"] && codes(lsp, new).is_empty());
+}
+
 const FILES: [&str; 2] = [LIB, "src/m.rs"];
 const LINES: [&str; 8] = [
     "pub fn a#() -> u8 { true }",

@@ -67,7 +67,7 @@ impl FileNames {
         }
         if self.is_saved {
             path = self.in_subfolder(&spelled).unwrap_or(path);
-        } else if !path.exists() {
+        } else if !path.exists() && !snapshot.has(&path) {
             let package = self.manifest.parent().unwrap_or(&workspace.root);
             path = unmapped(Path::new(name), package, line, snapshot).unwrap_or(path);
         } else {
