@@ -97,8 +97,13 @@ test("a new dependency hides no error, and the lock file has its fix", async (t)
   await editor.screenshot("lock-file");
   await problem(editor, "out of date").dblclick();
   await editor.page.locator(".view-line", { hasText: "@generated" }).waitFor();
-  await editor.page.keyboard.press("Control+.");
-  await editor.page.locator(".action-widget .focused", { hasText: "update Cargo.lock" }).waitFor();
+  // The text can show before the editor takes keys.
+  await eventually("the fix is offered", async () => {
+    if (await editor.page.locator(".action-widget .focused", { hasText: "update Cargo.lock" }).isVisible()) return true;
+    await editor.page.keyboard.press("Control+.");
+    await sleep(1000);
+    return false;
+  });
 });
 
 test("a mark goes with an edit of its statement, and a missing brace is one mark", async (t) => {

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use lsp_types::ProgressToken;
+use lsp_types::error_codes::CONTENT_MODIFIED;
 use lsp_types::notification::{Notification, Progress};
 use lsp_types::request::{Request, WorkspaceConfiguration};
 use serde::Deserialize;
@@ -27,9 +28,18 @@ use crate::workspace::is_rust;
 
 /// A pause in typing.
 const PULL_DELAY: Duration = Duration::from_millis(100);
+const MAX_REPEATS: usize = 5;
 
-/// Gets rust-analyzer's response, or null if there will be none.
-type Continuation = Box<dyn FnOnce(Value)>;
+/// A request of the editor's that rust-analyzer has yet to answer.
+struct Pending {
+    method: String,
+    params: Value,
+    /// The count of the editor's edits when it came.
+    edits: u64,
+    repeats: usize,
+    /// Gets rust-analyzer's response, or null if there will be none.
+    then: Box<dyn FnOnce(Value)>,
+}
 
 pub enum BridgeEvent {
     Analyzer(AnalyzerEvent),
@@ -42,8 +52,8 @@ pub struct Bridge {
     editor: Editor,
     capabilities: EditorCapabilities,
     parser: Arc<Parser>,
-    /// The editor's requests, by the JSON of their ids.
-    pending: HashMap<String, Continuation>,
+    /// By the JSON of their ids.
+    pending: HashMap<String, Pending>,
     /// rust-analyzer's requests that the editor has yet to answer, and whether each is for settings.
     asked_of_editor: HashMap<String, bool>,
     open_progress: HashSet<ProgressToken>,
@@ -69,9 +79,26 @@ impl Bridge {
         }
     }
 
-    pub fn request(&mut self, id: &Value, method: &str, params: Value, then: impl FnOnce(Value) + 'static) {
-        self.pending.insert(id.to_string(), Box::new(then));
-        self.client.send(method, params, Some(id));
+    pub fn request(&mut self, id: &Value, method: &str, params: Value, edits: u64, then: impl FnOnce(Value) + 'static) {
+        self.client.send(method, &params, Some(id));
+        let pending = Pending { method: method.to_owned(), params, edits, repeats: 0, then: Box::new(then) };
+        self.pending.insert(id.to_string(), pending);
+    }
+
+    /// While it loads, rust-analyzer fails requests as if the text had changed. The editor would not ask again before
+    /// the next edit, and so show no inlay hints, say.
+    fn answer(&mut self, response: Value, documents: &Documents) {
+        let id = &response["id"];
+        let Some(mut pending) = self.pending.remove(&id.to_string()) else { return };
+        let is_refused_wrongly =
+            response["error"]["code"] == CONTENT_MODIFIED && pending.edits == documents.edits.get();
+        if is_refused_wrongly && pending.repeats < MAX_REPEATS {
+            pending.repeats += 1;
+            self.client.send(&pending.method, &pending.params, Some(id));
+            self.pending.insert(id.to_string(), pending);
+        } else {
+            (pending.then)(response);
+        }
     }
 
     /// Passes on the editor's response, if it is to one of rust-analyzer's requests.
@@ -107,7 +134,7 @@ impl Bridge {
     ) -> Option<(PathBuf, AnalyzedText)> {
         match event {
             BridgeEvent::PullIsDue => self.pull(documents),
-            BridgeEvent::Analyzer(event) => self.take(event, settings),
+            BridgeEvent::Analyzer(event) => self.take(event, documents, settings),
             BridgeEvent::Analyzed(file, analyzed) => {
                 self.pulling.remove(&file);
                 return documents.open.contains_key(&file).then_some((file, analyzed));
@@ -131,7 +158,7 @@ impl Bridge {
         }
     }
 
-    fn take(&mut self, event: AnalyzerEvent, settings: &EditorSettings) {
+    fn take(&mut self, event: AnalyzerEvent, documents: &Documents, settings: &EditorSettings) {
         match event {
             AnalyzerEvent::Pulled(file, Some(mut analyzed)) => {
                 let parser = self.parser.clone();
@@ -151,17 +178,12 @@ impl Bridge {
                 self.pull_soon();
             }
             AnalyzerEvent::Refresh => self.pull_soon(),
-            AnalyzerEvent::Message(message) => self.pass_to_editor(message, settings),
+            AnalyzerEvent::Message(message) => self.pass_to_editor(message, documents, settings),
         }
     }
 
-    fn pass_to_editor(&mut self, message: Value, settings: &EditorSettings) {
-        let Some(method) = message["method"].as_str() else {
-            if let Some(then) = self.pending.remove(&message["id"].to_string()) {
-                then(message);
-            }
-            return;
-        };
+    fn pass_to_editor(&mut self, message: Value, documents: &Documents, settings: &EditorSettings) {
+        let Some(method) = message["method"].as_str() else { return self.answer(message, documents) };
         let is_for_settings = method == WorkspaceConfiguration::METHOD;
         if is_for_settings && !self.capabilities.has_configuration {
             return self.client.respond_with_settings(&message["id"], settings.for_analyzer(&Value::Null));
@@ -188,8 +210,8 @@ impl Bridge {
 /// Leaves the editor with no request unanswered and no progress bar running.
 impl Drop for Bridge {
     fn drop(&mut self) {
-        for (_, then) in self.pending.drain() {
-            then(Value::Null);
+        for (_, pending) in self.pending.drain() {
+            (pending.then)(Value::Null);
         }
         for token in self.open_progress.drain() {
             self.editor.end_progress(token);

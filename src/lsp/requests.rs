@@ -45,7 +45,9 @@ fn forward(
     then: impl FnOnce(Value) + 'static,
 ) {
     match &mut server.bridge {
-        Some(bridge) if bridge.client.is_quiescent || !has_own => bridge.request(id, method, params, then),
+        Some(bridge) if bridge.client.is_quiescent || !has_own => {
+            bridge.request(id, method, params, server.documents.edits.get(), then)
+        }
         _ => then(Value::Null),
     }
 }

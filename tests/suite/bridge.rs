@@ -165,3 +165,25 @@ fn quick_fixes_do_not_wait_for_rust_analyzer_to_load() {
     signal(project.process("rust-analyzer"), "STOP");
     assert_eq!(lsp.actions(LIB, &range)[0]["title"], "remove this `mut`");
 }
+
+/// Fails the first request for hints, as the real one does when the request happens to meet its loading.
+const LOADING_ANALYZER: &str = r#"[ "$1" = --version ] && echo rust-analyzer && exit
+say() { printf 'Content-Length: %d\r\n\r\n%s' ${#1} "$1"; }
+answer='"error":{"code":-32801,"message":"content modified"}'
+while read -r head && read -r _; do
+    body=$(dd bs=1 count="$(echo "$head" | tr -dc 0-9)" 2>/dev/null)
+    id=$(echo "$body" | sed -n 's/.*"id":\([^,}]*\).*/\1/p')
+    case $body in
+    *'"method":"initialize"'*) say "{\"id\":$id,\"result\":{\"capabilities\":{}}}" ;;
+    *'"method":"textDocument/inlayHint"'*) say "{\"id\":$id,$answer}"; answer='"result":["hint"]' ;;
+    esac
+done"#;
+
+#[test]
+fn a_request_that_rust_analyzer_drops_without_an_edit_is_made_again() {
+    let project = Project::lib(CLEAN);
+    let script = project.script("../bin/rust-analyzer", LOADING_ANALYZER);
+    let project = project.with_env("CARGO_DIAG_ANALYZER", script);
+    let mut lsp = Lsp::start(&project, &["--analyzer"]);
+    assert_eq!(lsp.ask("inlayHint", LIB, json!({})), json!(["hint"]));
+}

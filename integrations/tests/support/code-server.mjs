@@ -60,7 +60,7 @@ export class Editor {
   /** Opens the crate's main.rs, until the test ends. @param {import("node:test").TestContext} test */
   async open(test, { isTrusted = true } = {}) {
     const browser = await chromium.launch({ executablePath: requiredPath("CHROMIUM"), args: ["--disable-gpu"] });
-    test.after(() => browser.close());
+    test.after(() => this.screenshot(`end of ${test.name.replaceAll(/\W+/g, " ")}`).finally(() => browser.close()));
     const address = await this.#serve(test, isTrusted);
     this.page = await browser.newPage({ viewport: { width: 1100, height: 560 } });
     this.page.setDefaultTimeout(TIMEOUT_MS);
@@ -117,7 +117,7 @@ export class Editor {
 
   /** Only if SCREENSHOTS names a folder. @param {string} name */
   async screenshot(name) {
-    if (process.env.SCREENSHOTS) await this.page.screenshot({ path: path.join(process.env.SCREENSHOTS, `${name}.png`) });
+    if (process.env.SCREENSHOTS) await this.page?.screenshot({ path: path.join(process.env.SCREENSHOTS, `${name}.png`) });
   }
 
   /** The status item, once it says this. @param {string} description */
