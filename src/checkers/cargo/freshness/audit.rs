@@ -10,8 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::contents::{content_of, files_of, other_files, product_of};
-use super::ledger::{BuiltFrom, Ledger};
-use super::stopped::StoppedRun;
+use super::ledger::{BuiltFrom, Ledger, StoppedRun};
 use super::units::Unit;
 use crate::workspace::{Stamp, WorkspaceState, paths};
 

@@ -8,10 +8,9 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::stopped::StoppedRun;
 use crate::log::OrLog;
 use crate::tasks::blocking;
-use crate::workspace::{Workspace, nanos, replace_file};
+use crate::workspace::{Stamp, Workspace, nanos, replace_file};
 
 #[derive(Serialize, Deserialize, Default, Clone, PartialEq)]
 pub struct Entries {
@@ -39,6 +38,16 @@ pub struct OtherFile {
     /// While the inode's change time is the same, the file is not read again.
     pub changed: i64,
     pub hash: Option<u64>,
+}
+
+/// A time during which our cargo held the lock of a profile's folder, so that no other one built there.
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+pub struct StoppedRun {
+    /// Of the workspace's folder. Another checkout that is moved to its place has another.
+    pub root: Option<Stamp>,
+    pub profile_dir: String,
+    pub from: i64,
+    pub until: i64,
 }
 
 /// The right to build in a build directory, so that what a run finds there is its own work.

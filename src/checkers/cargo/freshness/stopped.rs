@@ -2,23 +2,11 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
-use super::ledger::Ledger;
+use super::ledger::{Ledger, StoppedRun};
 use super::units::Unit;
 use crate::workspace::{Stamp, Workspace};
 
 const MAX_STOPPED_RUNS: usize = 16;
-
-/// A time during which our cargo held the lock of a profile's folder, so that no other one built there.
-#[derive(Serialize, Deserialize, Clone, PartialEq)]
-pub struct StoppedRun {
-    /// Of the workspace's folder. Another checkout that is moved to its place has another.
-    root: Option<Stamp>,
-    profile_dir: String,
-    from: i64,
-    until: i64,
-}
 
 impl StoppedRun {
     pub fn has_built(&self, unit: &Unit, workspace: &Workspace) -> bool {
