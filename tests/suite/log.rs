@@ -9,12 +9,13 @@ use crate::support::*;
 #[test]
 fn the_log_has_commands_with_times_discards_restarts_and_ignored_errors() {
     let project = Project::lib(CLEAN).with_env("CARGO_DIAG_LOG", "debug").with_env("CARGO", "");
-    project.run(&[]);
+    // Only the first call is sure to ask: a later one may have the answer kept.
+    assert_has(project.run(&[]).err, "`cargo metadata ");
     project.move_in("src/lib.rs", BROKEN);
     project.write("target/cargo-diag/ledger.json", "torn");
     let answer = project.run(&[]);
     assert_eq!(verified(&answer.out)["status"], "failed");
-    for words in ["`cargo metadata ", "`cargo check --workspace", " took ", "exit status: 101"] {
+    for words in ["`cargo check --workspace", " took ", "exit status: 101"] {
         assert_has(&answer.err, words);
     }
     for words in ["discarding ", "/.fingerprint/demo-", "restarting", "ignored: cannot read the ledger"] {
