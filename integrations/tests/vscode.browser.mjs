@@ -151,6 +151,19 @@ test("a wrong setting is marked, and the status says that nothing was checked", 
   await editor.screenshot("setting");
 });
 
+test("the status shows no counts until a project has been checked", async (t) => {
+  const project = brokenProject();
+  const [manifest, aside] = [path.join(project.dir, "Cargo.toml"), path.join(project.scratch, "manifest")];
+  fs.renameSync(manifest, aside);
+  const editor = new Editor(project);
+  await editor.open(t);
+  await editor.status("no Cargo project").waitFor();
+  fs.renameSync(aside, manifest);
+  await editor.replace("let sum", "let  sum");
+  await editor.page.keyboard.press("Control+s");
+  await editor.status(ONE_ERROR).waitFor();
+});
+
 test("Cargo.toml chooses the checker until a setting does", async (t) => {
   const project = brokenProject();
   writeFile(project.main, FIXED.replace("    sum\n", "    return sum;\n"));

@@ -140,6 +140,8 @@ impl WatchLoop {
     }
 
     async fn check(&mut self) -> Result<Arc<Outcome>> {
+        // This can take long, and an editor that shows neither marks nor progress looks clean.
+        self.tell(Update::Activity("reading the workspace".to_owned()));
         let mut ticket = Ticket::new(&self.scheduler, &self.job).await?;
         self.events.watch_snapshot(&ticket.run.state().snapshot);
         self.tell(Update::Started);

@@ -127,6 +127,16 @@ fn a_wrong_setting_is_marked_and_says_that_nothing_was_checked() {
 }
 
 #[test]
+fn progress_begins_before_the_workspace_is_read() {
+    // No run follows this setting, so only the reading can show.
+    let project = Project::lib(BROKEN).with("Cargo.toml", manifest("demo", "[package.metadata.diag]\nchecker = 1\n"));
+    let lsp = opened(&project, &[]);
+    let begin = &lsp.sent("$/progress").next().unwrap()["value"];
+    assert_eq!((&begin["kind"], &begin["message"]), (&json!("begin"), &json!("reading the workspace")));
+    assert_eq!(lsp.marks("Cargo.toml").len(), 1);
+}
+
+#[test]
 fn a_wrong_dependency_is_marked_on_its_line() {
     for wrong in [
         "a = { path = \"../nope\" }",

@@ -14,6 +14,8 @@ export class Server {
   private client: LanguageClient | undefined;
   private failure: string | undefined;
   private readonly checks = new Map<ProgressToken, string>();
+  /** Until a check has begun, the lack of marks says nothing about the code. */
+  private hasBegunChecking = false;
   private lastStep: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -27,6 +29,9 @@ export class Server {
     }
     if (this.client?.state !== State.Running) {
       return { kind: "checking", activity: "starting" };
+    }
+    if (!this.hasBegunChecking) {
+      return { kind: "idle" };
     }
     const [activity] = this.checks.values();
     return activity === undefined ? countMarks(this.client.diagnostics) : { kind: "checking", activity };
@@ -86,6 +91,7 @@ export class Server {
           this.checks.delete(token);
         } else {
           this.checks.set(token, activity);
+          this.hasBegunChecking = true;
         }
         this.onStatusChange();
       },
@@ -96,6 +102,7 @@ export class Server {
         const isAlive = newState === State.Starting || newState === State.Running;
         this.failure = isAlive ? undefined : "The server has stopped.";
         this.checks.clear();
+        this.hasBegunChecking = false;
         this.onStatusChange();
       }
     });

@@ -8,6 +8,7 @@ const TROUBLE_SOURCE = "cargo-diag";
 export type Status =
   | { kind: "stopped"; reason: string }
   | { kind: "unchecked"; reason: string }
+  | { kind: "idle" }
   | { kind: "checking"; activity: string }
   | { kind: "checked"; errors: number; warnings: number };
 
@@ -39,6 +40,8 @@ function wording(status: Status): [text: string, description: string, command: s
       return ["$(circle-slash) cargo diag: not running", `${status.reason} (click to retry)`, "cargo-diag.restart"];
     case "unchecked":
       return ["$(circle-slash) cargo diag: nothing checked", status.reason, "workbench.actions.view.problems"];
+    case "idle":
+      return ["$(circle-slash) cargo diag: nothing checked", "no Cargo project has been checked yet", "cargo-diag.showLog"];
     case "checking":
       return ["$(sync~spin) cargo diag: checking", status.activity, "cargo-diag.showLog"];
     case "checked":
