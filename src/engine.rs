@@ -76,7 +76,9 @@ impl Engine {
     pub async fn merge(&self, streams: &[PathBuf], call: &Call<'_>) -> Result<Report> {
         let state = WorkspaceState::bare(call.job.dir.clone());
         let mut filter = resolve_filter(call, &state.workspace, MissingFiles::Accept).await?;
-        let outcome = Outcome::of(checkers::merge_saved(streams, &state).await?, state);
+        let mut outcome = Outcome::of(checkers::merge_saved(streams, &state).await?, state);
+        let objections = enrich::objections(&outcome, call.job).await;
+        outcome.findings.settle_fixes(objections);
         find_changed_lines(&mut filter, &outcome.findings, &outcome.state.workspace).await;
         Ok(self.report(&outcome, &filter, call, Extras::default()).await)
     }

@@ -21,10 +21,8 @@ type Lines<'a> = BTreeMap<&'a str, BTreeMap<(bool, u32), Option<&'a str>>>;
 pub async fn condition(site: &Site, member: &Package, configuration: &Configuration, platforms: &Platforms) -> String {
     let mut texts = Vec::new();
     for way in &site.ways {
-        let parts =
-            if let Predicate::All(parts) = &way.condition { &parts[..] } else { std::slice::from_ref(&way.condition) };
         let mut kept = Vec::new();
-        for part in parts {
+        for part in way.condition.conjuncts() {
             let alone = Way { condition: part.clone(), ..*way };
             let is_of_platform = part.features().next().is_none() && part.names().all(|name| name != "test");
             if !is_of_platform || !has_compiled(&alone, member, configuration, platforms).await {

@@ -20,4 +20,5 @@ mod uses;
 
 pub use explorer::Explorer;
 pub use search::Search;
+pub use sources::{Sources, condition_at};
 pub use survey::survey_of_text;

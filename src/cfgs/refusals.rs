@@ -8,6 +8,7 @@ use crate::checkers::Step;
 use crate::diagnostic::{Diagnostic, Level, Reporter, Span, phrases};
 use crate::syntax::cfg::Predicate;
 use crate::text::clip;
+use crate::workspace::dir_of;
 
 const REASON_CHARS: usize = 160;
 /// Something is defined, imported or given twice.
@@ -78,6 +79,6 @@ fn features_at(span: &Span, sources: &mut Sources) -> Option<BTreeSet<String>> {
     let (file, start) = (workspace.absolute(&span.file), span.bytes().start);
     let package = workspace.package_of(&file)?;
     let of_file = sources.tree(package).get(&file)?.ways.first()?.condition.clone();
-    let condition = Predicate::all([of_file, condition_at(&sources.gates(&file, package), start..start)]);
+    let condition = Predicate::all([of_file, condition_at(&sources.gates(&file, dir_of(package)), start..start)]);
     Some(condition.features().map(str::to_owned).collect())
 }

@@ -8,7 +8,7 @@ use super::platforms::{Names, Platforms, is_of_platform};
 use super::sources::{Sources, Way, condition_at};
 use crate::checkers::{Configuration, PackageConfiguration, Step};
 use crate::syntax::cfg::{self, Predicate};
-use crate::workspace::{Package, TargetKind};
+use crate::workspace::{Package, TargetKind, dir_of};
 
 /// A `compile_error!` with which a package refuses some configurations.
 pub struct Ban {
@@ -27,7 +27,7 @@ pub fn bans_of(package: &Package, sources: &mut Sources) -> Vec<Ban> {
     for (file, module) in sources.tree(package).iter() {
         let Some(source) = sources.text(file) else { continue };
         for (offset, message) in cfg::compile_errors(&source.text) {
-            let within = condition_at(&sources.gates(file, package), offset..offset);
+            let within = condition_at(&sources.gates(file, dir_of(package)), offset..offset);
             for way in module.ways.iter().filter(is_main) {
                 let condition = Predicate::all([way.condition.clone(), within.clone()]);
                 bans.push(Ban { way: Way { condition, ..*way }, message: message.clone() });

@@ -1,6 +1,6 @@
 //! The members' files, with the conditions under which each file, and each part of one, is compiled.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::SourceFile;
-use crate::syntax::cfg::{self, Guard, Predicate};
+use crate::syntax::cfg::{self, Guard, Predicate, Region};
 use crate::workspace::{Package, WorkspaceState, dir_of, is_rust, paths};
 
 /// A file may be a module in several ways, and through `#[path]` in ever more.
@@ -17,6 +17,8 @@ const MAX_WAYS_A_TARGET: usize = 8;
 pub struct Gate {
     pub bytes: Range<usize>,
     pub condition: Predicate,
+    /// Whether it is a `cfg_attr`.
+    pub is_attribute: bool,
     /// For a conditional `derive`, the type.
     pub derived_from: Option<Range<usize>>,
 }
@@ -34,6 +36,8 @@ pub struct Module {
     pub ways: Vec<Way>,
     /// Where the modules below it lie.
     pub folder: PathBuf,
+    /// The files that it takes in.
+    pub children: BTreeSet<PathBuf>,
 }
 
 /// All files of a package's targets.
@@ -60,8 +64,8 @@ impl Sources {
         self.texts.entry(file.to_owned()).or_insert_with(read).clone()
     }
 
-    /// In the order of their starts.
-    pub fn gates(&mut self, file: &Path, package: &Package) -> Arc<Vec<Gate>> {
+    /// In the order of their starts. Macros that gate code are looked for under `package_dir`.
+    pub fn gates(&mut self, file: &Path, package_dir: &Path) -> Arc<Vec<Gate>> {
         if let Some(gates) = self.gates.get(file) {
             return gates.clone();
         }
@@ -69,10 +73,11 @@ impl Sources {
         for region in self.text(file).map(|source| cfg::regions(&source.text)).unwrap_or_default() {
             let condition = match region.guard {
                 Guard::Cfg(condition) => Some(condition),
-                Guard::Macro { name, argument } => self.condition_of_macro(package, name, argument),
+                Guard::Macro { name, argument } => self.condition_of_macro(package_dir, name, argument),
             };
             if let Some(condition) = condition.filter(|condition| *condition != Predicate::ALWAYS) {
-                gates.push(Gate { bytes: region.bytes, condition, derived_from: region.derived_from });
+                let Region { bytes, is_attribute, derived_from, .. } = region;
+                gates.push(Gate { bytes, condition, is_attribute, derived_from });
             }
         }
         gates.sort_by_key(|gate| gate.bytes.start);
@@ -81,11 +86,11 @@ impl Sources {
 
     fn condition_of_macro(
         &mut self,
-        package: &Package,
+        package_dir: &Path,
         name: String,
         argument: Option<Predicate>,
     ) -> Option<Predicate> {
-        let key = (dir_of(package).to_owned(), name, argument);
+        let key = (package_dir.to_owned(), name, argument);
         if let Some(known) = self.macros.get(&key) {
             return known.clone();
         }
@@ -127,8 +132,10 @@ impl Sources {
             for inner in cfg::module_files(&source.text, &file, &folder) {
                 let mut candidates = inner.candidates.iter().map(|path| paths::normalize(path));
                 let Some(path) = candidates.find(|path| self.text(path).is_some()) else { continue };
-                let declared_if = condition_at(&self.gates(&file, package), inner.declared_at..inner.declared_at);
+                let declared_if =
+                    condition_at(&self.gates(&file, dir_of(package)), inner.declared_at..inner.declared_at);
                 let condition = Predicate::all([way.condition.clone(), declared_if, inner.chosen_if]);
+                tree.entry(file.clone()).or_default().children.insert(path.clone());
                 pending.push((paths::normalize(&inner.folder), path, Way { target: way.target, condition }));
             }
         }

@@ -123,7 +123,7 @@ fn sites_of_file(
     if own.is_none() && items.is_empty() {
         return Vec::new();
     }
-    let gates = sources.gates(file, package);
+    let gates = sources.gates(file, dir_of(package));
     if gates.is_empty() && module.ways.iter().any(|way| way.condition == Predicate::ALWAYS) {
         return Vec::new();
     }

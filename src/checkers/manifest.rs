@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use toml_edit::{Array, Document, Item, Key, TableLike};
+use toml_edit::{Document, Item, Key, TableLike};
 
 use crate::diagnostic::{Edit, SourceFile, Span};
 
@@ -56,22 +56,13 @@ impl<'a> Manifest<'a> {
         tables.filter_map(Item::as_table_like).collect()
     }
 
-    /// Also takes it out of the features. `None` if the result would not be TOML.
+    /// `None` if the result would not be TOML.
     pub fn removal(&self, key: &str) -> Option<Vec<Edit>> {
         let text = &self.source.text;
         let declarations =
             SECTIONS.iter().map(|section| self.declarations(key, &[section])).find(|found| !found.is_empty())?;
         let mut ranges: Vec<Range<usize>> =
             declarations.into_iter().flat_map(|(key, entry)| self.lines_of(key, entry)).collect();
-        let features = self.document.get("features").and_then(Item::as_table_like);
-        let is_feature = features.is_some_and(|features| features.contains_key(key));
-        let is_mention = |name: &str| match name.split_once('/') {
-            Some((dependency, _)) => dependency.trim_end_matches('?') == key,
-            None => name.strip_prefix("dep:") == Some(key) || (name == key && !is_feature),
-        };
-        for list in features.into_iter().flat_map(TableLike::iter).filter_map(|(_, list)| list.as_array()) {
-            ranges.extend(self.elements(list, is_mention)?);
-        }
         ranges.sort_by_key(|bytes| bytes.start);
         ranges.dedup_by(|later, earlier| {
             later.start <= earlier.end && {
@@ -109,25 +100,5 @@ impl<'a> Manifest<'a> {
         let text = &self.source.text;
         let start = text[..bytes.start].rfind('\n').map_or(0, |end| end + 1);
         start..text[bytes.end..].find('\n').map_or(text.len(), |length| bytes.end + length + 1)
-    }
-
-    /// Each unwanted element, with the comma that parts it from a neighbour.
-    fn elements(&self, list: &Array, is_unwanted: impl Fn(&str) -> bool) -> Option<Vec<Range<usize>>> {
-        let (text, mut ranges, mut end_of_kept) = (&self.source.text, Vec::new(), None);
-        for value in list {
-            let bytes = value.span()?;
-            if !value.as_str().is_some_and(&is_unwanted) {
-                end_of_kept = Some(bytes.end);
-                continue;
-            }
-            let lines = self.whole_lines(bytes.clone());
-            let after = text[bytes.end..].trim_start_matches(' ');
-            ranges.push(match after.strip_prefix(',') {
-                _ if text[lines.clone()].trim().trim_end_matches(',') == &text[bytes.clone()] => lines,
-                Some(rest) => bytes.start..text.len() - rest.trim_start_matches(' ').len(),
-                None => end_of_kept.filter(|end| *end >= lines.start).unwrap_or(bytes.start)..bytes.end,
-            });
-        }
-        Some(ranges)
     }
 }

@@ -26,3 +26,4 @@ pub use output::{Configuration, OutsideInputs, PackageConfiguration, StepOutput}
 pub use plan::Plan;
 pub use ready::why_pointless;
 pub use saved::merge_saved;
+pub use tests::{DocLine, doctest_lines};

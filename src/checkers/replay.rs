@@ -6,7 +6,7 @@ use super::cargo::Transcript;
 use super::interface::Step;
 use super::live::Live;
 use super::saved::Merger;
-use super::tests::{CargoTest, End, Heard, Nextest, Runner, SUBCOMMAND, Suite, Tally, count_blocks};
+use super::tests::{CargoTest, End, Heard, Nextest, Runner, SUBCOMMAND, Suite, Tally, doctest_lines};
 use super::{deny, fmt, machete};
 use crate::diagnostic::{Findings, SourceFile, Status};
 use crate::options::{CargoArgs, CheckerName};
@@ -77,7 +77,8 @@ fn read_tests<'a>(runner: &'a mut dyn Runner, lines: Lines, transcript: &mut Tra
 }
 
 pub fn doctest_blocks(source: &str) -> usize {
-    count_blocks(source, &Workspace::bare(ROOT.into()))
+    let source = crate::diagnostic::SourceFile::new("lib.rs", source.to_owned());
+    doctest_lines(&source.into(), &Workspace::bare(ROOT.into())).len()
 }
 
 /// Takes `printed` for what rustfmt, cargo-deny and cargo-machete each said about files that all have `text`.

@@ -1,11 +1,11 @@
 //! All that a run found, before any filter or budget.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::auto::changes_meaning;
-use super::fold::fold;
+use super::fixes::{Fixes, Objections};
+use super::fold::{fold, tell_twins_apart};
 use super::model::{Diagnostic, Edit, Level, Safety, Suggestion, Worth};
 use super::problem::Problem;
 use super::span::Text;
@@ -128,19 +128,14 @@ pub struct Findings {
     /// Empty for cargo's saved output.
     pub steps: Vec<StepSummary>,
     pub hints: Vec<String>,
-    /// The files that suggestions touch and that are the members' own.
-    own_files: HashSet<Text>,
-    has_hard_errors: bool,
+    pub fixes: Fixes,
 }
 
 impl Findings {
     /// `diagnostics` are in source order. `is_own` tells whether a file may be fixed.
     pub fn new(status: Status, diagnostics: Vec<Diagnostic>, is_own: impl Fn(&str) -> bool) -> Findings {
-        let edits = diagnostics.iter().flat_map(Diagnostic::fixes).flat_map(|fix| &fix.edits);
-        let mut own_files: HashSet<Text> = edits.map(|edit| edit.span.file.clone()).collect();
-        own_files.retain(|file| is_own(file));
-        let has_hard_errors = diagnostics.iter().any(Diagnostic::is_hard_error);
-        Findings { status, own_files, has_hard_errors, problems: fold(diagnostics), ..Findings::default() }
+        let fixes = Fixes::new(&diagnostics, is_own);
+        Findings { status, fixes, problems: fold(diagnostics), ..Findings::default() }
     }
 
     pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
@@ -166,28 +161,21 @@ impl Findings {
 
     /// Offers a fix of our own before the compiler's. It edits members' files only, and its help names it uniquely.
     pub fn add_repair(&mut self, problem: usize, help: String, edits: Vec<Edit>) {
-        self.own_files.extend(edits.iter().map(|edit| edit.span.file.clone()));
+        self.fixes.own_files.extend(edits.iter().map(|edit| edit.span.file.clone()));
         let repair = Suggestion { help: help.into(), safety: Safety::NeedsReview, edits, worth: Worth::Useful };
         self.problems[problem].repairs.push(repair);
     }
 
     /// `other` are the same findings, with more said about each problem.
     pub fn take_problems_of(&mut self, other: Findings) {
-        (self.problems, self.own_files) = (other.problems, other.own_files);
+        self.problems = other.problems;
+        self.fixes = other.fixes;
     }
 
-    /// Whether all of a suggestion's edits lie in the members' own files.
-    pub fn may_apply(&self, suggestion: &Suggestion) -> bool {
-        suggestion.edits.iter().all(|edit| self.own_files.contains(&edit.span.file))
-    }
-
-    /// Whether a plain fix run applies this suggestion.
-    pub fn is_auto(&self, problem: &Problem, diagnostic: &Diagnostic, suggestion: &Suggestion) -> bool {
-        // While code does not compile, what is unused is most likely about to be used.
-        let is_premature = self.has_hard_errors && matches!(diagnostic.code(), "unused_imports" | "unused_variables");
-        let needs_thought = diagnostic.is_hard_error()
-            && !diagnostic.is_stale_lock()
-            && (problem.follows_edit || changes_meaning(suggestion));
-        suggestion.safety == Safety::MachineApplicable && !is_premature && !needs_thought && self.may_apply(suggestion)
+    /// Withholds these fixes, and makes each id name one thing. The problems and their fixes are final then.
+    pub fn settle_fixes(&mut self, objections: Objections) {
+        tell_twins_apart(&mut self.problems);
+        self.fixes.objections = objections;
+        self.fixes.separate_ids(&self.problems);
     }
 }

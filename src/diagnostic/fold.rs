@@ -51,7 +51,7 @@ fn id_of(lead: &Diagnostic) -> String {
 }
 
 /// Problems that differ in nothing but their lines all get a suffix from their place, whatever their order.
-fn tell_twins_apart(problems: &mut [Problem]) {
+pub(super) fn tell_twins_apart(problems: &mut [Problem]) {
     let mut uses_of_id: HashMap<String, usize> = HashMap::new();
     for problem in problems.iter() {
         *uses_of_id.entry(problem.id.clone()).or_default() += 1;

@@ -61,6 +61,9 @@ impl Merged {
                 }
                 let [own, other] = [&mut kept.under, &mut diagnostic.under].map(std::mem::take);
                 let is_plain = own.is_empty() || other.is_empty();
+                let agreement = kept.agreement.max(diagnostic.agreement);
+                kept.agreement = agreement;
+                diagnostic.agreement = agreement;
                 if preference(&diagnostic) < preference(kept) {
                     **kept = diagnostic;
                 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::code::{TEST_CODE, is_error_code};
 use super::phrases;
 use super::span::{Span, Text};
+use crate::text::tokens;
 
 pub const STALE_LOCK: &str = "Cargo.lock is missing or out of date, and the check may not write the lock file";
 
@@ -137,6 +138,23 @@ impl Suggestion {
     pub fn title(&self) -> &str {
         phrases::shorter_help(&self.help)
     }
+
+    /// How many more times the text has this word after the edits.
+    pub fn growth_of(&self, word: &str) -> isize {
+        let count = |text: &str| tokens(text).filter(|token| *token == word).count().cast_signed();
+        self.edits.iter().map(|edit| count(&edit.new) - count(&edit.old)).sum()
+    }
+}
+
+/// Whether the builds of one target, with and without its unit tests, all ask for a diagnostic's first fix.
+/// Of several steps' answers, the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Agreement {
+    Unknown,
+    /// They all do, and one of them has the tests.
+    WithTests,
+    /// One that passed does not.
+    Split,
 }
 
 /// One problem at one place.
@@ -162,6 +180,7 @@ pub struct Diagnostic {
     pub origins: Vec<Arc<Origin>>,
     /// The flags of each step in which it arose. Empty if one of those had the plain flags.
     pub under: BTreeSet<Text>,
+    pub agreement: Agreement,
     pub saved: Option<Arc<Saved>>,
 }
 
@@ -192,6 +211,7 @@ impl Diagnostic {
             reporter,
             origins: Vec::new(),
             under: BTreeSet::new(),
+            agreement: Agreement::Unknown,
             saved: None,
         }
     }

@@ -1,13 +1,14 @@
-//! Adds to a failed run's errors all that a repair needs.
+//! Adds to a failed run's errors all that a repair needs, and holds every fix to the safety rule.
 
 use std::sync::Arc;
 
 use super::probes::Probes;
-use super::{causes, definitions, dependencies, quotes};
+use super::{causes, definitions, dependencies, quotes, safety};
 use crate::diagnostic::{Diagnostic, Findings};
 use crate::options::Job;
 use crate::runs::Outcome;
 use crate::syntax::Parser;
+use crate::tasks::blocking;
 use crate::workspace::Memo;
 
 pub struct Enricher {
@@ -20,15 +21,20 @@ impl Enricher {
     }
 
     pub async fn enrich(&self, outcome: Arc<Outcome>, job: &Job) -> Arc<Outcome> {
-        if outcome.is_running() || !outcome.findings.diagnostics().any(Diagnostic::is_compile_error) {
+        let wants_notes = !outcome.is_running() && outcome.findings.diagnostics().any(Diagnostic::is_compile_error);
+        if !wants_notes && outcome.findings.diagnostics().all(|place| place.fixes().next().is_none()) {
             return outcome;
         }
         let mut outcome = Arc::unwrap_or_clone(outcome);
-        let memo = if outcome.is_durable { outcome.memo.clone() } else { Memo::default() };
-        let errors: Vec<u64> = outcome.findings.diagnostics().map(Diagnostic::key).collect();
-        let question = (errors, std::env::var_os("RUST_SRC_PATH"));
-        let findings = memo.recall_or("notes", question, self.with_notes(&outcome, job)).await;
-        outcome.findings.take_problems_of(findings);
+        if wants_notes {
+            let memo = if outcome.is_durable { outcome.memo.clone() } else { Memo::default() };
+            let errors: Vec<u64> = outcome.findings.diagnostics().map(Diagnostic::key).collect();
+            let question = (errors, std::env::var_os("RUST_SRC_PATH"));
+            let findings = memo.recall_or("notes", question, self.with_notes(&outcome, job)).await;
+            outcome.findings.take_problems_of(findings);
+        }
+        let objections = safety::objections(&outcome, job).await;
+        blocking(|| outcome.findings.settle_fixes(objections));
         Arc::new(outcome)
     }
 

@@ -7,9 +7,11 @@ mod enricher;
 mod items;
 mod probes;
 mod quotes;
+mod safety;
 mod subjects;
 mod surroundings;
 
 pub use enricher::Enricher;
 pub use items::{Items, enclosing_items};
+pub use safety::{harm_of_edit, objections};
 pub use surroundings::{Sources, lines_at_work, sources_to_draw};

@@ -17,6 +17,8 @@ pub struct Candidate {
     pub is_chosen: bool,
     pub target: Diagnostic,
     pub edits: Vec<Edit>,
+    /// Why the safety rule withholds it.
+    pub objection: Option<String>,
 }
 
 impl Candidate {
@@ -32,13 +34,6 @@ impl Candidate {
     /// Recognizes this candidate in a later round, when its lines have moved.
     pub fn key(&self) -> CandidateKey {
         (self.kind.clone(), self.edits.iter().map(|edit| (edit.span.file.clone(), edit.span.line.clone())).collect())
-    }
-
-    /// Whether its own edits get in each other's way.
-    pub fn is_tangled(&self) -> bool {
-        self.edits
-            .windows(2)
-            .any(|pair| pair[0].span.file == pair[1].span.file && pair[0].span.end.byte > pair[1].span.start.byte)
     }
 }
 

@@ -24,8 +24,11 @@ impl Chooser {
     pub fn new(repair: &Repair, filter: Filter, findings: &Findings) -> Result<Chooser> {
         let mut by_id: HashMap<String, OfferedFix> = HashMap::new();
         for problem in findings.problems.iter().filter(|_| !repair.ids.is_empty()) {
-            let fixes = problem.places.iter().flat_map(|place| problem.fixes_at(place));
-            by_id.extend(fixes.map(|fix| (fix.id.clone(), fix)));
+            for fix in problem.places.iter().flat_map(|place| findings.fixes.at(problem, place)) {
+                // A long id still holds when the fix that it was set apart from has gone.
+                let id = if repair.ids.contains(&fix.long_id) { &fix.long_id } else { &fix.id };
+                by_id.insert(id.clone(), fix);
+            }
         }
         let mut open_kinds = Vec::new();
         for id in &repair.ids {
@@ -34,6 +37,11 @@ impl Chooser {
                     bail!("fix `{id}` has placeholders to fill in, so it must be applied by hand; nothing was written")
                 }
                 Some(fix) => open_kinds.push(fix.kind.clone()),
+                None if findings.fixes.is_ambiguous(id) => {
+                    bail!(
+                        "the id `{id}` names several things; pass the longer one that a new check shows; nothing was written"
+                    )
+                }
                 None if findings.problems.iter().any(|problem| problem.id == *id) => {
                     bail!("`{id}` is a record's id; pass the id of one of its `fixes`")
                 }
@@ -51,15 +59,14 @@ impl Chooser {
         let mut candidates = Vec::new();
         for problem in findings.problems.iter().filter(|problem| !self.spent_ids.contains(&problem.id)) {
             // A repair of ours holds the edits for all places.
-            let is_repaired_whole = problem.repair_ids().any(|id| self.open_kinds.contains(&id));
+            let is_repaired_whole = problem.repair_kinds().any(|kind| self.open_kinds.contains(&kind));
             for place in self.filter.places(problem).into_iter().take(if is_repaired_whole { 1 } else { usize::MAX }) {
-                let offered = problem.fixes_at(place);
+                let offered = findings.fixes.at(problem, place);
                 let is_asked = |fix: &&OfferedFix| {
                     self.open_kinds.contains(&fix.kind) && fix.suggestion.safety != Safety::HasPlaceholders
                 };
                 let asked = offered.iter().find(is_asked);
-                let auto =
-                    offered.iter().find(|fix| self.takes_auto && findings.is_auto(problem, place, fix.suggestion));
+                let auto = offered.iter().find(|fix| self.takes_auto && fix.is_default);
                 let Some(fix) = asked.or(auto) else { continue };
                 let candidate = Candidate {
                     id: fix.id.clone(),
@@ -67,6 +74,7 @@ impl Chooser {
                     is_chosen: asked.is_some(),
                     target: place.clone(),
                     edits: fix.suggestion.edits.clone(),
+                    objection: fix.objection.map(str::to_owned),
                 };
                 if !self.given_up.contains(&candidate.key()) {
                     candidates.push(candidate);
@@ -86,9 +94,9 @@ impl Chooser {
     /// Closes the ids that have nothing left among `deferred`. A place that a later round uncovers
     /// may be of the same kind, and no one has chosen that one. A rename, though, is chosen for all its uses.
     pub fn end_round(&mut self, findings: &Findings, deferred: &[Candidate]) {
-        let repair_ids: Vec<String> = findings.problems.iter().flat_map(Problem::repair_ids).collect();
+        let repair_kinds: Vec<String> = findings.problems.iter().flat_map(Problem::repair_kinds).collect();
         self.open_kinds
-            .retain(|kind| repair_ids.contains(kind) || deferred.iter().any(|candidate| candidate.kind == *kind));
+            .retain(|kind| repair_kinds.contains(kind) || deferred.iter().any(|candidate| candidate.kind == *kind));
         for problem in findings.problems.iter().filter(|problem| self.filter.only.contains(&problem.id)) {
             if !deferred.iter().any(|later| problem.places.contains(&later.target)) {
                 self.spent_ids.push(problem.id.clone());

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use super::candidate::{Candidate, edits_by_file};
 use super::journal::{Journal, Stuck};
 use super::replace::{install, stage};
-use super::splice::{fits, splice};
 use crate::diagnostic::Text;
+use crate::diagnostic::splice::{are_in_order, fits, splice};
 use crate::options::View;
 use crate::workspace::{LOCK_FILE, WorkspaceState, content_hash, paths, read_text};
 
@@ -40,7 +40,7 @@ impl Files {
 
     /// Reads the candidate's files, or says why it cannot be applied.
     pub fn admit(&mut self, candidate: &Candidate, state: &WorkspaceState, view: &View) -> Result<()> {
-        ensure!(!candidate.is_tangled(), "its own edits overlap");
+        ensure!(are_in_order(&candidate.edits), "its own edits overlap");
         for edit in &candidate.edits {
             let name = &edit.span.file;
             self.open(name, state, view)?;

@@ -4,13 +4,11 @@ mod candidate;
 mod choose;
 mod files;
 mod fixer;
-mod guard;
-mod imports;
+mod formatting;
 mod journal;
 mod lock_file;
 mod replace;
 mod rounds;
-mod splice;
 mod summary;
 mod verify;
 

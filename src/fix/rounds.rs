@@ -8,10 +8,9 @@ use anyhow::Result;
 use super::candidate::{Candidate, compatible};
 use super::choose::Chooser;
 use super::files::Files;
-use super::guard::Guard;
-use super::lock_file;
 use super::summary::{FixSummary, SkippedFix};
 use super::verify::Trial;
+use super::{formatting, lock_file};
 use crate::baseline::{Baseline, Baselines};
 use crate::diagnostic::Text;
 use crate::enrich::Enricher;
@@ -113,17 +112,21 @@ impl<'a> Rounds<'a> {
     /// Starts a round, with the candidates that may be written.
     async fn admit(&mut self) -> Vec<Candidate> {
         self.files.start_round();
-        let (outcome, mut admitted) = (self.outcome.clone(), Vec::new());
-        let mut guard = Guard::new(&outcome, self.call.job, &self.tools.parser);
+        let outcome = self.outcome.clone();
+        let mut admitted = Vec::new();
         for candidate in blocking(|| self.chooser.candidates(&outcome.findings)) {
             let objection = match blocking(|| self.files.admit(&candidate, &outcome.state, self.call.view)) {
-                Ok(()) => guard.objection(&candidate).await,
+                Ok(()) => candidate.objection.clone(),
                 Err(reason) => Some(format!("{reason:#}")),
             };
             match objection {
                 Some(reason) => self.skip(&[candidate], &reason),
                 None => admitted.push(candidate),
             }
+        }
+        for file in blocking(|| formatting::damaged_files(&admitted, &outcome.findings, &self.files)) {
+            let partial: Vec<Candidate> = admitted.extract_if(.., |fix| formatting::formats(fix, &file)).collect();
+            self.skip(&partial, &format!("formatting only a part of {file} would lose code; format all of it"));
         }
         admitted
     }

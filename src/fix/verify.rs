@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::candidate::{Candidate, edits_by_file};
 use super::files::Files;
-use super::splice::moved;
+use crate::diagnostic::splice::moved;
 use crate::diagnostic::{Diagnostic, Findings, Level, Reporter, Span, Text, phrases};
 use crate::runs::Outcome;
 use crate::syntax::Parser;

@@ -8,14 +8,15 @@ use crate::analyzer::positions::{Encoding, PositionMap};
 use crate::api::{DependencyKind, source_in_page, successors_in};
 use crate::cfgs::survey_of_text;
 use crate::checkers::replay::{self, Program};
-use crate::diagnostic::{Filter, Findings, SourceFile};
+use crate::diagnostic::{Edit, Filter, Findings, SourceFile};
 use crate::enrich::dependencies::{Addition, Change, edits_for};
+use crate::enrich::harm_of_edit;
 use crate::lsp::{CodeDrift, Drift};
 use crate::options::{Budget, Format, Spelling, View};
 use crate::report::{self, Extras, format};
 use crate::syntax::library::{self, Crate};
 use crate::syntax::{
-    Extent, Impact, Interface, comments, gates, header_at, included_paths, named_items, scan, unpaired_quote,
+    Extent, Impact, Interface, comments, header_at, included_paths, named_items, scan, unpaired_quote,
 };
 use crate::text::acts_on_terminal;
 
@@ -63,7 +64,6 @@ fn library(text: &str) {
     library::count_arguments(text);
     successors_in(text, "old");
     source_in_page(text);
-    assert!(gates(text).iter().all(|gate| text.get(gate.bytes.clone()).is_some()));
     assert!(comments(text).into_iter().all(|bytes| text.get(bytes).is_some()));
     included_paths(text, &|_| None);
     assert!(named_items(&scan(text).collect::<Vec<_>>()).into_iter().all(|item| text.get(item.bytes).is_some()));
@@ -71,10 +71,12 @@ fn library(text: &str) {
     for line in 0..40 {
         header_at(&source, line);
     }
+    edit_each_line(&source);
 }
 
 fn manifest(text: &str) {
     let (source, key) = (SourceFile::new("Cargo.toml", text.to_owned()), "dep".to_owned());
+    edit_each_line(&source);
     let section = DependencyKind::Normal;
     let changes = [
         Change::Features { key: key.clone(), features: vec!["new".to_owned()], section },
@@ -84,6 +86,18 @@ fn manifest(text: &str) {
     for change in changes {
         let edits = edits_for(&change, &source, &|_| true).unwrap_or_default();
         assert!(edits.iter().all(|edit| text.get(edit.span.bytes()).is_some()));
+    }
+}
+
+/// Holds the removal of each of the first lines, and an insertion before it, to the safety rule.
+fn edit_each_line(source: &SourceFile) {
+    for bytes in (1..40).filter_map(|line| source.line_bytes(line)) {
+        for (bytes, new) in [(bytes.start..bytes.start, "use a::b;\n"), (bytes, "")] {
+            let old = source.text[bytes.clone()].into();
+            if let Some(span) = source.span(bytes) {
+                harm_of_edit(source, &Edit { span, old, new: new.into() });
+            }
+        }
     }
 }
 

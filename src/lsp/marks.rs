@@ -207,21 +207,18 @@ impl Marker<'_> {
     }
 
     fn fixes(&mut self, diagnostic: &Diagnostic, problem: &Problem) -> Vec<QuickFix> {
-        let findings = &self.outcome.findings;
-        let own: Vec<_> = problem
-            .repairs
-            .iter()
-            .chain(diagnostic.fixes())
-            .filter(|suggestion| findings.may_apply(suggestion))
-            .collect();
-        let fixes = own.iter().filter_map(|suggestion| {
-            let edits = suggestion
-                .edits
-                .iter()
-                .map(|edit| Some((self.anchor(&edit.span)?, edit.new.clone())))
-                .collect::<Option<_>>()?;
-            let is_preferred = findings.is_auto(problem, diagnostic, suggestion);
-            Some(QuickFix { title: titles::of(suggestion, &own), is_preferred, edits })
+        let outcome = self.outcome;
+        let mut offered = outcome.findings.fixes.at(problem, diagnostic);
+        offered.retain(|fix| fix.objection.is_none() && outcome.findings.fixes.may_apply(fix.suggestion));
+        let suggestions: Vec<_> = offered.iter().map(|fix| fix.suggestion).collect();
+        let fixes = offered.iter().filter_map(|fix| {
+            let edits = fix.suggestion.edits.iter().map(|edit| Some((self.anchor(&edit.span)?, edit.new.clone())));
+            Some(QuickFix {
+                edits: edits.collect::<Option<_>>()?,
+                title: titles::of(fix.suggestion, &suggestions),
+                // The safety rule sees an outcome when its run has ended.
+                is_preferred: fix.is_auto() && !outcome.is_running(),
+            })
         });
         fixes.collect()
     }

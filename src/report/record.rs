@@ -76,7 +76,10 @@ pub struct Fix {
     /// Empty if they are too long to show.
     pub edits: Vec<Edit>,
     pub is_auto: bool,
-    pub has_placeholders: bool,
+    /// Whether `--apply` refuses it.
+    pub is_by_hand: bool,
+    /// Why the safety rule withholds it.
+    pub objection: Option<String>,
     /// Whether it repairs every place of its record.
     pub is_for_all: bool,
 }

@@ -8,8 +8,7 @@ use super::record::{Clipping, Fix, OtherPlace, Record, RecordNote};
 use super::variants::{Variant, variants};
 use super::{notes, prune, under};
 use crate::diagnostic::{
-    Diagnostic, Findings, Group, Level, Note, NoteKind, OfferedFix, Problem, Reporter, Safety, Suggestion, TEST_CODE,
-    Text,
+    Diagnostic, Findings, Group, Level, Note, NoteKind, OfferedFix, Problem, Reporter, Safety, TEST_CODE, Text,
 };
 use crate::enrich::Items;
 use crate::options::View;
@@ -56,6 +55,11 @@ impl<'a> RecordWriter<'a> {
         let variants = if group.problem.repairs.is_empty() { variants(lead, &group.places[1..]) } else { Vec::new() };
         let (fixes, unlisted_fixes) = self.fixes(group);
         let mut notes = self.notes(group, &variants);
+        for fix in fixes.iter().take(self.limits.of(Part::Notes)) {
+            if let Some(objection) = &fix.objection {
+                notes.push(RecordNote::plain(format!("fix {} is withheld: {}", fix.id, clip(objection, chars))));
+            }
+        }
         if unlisted_fixes > 0 && self.limits.of(Part::Notes) > 0 {
             notes.push(RecordNote::plain(format!("{} not shown", counted(unlisted_fixes, "more fix"))));
         }
@@ -158,14 +162,14 @@ impl<'a> RecordWriter<'a> {
         let most = self.limits.of(Part::Fixes).min(self.unless_full(MAX_FIXES));
         let (mut fixes, mut ids, mut edits) = (Vec::new(), HashSet::new(), HashSet::new());
         for place in &group.places {
-            for OfferedFix { id, suggestion, .. } in group.problem.fixes_at(place) {
-                if ids.contains(&id) || edits.contains(&suggestion.edits) {
+            for fix in self.findings.fixes.at(group.problem, place) {
+                if ids.contains(&fix.id) || edits.contains(&fix.suggestion.edits) {
                     continue;
                 }
-                ids.insert(id.clone());
-                edits.insert(&suggestion.edits);
+                ids.insert(fix.id.clone());
+                edits.insert(&fix.suggestion.edits);
                 if fixes.len() < most {
-                    fixes.push(self.fix(id, group.problem, place, suggestion));
+                    fixes.push(self.fix(&fix, group.problem, place));
                 }
             }
         }
@@ -173,18 +177,20 @@ impl<'a> RecordWriter<'a> {
         (fixes, unlisted)
     }
 
-    fn fix(&self, id: String, problem: &Problem, place: &Diagnostic, suggestion: &Suggestion) -> Fix {
+    fn fix(&self, fix: &OfferedFix, problem: &Problem, place: &Diagnostic) -> Fix {
+        let suggestion = fix.suggestion;
         let length: usize =
             suggestion.edits.iter().map(|edit| edit.span.to_string().len() + edit.old.len() + edit.new.len()).sum();
         // Nobody edits a lock file by hand.
         let is_shown = length <= self.chars(FIX_CHARS) && (self.view.full || !place.is_stale_lock());
         let help = if self.view.is_unpruned { &suggestion.help } else { suggestion.title() };
         Fix {
-            id,
+            id: fix.id.clone(),
             help: clip(help, self.chars(HELP_CHARS)).into(),
             edits: if is_shown { suggestion.edits.clone() } else { Vec::new() },
-            is_auto: self.findings.is_auto(problem, place, suggestion),
-            has_placeholders: suggestion.safety == Safety::HasPlaceholders,
+            is_auto: fix.is_auto(),
+            is_by_hand: suggestion.safety == Safety::HasPlaceholders || fix.objection.is_some(),
+            objection: fix.objection.map(str::to_owned),
             is_for_all: problem.repairs.contains(suggestion),
         }
     }

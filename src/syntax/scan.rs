@@ -36,6 +36,25 @@ pub fn scan(text: &str) -> impl Iterator<Item = Token<'_>> {
     })
 }
 
+/// The bytes of each line of each comment, without the white space around them.
+pub fn comments(text: &str) -> Vec<Range<usize>> {
+    let mut comments = Vec::new();
+    let mut gap_start = 0;
+    for token in scan(text).map(|token| token.bytes()).chain(std::iter::once(text.len()..text.len())) {
+        let mut offset = gap_start;
+        for line in text[gap_start..token.start].split_inclusive('\n') {
+            let comment = line.trim().trim_start_matches('\u{feff}');
+            let end = offset + line.trim_end().len();
+            if !comment.is_empty() {
+                comments.push(end - comment.len()..end);
+            }
+            offset += line.len();
+        }
+        gap_start = token.end;
+    }
+    comments
+}
+
 fn without_trivia(mut text: &str) -> &str {
     loop {
         text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
@@ -105,5 +124,7 @@ mod tests {
         let tokens: Vec<_> = super::scan(text).map(|token| token.text).collect();
         let literals = [r#""s\"t""#, r##"r#"u"v"#"##, "'\"'", r"'\''"];
         assert_eq!(tokens, [&["a", "::", "<", "'", "b", ">"][..], &literals, &["->", "c"]].concat());
+        let comments: Vec<_> = super::comments(text).into_iter().map(|bytes| &text[bytes]).collect();
+        assert_eq!(comments, ["/* x /* y */ z */", "// d"]);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::extent::Tokens;
-use super::gates::comments;
+use super::scan::comments;
 
 /// These have their fields in braces, which are part of what they declare.
 const TYPE_WORDS: [&str; 3] = ["struct", "enum", "union"];

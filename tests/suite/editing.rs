@@ -211,8 +211,9 @@ fn a_title_shows_code_only_where_that_tells_something() {
 #[test]
 fn all_of_a_lint_is_fixed_at_once_but_no_comment_or_gated_use_is_lost() {
     let two = "pub fn f() {\n    let mut _a = 1;\n    let _c = (1);\n    let mut b = 1;\n    let mut c = b;\n    let _ = c;\n}\n";
-    let gated = "#[cfg(windows)]\nfn w() {}\npub fn g() -> u8 { let mut n = 1; n }\n";
-    let project = Project::lib(&format!("pub mod m;\npub mod gated;\nuse std::{{/* why */ fs}};\n{two}"));
+    let gated = "pub fn g() -> u8 { let mut n = 1; #[cfg(windows)] { n += 1; } n }\n";
+    let tested = "use std::fmt::Write;\n#[test]\nfn t() { write!(String::new(), \"\").unwrap() }\n";
+    let project = Project::lib(&format!("pub mod m;\npub mod gated;\nuse std::{{/* why */ fs}};\n{tested}{two}"));
     let project = project.with("src/m.rs", UNUSED_MUT).with("src/gated.rs", gated);
     let mut lsp = opened(&project, &[]);
     let bulk: Vec<String> = titles(&mut lsp, LIB).into_iter().filter(|title| title.starts_with("Fix all")).collect();
@@ -227,5 +228,6 @@ fn all_of_a_lint_is_fixed_at_once_but_no_comment_or_gated_use_is_lost() {
     assert_eq!((actions.as_array().unwrap().len(), &actions[0]["kind"]), (1, &json!("source.fixAll")));
     lsp.apply(LIB, &actions[0]);
     lsp.sync();
-    assert!(matches!(lsp.marks(LIB), [mark] if mark["code"] == "unused_imports"), "{:?}", lsp.marks(LIB));
+    let left: Vec<_> = lsp.marks(LIB).iter().map(|mark| mark["code"].as_str().unwrap()).collect();
+    assert_eq!(left, ["unused_imports"; 2]);
 }

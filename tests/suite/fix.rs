@@ -56,15 +56,14 @@ fn unused_things_stay_while_the_code_is_broken() {
 
 #[test]
 fn a_fix_that_breaks_a_target_is_rolled_back_and_the_others_stay() {
-    let needed = "use std::fmt::Write;\n#[test]\nfn t() { String::new().write_str(\"x\").unwrap(); }\n";
+    let needed = BROKEN_BY_ITS_FIX;
     let project = Project::lib(&format!("{needed}pub mod m;\n{UNUSED_MUT}")).with("src/m.rs", UNUSED_MUT);
     let report = project.report(&["--fix"]);
     assert_eq!(
         (&report["status"], &report["fixed"]["applied"], column(&report, "code")),
-        (&json!("ok"), &json!(2), vec!["unused_imports"])
+        (&json!("ok"), &json!(2), vec!["unused_mut"])
     );
-    assert_eq!(report["fixed"]["skipped"][0]["id"], first_fix(&report));
-    assert_has(&report["fixed"]["skipped"][0]["reason"], "write_str");
+    assert_has(&report["fixed"]["skipped"][0]["reason"], "moved");
     assert_eq!(
         (project.read("src/lib.rs"), project.read("src/m.rs")),
         (format!("{needed}pub mod m;\n{FIXED}"), FIXED.to_owned())

@@ -106,8 +106,7 @@ fn advisories_that_cannot_be_had_are_skipped_and_the_rest_is_checked() {
 
 #[test]
 fn an_unused_dependency_has_a_fix_that_is_verified_and_not_auto() {
-    let rest = "[dependencies]\na = { path = \"../a\", optional = true }\n\n[features]\nx = [\"dep:a\"]\n";
-    let project = Project::pair(CLEAN, UNUSED_MUT).with("b/Cargo.toml", manifest("b", rest));
+    let project = Project::pair(CLEAN, UNUSED_MUT);
     project.exec("cargo generate-lockfile --offline");
     let report = project.report(&["machete"]);
     assert_eq!((column(&report, "code"), column(&report, "at")), (vec!["machete"], vec!["b/Cargo.toml:6:1"]));
@@ -117,16 +116,51 @@ fn an_unused_dependency_has_a_fix_that_is_verified_and_not_auto() {
     let id = report["diagnostics"][0]["fixes"][0]["id"].as_str().unwrap();
     let report = project.report(&["machete", "--apply", id]);
     assert_eq!((&report["status"], &report["warnings"]), (&json!("ok"), &json!(0)));
-    assert_eq!(project.read("b/Cargo.toml"), manifest("b", "[dependencies]\n\n[features]\nx = []\n"));
+    assert_eq!(project.read("b/Cargo.toml"), manifest("b", "[dependencies]\n"));
     project.exec("cargo check --locked");
+}
 
-    // Its library has another name, which cargo-machete does not know.
-    let project =
-        Project::pair(CLEAN, "pub use other::f;\n").with("a/Cargo.toml", manifest("a", "[lib]\nname = \"other\"\n"));
-    let (report, before) = (project.report(&["machete"]), project.read("b/Cargo.toml"));
-    let report = project.report(&["machete", "--apply", report["diagnostics"][0]["fixes"][0]["id"].as_str().unwrap()]);
-    assert_has(&report["fixed"]["skipped"], "rolled back");
-    assert_eq!(project.read("b/Cargo.toml"), before);
+#[test]
+fn a_dependency_stays_while_a_doctest_a_feature_or_a_comment_needs_it() {
+    let plain = "a = { path = \"../a\" }";
+    let optional = "a = { path = \"../a\", optional = true }";
+    for (entry, source, reason) in [
+        (plain, "/// ```\n/// a::f();\n/// ```\npub fn g() {}\n", "the doctest at b/src/lib.rs:2"),
+        (plain, "#![doc = include_str!(\"../README.md\")]\n", "the doctest at b/README.md:2"),
+        (optional, "", "the feature `a`"),
+        (&format!("{optional}\n[features]\nx = [\"dep:a\"]"), "", "the feature `x`"),
+        (&format!("{plain}\n[features]\nx = [\"a/fast\"]"), "", "the feature `x`"),
+        ("a = { path = \"../a\", features = [\"fast\"] }\nc = { path = \"../c\" }", "pub use c::*;", "`fast` for `c`"),
+        (&format!("{plain} # pinned"), "", "delete the comment `# pinned`"),
+        (&format!("# Parses dates.\n{plain}"), "", "part `# Parses dates.`"),
+    ] {
+        let text = manifest("b", &format!("[dependencies]\n{entry}\n"));
+        let project = Project::pair(CLEAN, source)
+            .with("a/Cargo.toml", manifest("a", "[features]\nfast = []\n"))
+            .with("b/Cargo.toml", &text)
+            .with("b/README.md", "```\nuse a::f;\n```\n")
+            .with("c/Cargo.toml", manifest("c", "[dependencies]\na = { path = \"../a\" }\n"))
+            .with("c/src/lib.rs", "pub use a::f;\n");
+        project.exec("cargo generate-lockfile --offline");
+        let id = project.report(&["machete"])["diagnostics"][0]["fixes"][0]["id"].take();
+        assert_has(&project.report(&["machete", "--apply", id.as_str().unwrap()])["fixed"]["skipped"], reason);
+        assert_eq!(project.read("b/Cargo.toml"), text);
+    }
+}
+
+#[test]
+fn formatting_in_part_takes_a_reordering_whole() {
+    let names = (100..360).step_by(2).flat_map(|n| [n + 1, n]).map(|n| format!("m{n}"));
+    let modules: String = names.clone().map(|name| format!("pub mod {name};\n")).collect();
+    let project = Project::lib(&format!("{modules}\npub fn  untouched() {{}}\n"));
+    for name in names.chain(["zzz".to_owned()]) {
+        project.write(&format!("src/{name}.rs"), "\n");
+    }
+    let project = project.committed();
+    project.write("src/lib.rs", format!("pub mod zzz; // new\n{}", project.read("src/lib.rs")));
+    project.report(&["fmt", "--fix", "--since", "HEAD"]);
+    let sorted: String = (100..360).map(|n| format!("pub mod m{n};\n")).collect();
+    assert_eq!(project.read("src/lib.rs"), format!("{sorted}pub mod zzz; // new\n\npub fn  untouched() {{}}\n"));
 }
 
 #[test]

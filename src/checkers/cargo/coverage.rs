@@ -1,13 +1,14 @@
 //! What a run says nothing about. Cargo is silent on it, so it is what was asked minus what was seen.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::command::{Invocation, Product};
 use super::features;
 use super::messages::{Artifact, Artifacts};
 use super::selection::{matches_name, selected};
 use crate::checkers::output::Coverage;
+use crate::diagnostic::{Agreement, Diagnostic, edits_key};
 use crate::text::counted;
 use crate::workspace::{Package, Target, TargetKind, Workspace};
 
@@ -110,6 +111,63 @@ fn describe(blocked: &Blocked) -> String {
         parts.push("unit tests".to_owned());
     }
     parts.join(", ")
+}
+
+/// Notes for each lint whether all builds of its targets ask for its fix. Cargo does not say which build
+/// a message is from, so the messages are counted.
+pub fn add_agreement(
+    diagnostics: &mut [Diagnostic],
+    invocation: Invocation,
+    workspace: &Workspace,
+    artifacts: &Artifacts,
+) {
+    let mut builds_by_root: HashMap<PathBuf, Builds> = HashMap::new();
+    // A macro's body is reported once for each call.
+    for lint in diagnostics.iter_mut().filter(|diagnostic| diagnostic.is_lint() && diagnostic.calls.is_empty()) {
+        let Some(key) = lint.fixes().next().map(|fix| edits_key(&fix.edits)) else { continue };
+        let mut verdicts = Vec::new();
+        for origin in &lint.origins {
+            let builds = builds_by_root
+                .entry(origin.target.clone())
+                .or_insert_with(|| Builds::of(&origin.target, invocation, workspace, artifacts));
+            let count = artifacts.fix_counts.get(&(origin.clone(), key)).copied().unwrap_or(0);
+            verdicts.push(if count < builds.passed {
+                Agreement::Split
+            } else if builds.has_tests && count >= builds.requested {
+                Agreement::WithTests
+            } else {
+                Agreement::Unknown
+            });
+        }
+        let is_split = verdicts.contains(&Agreement::Split);
+        lint.agreement =
+            if is_split { Agreement::Split } else { verdicts.into_iter().min().unwrap_or(Agreement::Unknown) };
+    }
+}
+
+/// How often a step compiled one target.
+struct Builds {
+    passed: usize,
+    requested: usize,
+    has_tests: bool,
+}
+
+impl Builds {
+    fn of(root: &Path, invocation: Invocation, workspace: &Workspace, artifacts: &Artifacts) -> Builds {
+        let passed: Vec<_> = artifacts.passed.iter().filter(|artifact| artifact.target.src_path == root).collect();
+        let mut builds =
+            Builds { passed: passed.len(), requested: 1, has_tests: passed.iter().any(|artifact| artifact.is_test) };
+        // A denied lint leaves no artifact.
+        for package in selected(invocation.args, workspace) {
+            for target in package.targets.iter().filter(|target| target.src_path == root) {
+                if requested(invocation, package, target) == Requested::WithUnitTests {
+                    builds.has_tests = true;
+                    builds.requested = if TargetKind::of(target) == TargetKind::Test { 1 } else { 2 };
+                }
+            }
+        }
+        builds
+    }
 }
 
 pub fn requested(invocation: Invocation, package: &Package, target: &Target) -> Requested {

@@ -145,11 +145,12 @@ impl<'a> CargoRun<'a> {
     /// `failures` are those of the programs that ran after the build.
     pub fn finish(mut self, exit: &Exit, failures: Vec<Diagnostic>) -> Result<StepOutput> {
         blocking(|| {
-            let diagnostics = self.transcript.conclude(exit, failures);
+            let mut diagnostics = self.transcript.conclude(exit, failures);
             if !self.transcript.has_started_building() {
                 refuse_without_compiler(&diagnostics)?;
             }
             let (artifacts, workspace) = (self.transcript.artifacts(), &self.state.workspace);
+            coverage::add_agreement(&mut diagnostics, self.invocation, workspace, artifacts);
             inputs::add_failed_units(&mut self.read, artifacts, self.started, self.invocation, workspace);
             inputs::add_named_files(&mut self.read, &diagnostics, workspace);
             let has_build_failed = !exit.is_success() && !self.transcript.is_built;

@@ -1,15 +1,12 @@
 //! Makes a place with a fix of each stretch that rustfmt would change.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use super::diff::{self, Change};
 use crate::diagnostic::{Diagnostic, Edit, FMT_CODE, Level, Safety, SourceFile, Span, Suggestion, Worth};
-use crate::text::{is_word_char, tokens};
+use crate::text::{is_word_char, tokens, words};
 use crate::workspace::Workspace;
-
-/// How many changes further on the other half of a move is looked for.
-const MAX_JOINED: usize = 100;
 
 /// `read` gives the file that a span names.
 pub fn diagnostics(
@@ -21,10 +18,8 @@ pub fn diagnostics(
     let name_of = |path: &str| workspace.relative(&workspace.absolute(path));
     for (path, changes) in diff.changes {
         let (name, changes) = (name_of(path), Vec::from_iter(changes));
-        let (source, mut rest) = (read(&name), changes.as_slice());
-        while !rest.is_empty() {
-            let group;
-            (group, rest) = rest.split_at(inseparable(rest));
+        let source = read(&name);
+        for group in groups(&changes, source.as_ref()) {
             let placed = source.as_ref().and_then(|source| place(group, source));
             let line = u32::try_from(group[0].start.saturating_add(1)).unwrap_or(0);
             let (span, edits) = placed.unwrap_or_else(|| (Span::point(&*name, line, 0), Vec::new()));
@@ -45,27 +40,71 @@ fn slip(message: &str, span: Span, edits: Vec<Edit>) -> Diagnostic {
     Diagnostic { span: Some(span), suggestions, ..Diagnostic::of_tool(FMT_CODE, Level::Error, message) }
 }
 
-/// How many of the first changes only make sense together. A sorted import goes in one and comes back in another.
-fn inseparable(changes: &[Change]) -> usize {
-    let (mut balance, mut best) = (HashMap::<&str, isize>::new(), (usize::MAX, 1));
-    for (index, change) in changes.iter().take(MAX_JOINED).enumerate() {
-        for (lines, sign) in [(&change.old, -1), (&change.new, 1)] {
-            for token in lines.iter().flat_map(|line| tokens(line)) {
-                match token {
-                    "{" | "(" | "[" => *balance.entry("bracket ").or_default() += sign,
-                    "}" | ")" | "]" => *balance.entry("bracket ").or_default() -= sign,
-                    _ if token.starts_with(is_word_char) => *balance.entry(token).or_default() += sign,
-                    _ => {}
-                }
-            }
+/// Splits a file's changes into groups that can each be applied alone. A sorted import goes in one
+/// change and comes back in another, and a new brace is closed in a later one.
+fn groups<'a>(changes: &'a [Change<'a>], source: Option<&SourceFile>) -> Vec<&'a [Change<'a>]> {
+    let growths: Vec<_> = changes.iter().map(growth).collect();
+    // By word and by whether it is added, the last change that does so.
+    let mut last_change: HashMap<(&str, bool), usize> = HashMap::new();
+    for (index, growth) in growths.iter().enumerate() {
+        last_change.extend(growth.iter().map(|(word, count)| ((*word, *count > 0), index)));
+    }
+    let mut groups = Vec::new();
+    let mut start = 0;
+    let mut balance: BTreeMap<&str, isize> = BTreeMap::new();
+    let mut is_reordering = false;
+    for (index, change) in changes.iter().enumerate() {
+        for (word, count) in &growths[index] {
+            *balance.entry(word).or_default() += count;
         }
-        // Rustfmt adds and drops a few words of its own, so some never balance.
-        best = best.min((balance.values().map(|count| count.unsigned_abs()).sum(), index + 1));
-        if best.0 == 0 {
-            break;
+        // Rustfmt adds and drops a few words of its own, for which no other half ever comes.
+        while let Some((word, count)) = balance.first_key_value() {
+            if *count != 0 && last_change.get(&(*word, *count < 0)).is_some_and(|last| *last > index) {
+                break;
+            }
+            balance.pop_first();
+        }
+        // Halves of a reordering can have the same words. It reaches no further than its paragraph.
+        is_reordering |= !words_of(&change.old).eq(words_of(&change.new));
+        if is_reordering && changes.get(index + 1).is_none_or(|next| has_blank_line_between(change, next, source)) {
+            is_reordering = false;
+        }
+        if balance.is_empty() && !is_reordering {
+            groups.push(&changes[start..=index]);
+            start = index + 1;
         }
     }
-    best.1
+    groups
+}
+
+/// Stands for the number of open brackets among the words.
+const BRACKETS: &str = "(";
+
+/// How many more of each word the new lines have. Words that stay are left out.
+fn growth<'a>(change: &Change<'a>) -> HashMap<&'a str, isize> {
+    let mut growth: HashMap<&str, isize> = HashMap::new();
+    for (lines, sign) in [(&change.old, -1), (&change.new, 1)] {
+        for token in lines.iter().flat_map(|line| tokens(line)) {
+            match token {
+                "{" | "(" | "[" => *growth.entry(BRACKETS).or_default() += sign,
+                "}" | ")" | "]" => *growth.entry(BRACKETS).or_default() -= sign,
+                _ if token.starts_with(is_word_char) => *growth.entry(token).or_default() += sign,
+                _ => {}
+            }
+        }
+    }
+    growth.retain(|_, count| *count != 0);
+    growth
+}
+
+fn words_of<'a>(lines: &[&'a str]) -> impl Iterator<Item = &'a str> {
+    lines.iter().flat_map(|line| words(line))
+}
+
+fn has_blank_line_between(change: &Change, next: &Change, source: Option<&SourceFile>) -> bool {
+    let line = |index: usize| source?.line(u32::try_from(index).ok()?.checked_add(1)?);
+    let mut between = change.start.saturating_add(change.old.len())..next.start;
+    between.any(|index| line(index).is_none_or(|line| line.trim().is_empty()))
 }
 
 /// `None` unless the changes are for this very text.

@@ -12,7 +12,7 @@ mod suite;
 mod tally;
 
 pub use checker::{SUBCOMMAND, Tests};
-pub use doctests::count_blocks;
+pub use doctests::{DocLine, doctest_lines};
 pub use follow::{End, Heard, Runner};
 pub use libtest::CargoTest;
 pub use nextest::Nextest;

@@ -77,7 +77,7 @@ impl Page {
     }
 
     fn fix(&mut self, fix: &Fix, record: &Record) {
-        let how = match (fix.is_auto, fix.has_placeholders) {
+        let how = match (fix.is_auto, fix.is_by_hand) {
             (true, _) => "  --fix".to_owned(),
             (_, true) => String::new(),
             _ => format!("  --apply {}", fix.id),

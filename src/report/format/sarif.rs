@@ -119,6 +119,6 @@ fn fix(fix: &Fix, prefix: &str) -> Option<Value> {
         json!({"artifactLocation": artifact(&edits[0].span.file, prefix), "replacements": replacements})
     };
     let changes: Vec<Value> = fix.edits.chunk_by(|a, b| a.span.file == b.span.file).map(change).collect();
-    (!changes.is_empty() && !fix.has_placeholders)
+    (!changes.is_empty() && !fix.is_by_hand)
         .then(|| json!({"description": message(&fix.help), "artifactChanges": changes}))
 }

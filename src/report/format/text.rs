@@ -147,7 +147,7 @@ impl Page {
     }
 
     fn fix(&mut self, fix: &Fix, is_alternative: bool, clipping: Clipping) {
-        let how = match (fix.is_auto, fix.has_placeholders) {
+        let how = match (fix.is_auto, fix.is_by_hand) {
             (true, _) => " (auto)",
             (_, true) => " (by hand)",
             _ => "",

@@ -8,4 +8,4 @@ mod regions;
 pub use modules::module_files;
 pub use objections::compile_errors;
 pub use predicate::Predicate;
-pub use regions::{Guard, condition_of_macro, regions};
+pub use regions::{Guard, Region, condition_of_macro, regions};

@@ -88,6 +88,11 @@ impl Predicate {
         }
     }
 
+    /// The conditions that must all hold for this one to.
+    pub fn conjuncts(&self) -> &[Predicate] {
+        if let Predicate::All(parts) = self { parts } else { std::slice::from_ref(self) }
+    }
+
     /// The features and names in it.
     pub fn atoms(&self) -> Vec<&Predicate> {
         match self {

@@ -11,6 +11,8 @@ const MAX_BRANCHES: usize = 100;
 pub struct Region {
     pub bytes: Range<usize>,
     pub guard: Guard,
+    /// Whether it is a `cfg_attr`, and so holds no items or statements.
+    pub is_attribute: bool,
     /// For a conditional `derive`, the type. The code that it generates changes with that.
     pub derived_from: Option<Range<usize>>,
 }
@@ -26,7 +28,7 @@ pub enum Guard {
 
 impl Region {
     fn new(bytes: Range<usize>, condition: Predicate) -> Region {
-        Region { bytes, guard: Guard::Cfg(condition), derived_from: None }
+        Region { bytes, guard: Guard::Cfg(condition), is_attribute: false, derived_from: None }
     }
 }
 
@@ -66,7 +68,7 @@ fn of_tokens(tokens: &Tokens) -> Vec<Region> {
                 let argument = has_argument.then(|| Predicate::parse(tokens, index + 6..tokens.closer(index + 5)));
                 let guard = Guard::Macro { name: name.to_owned(), argument: argument.flatten() };
                 let bytes = tokens.bytes(index + 2, tokens.closer(index + 2));
-                regions.push(Region { bytes, guard, derived_from: None });
+                regions.push(Region { bytes, guard, is_attribute: false, derived_from: None });
             }
             ["{", ..] => blocks.push(index),
             _ => {}
@@ -79,6 +81,9 @@ fn of_tokens(tokens: &Tokens) -> Vec<Region> {
 /// `bracket` opens the attribute that starts at `mark`, and `extent` is what it applies to.
 fn of_attribute(tokens: &Tokens, mark: usize, bracket: usize, extent: impl Fn() -> Range<usize>) -> Option<Region> {
     let name = tokens.text(bracket + 1);
+    if marks_test(tokens, bracket) {
+        return Some(Region::new(extent(), Predicate::Name("test".to_owned())));
+    }
     if !matches!(name, "cfg" | "cfg_attr") || tokens.text(bracket + 2) != "(" {
         return None;
     }
@@ -90,9 +95,16 @@ fn of_attribute(tokens: &Tokens, mark: usize, bracket: usize, extent: impl Fn() 
     let applied: Vec<&str> = arguments[1..].iter().map(|argument| tokens.text(argument.start)).collect();
     // Documentation is no code.
     applied.iter().any(|name| *name != "doc").then(|| Region {
+        is_attribute: true,
         derived_from: applied.contains(&"derive").then(extent),
         ..Region::new(tokens.bytes(mark, tokens.closer(bracket)), condition)
     })
+}
+
+/// `#[test]`, `#[bench]` and macros such as `#[tokio::test]` leave their function out of other builds.
+fn marks_test(tokens: &Tokens, bracket: usize) -> bool {
+    let path = tokens.level_from(bracket + 1).take_while(|index| tokens.is_name(*index) || tokens.text(*index) == "::");
+    path.last().is_some_and(|name| matches!(tokens.text(name), "test" | "bench") && tokens.text(name + 1) != "=")
 }
 
 /// `if #[cfg(a)] {…} else if #[cfg(b)] {…} else {…}`

@@ -16,6 +16,9 @@ pub use project::{COMMIT, Project, manifest};
 pub const PATIENCE: Duration = Duration::from_secs(180);
 pub const CLEAN: &str = "pub fn f() -> u32 {\n    1\n}\n";
 pub const BROKEN: &str = "pub fn f() -> u32 {\n    \"text\"\n}\n";
+/// Nothing but a check can tell that removing its `mut` breaks it.
+pub const BROKEN_BY_ITS_FIX: &str =
+    "pub fn e() -> u8 { let mut y = 1; y } const _: () = assert!(column!() == 61, \"moved\");\n";
 pub const UNUSED_MUT: &str = "pub fn f() -> u32 {\n    let mut n = 1;\n    n\n}\n";
 
 /// Seeded, so that a walk can be repeated.

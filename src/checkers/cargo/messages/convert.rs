@@ -194,7 +194,8 @@ fn covered_text(span: &wire::Span) -> String {
         let is_last = index + 1 == lines;
         let end = if is_last { offset(&line.text, span.column_end) } else { line.text.len() };
         covered.push_str(line.text.get(start..end).unwrap_or_default());
-        if !is_last {
+        // The end of a file is on its last line, one column past the line feed.
+        if !is_last || (span.column_end as usize > line.text.chars().count() + 1 && span.byte_end > span.byte_start) {
             covered.push('\n');
         }
     }

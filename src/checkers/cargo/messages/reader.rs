@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::convert::{Converter, level_of, macro_files};
 use super::file_names::FileNames;
 use super::wire;
-use crate::diagnostic::{Diagnostic, Level, Merged, Note, NoteKind, Origin, Reporter, phrases};
+use crate::diagnostic::{Diagnostic, Level, Merged, Note, NoteKind, Origin, Reporter, edits_key, phrases};
 use crate::process::MAX_LINE;
 use crate::text::{Tail, clip, is_word_char, quoted};
 use crate::workspace::{Workspace, WorkspaceState, paths};
@@ -55,6 +55,8 @@ pub struct Artifacts {
     pub proc_macros: HashSet<PathBuf>,
     /// Whether an error lies in code that one of those has written.
     pub has_error_in_proc_macro: bool,
+    /// By target and [`edits_key`], how many builds gave a diagnostic with that first fix.
+    pub fix_counts: HashMap<(Arc<Origin>, u64), usize>,
 }
 
 /// What the stream itself was like.
@@ -145,7 +147,11 @@ impl Reader {
         if let Some(message) = &envelope.message {
             self.converter.files.enter_package(&manifest);
             let mut diagnostic = self.read_message(message)?;
-            diagnostic.origins = vec![self.origin(&envelope.package_id, &target)];
+            let origin = self.origin(&envelope.package_id, &target);
+            if let Some(fix) = diagnostic.fixes().next() {
+                *self.artifacts.fix_counts.entry((origin.clone(), edits_key(&fix.edits))).or_default() += 1;
+            }
+            diagnostic.origins = vec![origin];
             if diagnostic.level == Level::Error {
                 self.artifacts.failed.insert((manifest, target));
                 let roots = &self.artifacts.proc_macros;

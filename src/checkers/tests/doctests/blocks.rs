@@ -67,10 +67,13 @@ pub fn find(name: &str, quoted: Option<&str>, workspace: &Workspace) -> Option<V
     candidates.into_iter().min_by_key(|(rank, _)| *rank).map(|(_, block)| block.to_vec())
 }
 
-/// How many code blocks the documentation in a Rust file has, for the fuzzer.
-pub fn count(text: &str, workspace: &Workspace) -> usize {
-    let source = Arc::new(SourceFile::new("lib.rs", text.to_owned()));
-    docs_in(&source, &workspace.absolute("lib.rs"), workspace).iter().map(|docs| blocks(&docs.lines).len()).sum()
+/// The lines of all code blocks in the documentation of a Rust file, and of the files that it includes.
+pub fn code_lines(source: &Arc<SourceFile>, workspace: &Workspace) -> Vec<DocLine> {
+    let mut lines = Vec::new();
+    for docs in docs_in(source, &workspace.absolute(&source.name), workspace) {
+        lines.extend(blocks(&docs.lines).into_iter().flat_map(|(_, block)| block).cloned());
+    }
+    lines
 }
 
 /// The file, the item and the line.

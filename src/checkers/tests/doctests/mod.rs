@@ -4,5 +4,5 @@ mod blocks;
 mod diagnose;
 mod rendered;
 
-pub use blocks::count as count_blocks;
+pub use blocks::{DocLine, code_lines as doctest_lines};
 pub use diagnose::{diagnostics, place, unable_to_run};

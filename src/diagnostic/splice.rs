@@ -1,8 +1,9 @@
 //! Applies edits to a text, leaving every other byte as it is.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use crate::diagnostic::Edit;
+use super::model::Edit;
 use crate::text::with_line_endings_at;
 
 /// Whether the edit was made for this very text.
@@ -10,15 +11,28 @@ pub fn fits(edit: &Edit, text: &str) -> bool {
     edit.span.holds_in(text) && text[edit.span.bytes()].replace("\r\n", "\n") == *edit.old
 }
 
+/// Whether each edit ends before the next one in its file starts.
+pub fn are_in_order(edits: &[Edit]) -> bool {
+    edits
+        .windows(2)
+        .all(|pair| pair[0].span.file != pair[1].span.file || pair[0].span.end.byte <= pair[1].span.start.byte)
+}
+
 /// `edits` fit `text`, are in source order and do not overlap.
 pub fn splice(text: &str, edits: &[&Edit]) -> String {
-    let (mut spliced, mut copied) = (String::with_capacity(text.len()), 0);
+    splice_part(text, 0..text.len(), edits)
+}
+
+/// What these bytes of `text` become. All `edits` lie within them.
+pub fn splice_part(text: &str, bytes: Range<usize>, edits: &[&Edit]) -> String {
+    let mut spliced = String::with_capacity(bytes.len());
+    let mut copied = bytes.start;
     for edit in edits {
         spliced += &text[copied..edit.span.start.byte as usize];
         spliced += &replacement(edit, text);
         copied = edit.span.end.byte as usize;
     }
-    spliced + &text[copied..]
+    spliced + &text[copied..bytes.end]
 }
 
 /// Where a byte of `text` is after [`splice`]. One inside an edit goes to that edit's start.
