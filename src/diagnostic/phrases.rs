@@ -185,6 +185,15 @@ pub fn is_about_delimiters(message: &str) -> bool {
     message.contains("unclosed delimiter") || message.contains("closing delimiter")
 }
 
+/// It says which argument is missing or wrong, going by their types.
+pub fn guesses_argument(label: &str) -> bool {
+    let is_about_type = label.starts_with("expected ") && label.contains("found ");
+    is_about_type
+        || label.contains("argument #")
+        || label.starts_with("unexpected argument")
+        || label.ends_with(" missing")
+}
+
 pub fn blames_arguments(label: &str) -> bool {
     label.starts_with("arguments to this ")
 }
@@ -277,6 +286,11 @@ pub fn names_a_possible_crate(help: &str) -> bool {
 
 pub fn offers_import(help: &str) -> bool {
     help.contains("import")
+}
+
+/// Another item has the very name that is missing.
+pub fn offers_namesake(help: &str) -> bool {
+    help.starts_with("consider importing")
 }
 
 /// The method exists, so one with a similar name is no alternative.

@@ -73,6 +73,12 @@ fn first_errors(findings: &Findings, most: usize) -> Vec<&Diagnostic> {
     errors.into_iter().take(most).map(|(_, error)| error).collect()
 }
 
+/// One error may be about several names, as in `use a::{b, c}`.
+pub fn primary_spans(error: &Diagnostic) -> impl Iterator<Item = &Span> {
+    let others = error.notes.iter().filter(|note| note.kind == NoteKind::AlsoPrimary);
+    error.span.iter().chain(others.filter_map(Note::own_span))
+}
+
 /// The user's code that an error marks: its own span, its labels, and the macro calls that lead to it.
 pub fn marked_spans(error: &Diagnostic) -> impl Iterator<Item = &Span> {
     let labels = error.notes.iter().filter(|note| matches!(note.kind, NoteKind::Label | NoteKind::AlsoPrimary));

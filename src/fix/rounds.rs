@@ -91,12 +91,17 @@ impl<'a> Rounds<'a> {
     }
 
     pub async fn run(&mut self) -> Result<()> {
-        for _ in 0..MAX_ROUNDS {
+        let mut rounds = 0;
+        while rounds < MAX_ROUNDS {
             let (mut batch, mut deferred) = compatible(self.admit().await);
             let Some(first) = batch.first() else { return Ok(()) };
             // An error's fix may uncover errors and a warning's may not, so they are judged apart.
             let is_for_errors = first.repairs_error();
             deferred.extend(batch.extract_if(.., |candidate| candidate.repairs_error() != is_for_errors));
+            // A rename takes two rounds for each crate on its way, so only the checks limit a chosen fix.
+            if !batch.iter().any(|candidate| candidate.is_chosen) {
+                rounds += 1;
+            }
             self.chooser.end_round(&self.outcome.findings, &deferred);
             self.apply(batch).await?;
             self.note_changes();

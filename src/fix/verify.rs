@@ -57,6 +57,9 @@ impl Trial<'_> {
         if self.any_error_remains() {
             return Some("the error remains".to_owned());
         }
+        if let Some(error) = new_errors.iter().find(|error| self.is_in_new_text(error)) {
+            return Some(caused(error));
+        }
         // No one has looked at these, so they must do more than trade one error for another.
         let unchosen = self.group.iter().filter(|candidate| !candidate.is_chosen).map(|candidate| &candidate.target);
         let mut by_file: HashMap<&Text, Vec<(&Diagnostic, &Span)>> = HashMap::new();
@@ -77,6 +80,28 @@ impl Trial<'_> {
         let passed = || self.before.findings.steps.iter().filter(|step| step.exit_code() == Some(0));
         let mut steps = error.origins.iter().filter_map(|origin| self.after.findings.steps.get(origin.step));
         steps.any(|step| passed().any(|earlier| earlier.ran == step.ran))
+    }
+
+    /// Whether a fix of the compiler's wrote the faulty code itself, such as a type by a path that is not in scope.
+    /// One that was chosen may bring on any error but a name that leads nowhere.
+    fn is_in_new_text(&self, error: &Diagnostic) -> bool {
+        let Some(span) = &error.span else { return false };
+        let is_unresolved = matches!(error.code(), "E0405" | "E0412" | "E0425" | "E0432" | "E0433" | "E0603");
+        let is_judged = |candidate: &&Candidate| {
+            let is_compilers = candidate.target.suggestions.iter().any(|fix| fix.edits == candidate.edits);
+            is_compilers && (is_unresolved || !candidate.is_chosen)
+        };
+        let Some(old) = self.files.checked_text(&span.file) else { return false };
+        let edits = edits_by_file(self.written.iter().copied()).remove(&span.file).unwrap_or_default();
+        let own = self.group.iter().filter(is_judged).flat_map(|candidate| &candidate.edits);
+        own.filter(|edit| edit.span.file == span.file).any(|edit| {
+            let earlier = &edits[..edits.partition_point(|other| other.span.start.byte < edit.span.start.byte)];
+            let start = moved(edit.span.bytes().start, old, earlier);
+            let end = moved(edit.span.bytes().end, old, &[earlier, &[edit]].concat());
+            // A fix may write old code again, with an error that was hidden.
+            let is_copied = edit.old.contains(span.marked());
+            start <= span.bytes().start && span.bytes().end <= end && !is_copied
+        })
     }
 
     async fn fault_in(

@@ -18,6 +18,7 @@ use crate::syntax::library::{self, Crate};
 use crate::syntax::{
     Extent, Impact, Interface, comments, header_at, included_paths, named_items, scan, unpaired_quote,
 };
+use crate::syntax::{argument_list, mentions, start_with_preamble};
 use crate::text::acts_on_terminal;
 
 /// `target` names a folder of `fuzz/seeds`.
@@ -66,6 +67,12 @@ fn library(text: &str) {
     source_in_page(text);
     assert!(comments(text).into_iter().all(|bytes| text.get(bytes).is_some()));
     included_paths(text, &|_| None);
+    let names: Vec<&str> = scan(text).map(|token| token.text).take(20).collect();
+    assert!(mentions(text, &names).into_iter().all(|mention| text.get(mention.bytes).is_some()));
+    for token in scan(text).take(20) {
+        assert!(text.get(start_with_preamble(text, token.start)..token.start).is_some());
+        argument_list(&text[token.start..], token.start % 2 == 0);
+    }
     assert!(named_items(&scan(text).collect::<Vec<_>>()).into_iter().all(|item| text.get(item.bytes).is_some()));
     let source = SourceFile::new("a.rs", text.to_owned());
     for line in 0..40 {

@@ -1,6 +1,7 @@
 //! What a Rust file defines and what its expressions refer to. The only user of `ra_ap_syntax`.
 
 mod bindings;
+mod calls;
 pub mod cfg;
 mod definitions;
 mod extent;
@@ -8,6 +9,7 @@ mod header;
 mod includes;
 mod interface;
 pub mod library;
+mod mentions;
 mod named_items;
 mod outline;
 mod parse;
@@ -19,14 +21,16 @@ mod search;
 mod signatures;
 mod statements;
 
+pub use calls::argument_list;
 pub use extent::Tokens;
 pub use header::header_at;
 pub use includes::included_paths;
 pub use interface::{Impact, Interface};
+pub use mentions::{Form, Mention, Namespace, mentions};
 pub use named_items::{NamedItem, named_items};
 pub use outline::{Definition, Kind, Reference, Role};
 pub use parser::{OUTLINE_COMMAND, Parser, serve_outline};
 pub use scan::{Token, comments, scan};
 pub use search::{ParsedFile, files_defining};
 pub use signatures::{Kinship, Reach, Signature, signatures};
-pub use statements::{Extent, Statements, unpaired_quote, without_comments};
+pub use statements::{Extent, Statements, start_with_preamble, unpaired_quote, without_comments};

@@ -20,6 +20,46 @@ pub fn without_comments(text: &str) -> String {
     code + &text[end..]
 }
 
+/// Where the item at `byte` starts, with its attributes, its documentation and the comments right above it.
+pub fn start_with_preamble(text: &str, byte: usize) -> usize {
+    let tokens = Tokens::of(&text[..byte]);
+    let mut first = tokens.list.len();
+    while first > 0 && tokens.text(first - 1) == "]" {
+        match (1..first).rev().find(|opener| tokens.text(*opener) == "[" && tokens.closer(*opener) == first - 1) {
+            Some(opener) if tokens.text(opener - 1) == "#" => first = opener - 1,
+            _ => break,
+        }
+    }
+    let gap_start = first.checked_sub(1).map_or(0, |previous| tokens.list[previous].end());
+    let mut start = tokens.list.get(first).map_or(byte, |token| token.start);
+    let mut gap: Vec<Range<usize>> = Vec::new();
+    for line in comments(&text[gap_start..start]) {
+        let is_open =
+            |block: &str| block.starts_with("/*") && block.matches("/*").count() > block.matches("*/").count();
+        match gap.last_mut() {
+            Some(block) if is_open(&text[block.clone()]) => block.end = gap_start + line.end,
+            _ => gap.push(gap_start + line.start..gap_start + line.end),
+        }
+    }
+    let starts_with =
+        |comment: &Range<usize>, marks: [&str; 2]| marks.iter().any(|it| text[comment.clone()].starts_with(it));
+    if let Some(documentation) = gap.iter().find(|comment| starts_with(comment, ["///", "/**"])) {
+        start = documentation.start;
+    }
+    for comment in gap.iter().rev() {
+        if comment.start >= start {
+            continue;
+        }
+        let is_apart = text[comment.end..start].matches('\n').count() > 1;
+        let trails_code = gap_start > 0 && !text[gap_start..comment.start].contains('\n');
+        if is_apart || trails_code || starts_with(comment, ["//!", "/*!"]) {
+            break;
+        }
+        start = comment.start;
+    }
+    start
+}
+
 /// How much of an item or a loop counts.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
@@ -160,5 +200,19 @@ fn a_statement_is_edited_by_code_and_not_by_comments_spacing_or_its_neighbours()
             is_unedited,
             "{to}"
         );
+    }
+}
+
+#[test]
+fn an_item_starts_with_what_describes_it_and_not_with_what_describes_others() {
+    for text in [
+        "mod a; // of a\n«// why\n/// Docs.\n\n#[cfg(x)] // note\n#[doc = \"]\"]\nuse b;",
+        "//! Of the file.\n«/* why\n   so */\nuse b;",
+        "/*! Of\nthe file. */\n«use b;",
+        "// Licence.\n\n«use b;",
+        "#![allow(x)]\n«/** Docs. */ use b;",
+    ] {
+        let (start, text) = (text.find('«').unwrap(), text.replace('«', ""));
+        assert_eq!(start_with_preamble(&text, text.find("use b").unwrap()), start, "{text}");
     }
 }

@@ -142,3 +142,59 @@ fn an_editor_gets_the_cause_too() {
     assert_has(&related["message"], "renamed to `charge`");
     assert_eq!(related["location"]["uri"], lsp.uri("src/model.rs"));
 }
+
+#[test]
+fn arguments_go_to_the_parameters_that_they_had() {
+    let lib = |parameters: &str| {
+        format!(
+            "pub struct S;\nimpl S {{\n    pub fn enough(&self, {parameters}) {{}}\n}}\n\
+            pub fn f(v: &[u8]) {{ S.enough(v.len(), 2, \"a\") }}\n"
+        )
+    };
+    let project = Project::lib(&lib("actual: usize, wanted: usize, unit: &str")).committed();
+    for (parameters, call) in [
+        ("_on: bool, actual: usize, wanted: usize, unit: &str", "enough(/* bool */, v.len(), 2, \"a\")"),
+        ("least: usize, actual: usize, wanted: usize, unit: &str", "enough(/* usize */, v.len(), 2, \"a\")"),
+        ("wanted: usize, unit: &str", "enough(2, \"a\")"),
+        ("actual: usize, name: &str", "enough(v.len(), \"a\")"),
+        ("unit: &str, wanted: usize, actual: usize", "enough(\"a\", 2, v.len())"),
+        ("unit: &str, actual: usize, wanted: usize", "enough(\"a\", v.len(), 2)"),
+    ] {
+        project.write("src/lib.rs", lib(parameters));
+        let report = project.report(&["--only", "error"]);
+        assert_eq!(records(&report)[0]["fixes"].as_array().map(Vec::len), Some(1), "{report}");
+        assert_has(project.text(&["--only", "error"]), call);
+    }
+}
+
+#[test]
+fn a_fix_of_a_path_in_a_string_keeps_the_string() {
+    let derive = r#"use proc_macro::TokenTree;
+        #[proc_macro]
+        pub fn call(input: TokenStream) -> TokenStream {
+            let literal = input.into_iter().next().unwrap();
+            let path: TokenStream = literal.to_string().trim_matches('"').parse().unwrap();
+            let respan = |mut token: TokenTree| { token.set_span(literal.span()); token };
+            path.into_iter().map(respan).chain("()".parse::<TokenStream>().unwrap()).collect()
+        }"#;
+    for path in ["length", "m::length"] {
+        let lib = format!(
+            "pub mod m {{ pub fn length() {{}} }}\npub fn length() {{}}\npub fn f() {{ pm::call!(\"{path}\") }}\n"
+        );
+        let project = Project::lib(&lib.replace("length\"", "lenght\"")).with_proc_macro(derive);
+        assert_eq!(project.apply_first_fix()["status"], "ok");
+        assert_eq!(project.read("src/lib.rs"), lib);
+    }
+}
+
+#[test]
+fn a_return_type_that_is_not_in_scope_is_rolled_back() {
+    let lib = "pub mod a {\n    pub struct Unit;\n}\npub fn f() {\n    a::Unit\n}\npub fn g() {\n    a::Unit\n}\n";
+    let project = Project::lib(lib);
+    let report = project.report(&[]);
+    let mut fixes = records(&report)[0]["fixes"].as_array().unwrap().iter();
+    let fix = fixes.find(|fix| fix["help"] == "try adding a return type").unwrap();
+    let report = project.report(&["--apply", fix["id"].as_str().unwrap()]);
+    assert_has(&report["fixed"]["skipped"][0]["reason"], "cannot find type `Unit`");
+    assert_eq!(project.read("src/lib.rs"), lib);
+}

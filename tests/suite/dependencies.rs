@@ -119,3 +119,23 @@ fn look_ups_run_only_when_needed_and_a_broken_cache_is_rebuilt() {
     project.sh("for file in target/cargo-diag/api/*; do echo junk > $file; done");
     assert_eq!(project.text(&[]), first);
 }
+
+#[test]
+fn a_moved_dependency_takes_its_comments_along_and_leaves_the_others() {
+    let project = Project::lib("pub fn f() { dep::f() }\n");
+    for name in ["dep", "early", "late"] {
+        project.write(&format!("{name}/Cargo.toml"), manifest(name, ""));
+        project.write(&format!("{name}/src/lib.rs"), "pub fn f() {}\n");
+    }
+    let dep = "# Pinned,\n# for a reason.\ndep = { path = \"dep\" } # see the advisory\n";
+    let (early, late) = ("# Of early.\nearly.path = \"early\"\n", "# Of late.\nlate.path = \"late\"\n");
+    let sections = |normal: &str, dev: &str| {
+        manifest(
+            "demo",
+            &format!("# Shipped.\n[dependencies]\n{normal}{early}\n# For tests.\n[dev-dependencies]\n{dev}{late}"),
+        )
+    };
+    project.write("Cargo.toml", sections("", dep));
+    assert_eq!(project.apply_first_fix()["status"], "ok");
+    assert_eq!(project.read("Cargo.toml"), sections(dep, ""));
+}

@@ -1,12 +1,16 @@
 //! Finds each error's cause, makes one problem of the errors that share one, and offers its repair.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use super::change::{Change, Item};
 use super::failure::Failure;
+use super::hazards::Replacement;
 use super::moves::Redirection;
+use super::scopes::Files;
+use super::strength::words;
 use super::versions::{self, ChangedFiles};
-use super::{compare, evidence, renames, wording};
+use super::{arguments, compare, evidence, imports, renames, wording};
 use crate::diagnostic::{Diagnostic, Edit, Findings, NoteKind, Problem, Worth, short_hash};
 use crate::enrich::probes::Probes;
 use crate::runs::Outcome;
@@ -17,13 +21,25 @@ use crate::tasks::blocking;
 const MAX_PLACES_A_PROBLEM: usize = 500;
 
 pub async fn add(outcome: &mut Outcome, probes: &Probes, parser: &Parser) {
-    let files = versions::read(outcome, parser).await;
-    if !files.is_empty() {
-        blocking(|| fold_by_cause(&mut outcome.findings, &compare::changes(&files), probes, &files));
-    }
+    let changed = versions::read(outcome, parser).await;
+    let (findings, state) = (&mut outcome.findings, &outcome.state);
+    blocking(|| {
+        let sources = LazyCell::new(|| Files::new(state.rust_sources(), &state.workspace));
+        if !changed.is_empty() {
+            fold_by_cause(findings, &compare::changes(&changed), probes, &changed, &sources);
+        }
+        imports::hide_hazardous(findings, &sources, &changed);
+        imports::lift_above_comments(findings, probes);
+    });
 }
 
-fn fold_by_cause(findings: &mut Findings, changes: &[Change], probes: &Probes, files: &ChangedFiles) {
+fn fold_by_cause(
+    findings: &mut Findings,
+    changes: &[Change],
+    probes: &Probes,
+    files: &ChangedFiles,
+    sources: &LazyCell<Files, impl FnOnce() -> Files>,
+) {
     let mut by_change: BTreeMap<usize, Vec<Diagnostic>> = BTreeMap::new();
     for problem in &mut findings.problems {
         let causes = causes_of_places(problem, changes, probes, files);
@@ -39,7 +55,26 @@ fn fold_by_cause(findings: &mut Findings, changes: &[Change], probes: &Probes, f
     for (change, mut places) in by_change {
         let (change, index) = (&changes[change], findings.problems.len());
         places.sort();
-        let repair = repair(change, &mut places, probes);
+        let (mut repair, mut hazard) = (None, None);
+        match change {
+            Change::Renamed { before, now } | Change::Moved { before, now } => {
+                let (old, new) = (&before.definition.name, &now.definition.name);
+                hazard = Replacement { old, new, item: Some((before, now)), errors: &places }.hazard(sources, files);
+                if hazard.is_none() {
+                    repair = repair_of(change, &places, probes);
+                }
+                // An error may only miss the new name, as a `match` does. The compiler's fix of that one holds.
+                if places.iter().any(|place| words(&place.message).contains(&**old)) {
+                    hide_guesses(&mut places);
+                }
+            }
+            Change::Edited { before, now } => {
+                for place in places.iter_mut().take(MAX_PLACES_A_PROBLEM) {
+                    arguments::correct(place, before, now, probes, files);
+                }
+            }
+            _ => {}
+        }
         let cause = wording::note(change);
         let at = cause
             .span
@@ -47,7 +82,8 @@ fn fold_by_cause(findings: &mut Findings, changes: &[Change], probes: &Probes, f
             .map(|span| format!("{}\0{}", span.file, span.line.as_deref().unwrap_or_default().trim()));
         let id = short_hash(&format!("{}\0{}", cause.text, at.unwrap_or_default()));
         let mut problem = Problem::new(id, places);
-        (problem.causes, problem.follows_edit) = (vec![cause], true);
+        problem.causes = [cause].into_iter().chain(hazard).collect();
+        problem.follows_edit = true;
         findings.problems.push(problem);
         if let Some((help, edits)) = repair {
             findings.add_repair(index, help, edits);
@@ -87,8 +123,8 @@ fn causes_of_places(
     causes
 }
 
-/// The help and the edits that finish a rename or a move. rustc's guesses at these places then go.
-fn repair(change: &Change, places: &mut [Diagnostic], probes: &Probes) -> Option<(String, Vec<Edit>)> {
+/// The help and the edits that finish a rename or a move.
+fn repair_of(change: &Change, places: &[Diagnostic], probes: &Probes) -> Option<(String, Vec<Edit>)> {
     let (help, mut edits) = match change {
         Change::Renamed { before, now } => {
             let help = format!("rename `{}` to `{}` at all its uses", before.definition.title(), now.definition.name);
@@ -107,6 +143,11 @@ fn repair(change: &Change, places: &mut [Diagnostic], probes: &Probes) -> Option
     if edits.is_empty() {
         return None;
     }
+    Some((help, edits))
+}
+
+/// What became of the name is known, so the compiler's guesses at it go.
+fn hide_guesses(places: &mut [Diagnostic]) {
     for place in places {
         for suggestion in &mut place.suggestions {
             suggestion.worth = Worth::Misleading;
@@ -117,7 +158,6 @@ fn repair(change: &Change, places: &mut [Diagnostic], probes: &Probes) -> Option
             note.worth = Worth::Minor;
         }
     }
-    Some((help, edits))
 }
 
 fn edits_at(places: &[Diagnostic], before: &Item, now: &Item, has_moved: bool, probes: &Probes) -> Vec<Edit> {
@@ -132,7 +172,7 @@ fn edits_at(places: &[Diagnostic], before: &Item, now: &Item, has_moved: bool, p
             let redirection = Redirection::new(file, now);
             edits.extend(uses.filter_map(|(name, place)| redirection.edits(&name, place)).flatten());
         } else {
-            edits.extend(renames::edits_in(file, &uses.map(|(name, _)| name).collect::<Vec<_>>(), before, now));
+            edits.extend(renames::edits_in(&file.source, &uses.map(|(name, _)| name).collect::<Vec<_>>(), before, now));
         }
     }
     edits

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use super::change::{Change, Item};
+use super::strength::words;
 use super::versions::ChangedFiles;
-use crate::syntax::{Definition, Kind};
+use crate::syntax::{Definition, Kind, scan};
 use crate::text::{is_word_char, tokens};
 
 /// The new name of each type and trait that was renamed.
@@ -120,6 +121,10 @@ impl Comparison<'_> {
             let header = self.telling_header(item, is_old)?;
             Some(format!("{} {header} {}", in_place(item), neighbour(item, is_old)))
         }));
+        for (before, now) in renamed.extract_if(.., |(before, now)| !is_same_item(before, now)) {
+            rest.before.push(before);
+            rest.now.push(now);
+        }
         let is_substantial = |item: &Item| item.definition.range.len() > 2 * item.definition.signature.len();
         let moved_and_renamed = rest.take(true, |item, is_old| {
             (can_move(item) && has_body(item) && is_substantial(item))
@@ -174,7 +179,7 @@ impl Comparison<'_> {
         words.collect::<Vec<_>>().join(" ")
     }
 
-    /// What would make two items with other names and other content the same one: a function's
+    /// What two items with other names and other content must share to be the same one: a function's
     /// header unless it is bare, and the members of a type or trait.
     fn telling_header(&self, item: &Item, is_old: bool) -> Option<String> {
         let definition = &item.definition;
@@ -194,6 +199,51 @@ impl Comparison<'_> {
             _ => None,
         }
     }
+}
+
+/// Whether more than a like signature says that two items are one.
+fn is_same_item(before: &Item, now: &Item) -> bool {
+    let (old, new) = (&before.definition, &now.definition);
+    let (old_text, new_text) = (&before.file.before.source.text, &now.file.now.source.text);
+    let (old_name, new_name) = (name_parts(&old.name), name_parts(&new.name));
+    let has_like_name = old_name.is_subset(&new_name) || new_name.is_subset(&old_name);
+    if old.kind == Kind::Function && old.content != new.content {
+        let shared = likeness(&body_words(old, old_text, &new.name), &body_words(new, new_text, &old.name));
+        return shared >= if has_like_name { 0.4 } else { 0.7 };
+    }
+    // One without a body has only its place and its documentation to show.
+    let has_body = !matches!(old.kind, Kind::Field | Kind::Variant) && old.header_end + 1 < old.range.end;
+    let (old_docs, new_docs) = (documentation(old, old_text), documentation(new, new_text));
+    has_body || has_like_name || old_docs.is_empty() || new_docs.is_empty() || likeness(&old_docs, &new_docs) >= 0.5
+}
+
+/// `full` and `path` for `full_path` and for `FullPath`.
+fn name_parts(name: &str) -> HashSet<String> {
+    let mut spaced = String::new();
+    for letter in name.chars() {
+        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push('_');
+        }
+        spaced.push(letter);
+    }
+    spaced.to_lowercase().split('_').filter(|part| !part.is_empty()).map(str::to_owned).collect()
+}
+
+/// The names and literals of a function's body that its signature does not have.
+fn body_words<'a>(function: &Definition, text: &'a str, other_name: &str) -> HashSet<&'a str> {
+    let known = words(&function.signature);
+    let body = scan(&text[function.header_end..function.range.end]).map(|token| token.text);
+    body.filter(|word| word.contains(is_word_char) && !known.contains(word) && *word != other_name).collect()
+}
+
+fn documentation<'a>(definition: &Definition, text: &'a str) -> HashSet<&'a str> {
+    let lines = text[definition.range.start..definition.name_range.start].lines();
+    lines.filter_map(|line| line.trim_start().strip_prefix("///")).flat_map(words).collect()
+}
+
+/// From 0 for nothing in common to 1 for the same words.
+fn likeness(a: &HashSet<&str>, b: &HashSet<&str>) -> f64 {
+    (2 * a.intersection(b).count()) as f64 / (a.len() + b.len()).max(1) as f64
 }
 
 /// A module may lie in a file of its own, whose names then stand for its content.

@@ -9,15 +9,17 @@ use super::signature_evidence::of_signature;
 use super::strength::{Evidence, Link, points_at, words};
 use crate::diagnostic::phrases;
 use crate::enrich::subjects::{Subject, own_name};
-use crate::syntax::{Definition, Kind};
+use crate::syntax::{Definition, Kind, ParsedFile};
 
 pub fn of(change: &Change, failure: &Failure) -> Option<Evidence> {
     match change {
         Change::Removed { before } if before.definition.kind == Kind::Impl => of_lost_impl(before, failure),
         Change::Edited { before, .. } if before.definition.kind == Kind::Impl => of_lost_impl(before, failure),
-        Change::Removed { before } => of_lost_name(before, false, failure),
-        Change::Moved { before, .. } => of_lost_name(before, true, failure),
-        Change::Renamed { before, now } => of_lost_name(before, true, failure).or_else(|| of_unhandled(now, failure)),
+        Change::Removed { before } => of_lost_name(before, None, failure),
+        Change::Moved { before, now } => of_lost_name(before, Some(now), failure),
+        Change::Renamed { before, now } => {
+            of_lost_name(before, Some(now), failure).or_else(|| of_unhandled(now, failure))
+        }
         Change::Added { now } => of_unhandled(now, failure).or_else(|| of_new_member_type(now, failure)),
         Change::LostDerive { now, derived } => of_lost_derive(now, derived, failure),
         Change::Edited { before, now } => {
@@ -26,20 +28,23 @@ pub fn of(change: &Change, failure: &Failure) -> Option<Evidence> {
     }
 }
 
-/// The error says that nothing has this name. `lives_on` if the item has another name or place now.
-fn of_lost_name(before: &Item, lives_on: bool, failure: &Failure) -> Option<Evidence> {
+/// The error says that nothing has this name. `now` is the item under another name or in another place.
+fn of_lost_name(before: &Item, now: Option<&Item>, failure: &Failure) -> Option<Evidence> {
     let lost = &before.definition;
     let closeness = failure.subjects.iter().filter_map(|subject| match *subject {
         Subject::Missing { ty, name, is_field } if name == lost.name && is_field == (lost.kind == Kind::Field) => {
             closeness_of_member(before, ty, failure)
         }
-        Subject::Unknown { name, within } if name == lost.name => closeness_of_item(before, within, failure),
+        Subject::Unknown { name, within } if name == lost.name => {
+            let follows_import = within.is_none() && now.is_some_and(|now| has_renamed_import(before, now, failure));
+            closeness_of_item(before, within, failure).or(follows_import.then_some(1))
+        }
         _ => None,
     });
     // What became of an item says more than that an import of it, or an impl's copy of it, is gone.
     closeness
         .max()
-        .map(|closeness| Evidence::named(closeness + if lives_on && lost.implements.is_none() { 2 } else { 0 }))
+        .map(|closeness| Evidence::named(closeness + if now.is_some() && lost.implements.is_none() { 2 } else { 0 }))
 }
 
 fn closeness_of_member(before: &Item, ty: &str, failure: &Failure) -> Option<usize> {
@@ -83,6 +88,18 @@ fn closeness_of_item(before: &Item, within: Option<&str>, failure: &Failure) -> 
         // Elsewhere, the name may mean another item, which is merely not imported.
         _ => failure.knew(&lost.name).then_some(1).filter(|_| !has_lost_other_import(before, failure)),
     }
+}
+
+/// Whether the failing file imports the new name by the path that it had for the old, which may be a re-export's.
+fn has_renamed_import(before: &Item, now: &Item, failure: &Failure) -> bool {
+    let Some(file) = failure.changed_file() else { return false };
+    let path_of = |version: &ParsedFile, name: &str| {
+        let mut imports = version.outline.definitions.iter().filter(|it| it.kind == Kind::Import);
+        imports.find(|import| import.name == name)?.signature.strip_suffix(name).map(str::to_owned)
+    };
+    let (old, new) = (&before.definition.name, &now.definition.name);
+    let path = path_of(&file.before, old);
+    path.is_some() && path == path_of(&file.now, new) && path_of(&file.now, old).is_none()
 }
 
 /// Whether the failing file had the name from somewhere else than this item's module.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::versions::ChangedFiles;
+use super::versions::{ChangedFile, ChangedFiles};
 use crate::diagnostic::{Diagnostic, Note, Span, Worth, phrases};
 use crate::enrich::probes::{Probes, marked_spans};
 use crate::enrich::subjects::{self, Subject};
@@ -70,8 +70,12 @@ impl<'a> Failure<'a> {
     }
 
     /// `None` if the failing file has not changed.
+    pub fn changed_file(&self) -> Option<&ChangedFile> {
+        Some(self.files.get(&self.error.span.as_ref()?.file)?)
+    }
+
     pub fn file_at_head(&self) -> Option<&ParsedFile> {
-        Some(&self.files.get(&self.error.span.as_ref()?.file)?.before)
+        Some(&self.changed_file()?.before)
     }
 
     /// Whether the failing file had this name at HEAD too.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::change::Item;
 use super::renames::edit;
 use crate::diagnostic::{Diagnostic, Edit};
-use crate::syntax::{Kind, ParsedFile, Token, scan};
+use crate::syntax::{Kind, ParsedFile, Token, scan, start_with_preamble};
 
 /// A file in which uses are to be redirected.
 pub struct Redirection<'a> {
@@ -106,14 +106,20 @@ impl<'a> Redirection<'a> {
             return Some(vec![self.edit(tokens[keyword + 1].start..tokens[end].start, &entry)?]);
         }
 
+        let is_blank_after = |index: usize| text[tokens[index].end()..tokens[index + 1].start].trim().is_empty();
         let removed = match (tokens[after].text, tokens[first - 1].text) {
-            (",", _) => tokens[first].start..tokens[after + 1].start,
-            (_, ",") => tokens[first - 1].start..tokens[after - 1].end(),
+            (",", _) if is_blank_after(after) => tokens[first].start..tokens[after + 1].start,
+            (",", _) => tokens[first].start..tokens[after].end(),
+            (_, ",") if is_blank_after(first - 1) => tokens[first - 1].start..tokens[after - 1].end(),
             _ => tokens[first].start..tokens[after - 1].end(),
         };
         let head = text[self.statement_start(tokens[first].start)?..tokens[keyword].end()].replace("\r\n", "\n");
         let import = format!("\n{}{head} {entry};", self.indentation_at(tokens[keyword].start));
-        Some(vec![self.edit(removed, "")?, self.edit(tokens[end].end()..tokens[end].end(), &import)?])
+        // A comment on the statement's last line stays there.
+        let rest = text[tokens[end].end()..].lines().next().unwrap_or_default();
+        let is_comment = rest.trim_start().starts_with("//") && !rest.trim_start().starts_with("///");
+        let at = tokens[end].end() + if is_comment { rest.len() } else { 0 };
+        Some(vec![self.edit(removed, "")?, self.edit(at..at, &import)?])
     }
 
     /// The `,` or `}` after the entry that this token is part of.
@@ -157,6 +163,8 @@ impl<'a> Redirection<'a> {
             Some(import) => self.statement_start(import.range.start)?,
             None => items.next()?.range.start,
         };
+        let first_token = self.tokens.get(self.tokens.partition_point(|token| token.start < at))?;
+        let at = start_with_preamble(&self.file.source.text, first_token.start);
         self.edit(at..at, &format!("use {path};\n{}", self.indentation_at(at)))
     }
 

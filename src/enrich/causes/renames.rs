@@ -5,13 +5,19 @@
 use std::ops::Range;
 
 use super::change::Item;
-use crate::diagnostic::{Diagnostic, Edit, SourceFile};
-use crate::syntax::{Kind, ParsedFile, Token, scan};
+use crate::diagnostic::{Diagnostic, Edit, SourceFile, Span};
+use crate::enrich::probes::primary_spans;
+use crate::syntax::{Kind, Token, scan};
 use crate::text::is_word_char;
 
 /// The bytes of the old name in what an error marks.
 pub fn old_name_at(error: &Diagnostic, name: &str, source: &SourceFile) -> Option<Range<usize>> {
-    let marked = error.span.as_ref().filter(|span| span.holds_in(&source.text))?.bytes();
+    let mut spans = primary_spans(error).filter(|span| span.file == source.name && span.holds_in(&source.text));
+    spans.find_map(|span| old_name_in(span, error, name, source))
+}
+
+fn old_name_in(span: &Span, error: &Diagnostic, name: &str, source: &SourceFile) -> Option<Range<usize>> {
+    let marked = span.bytes();
     // In `use module::{self}` the name stands before the list.
     let is_self = source.text[marked.clone()].split_whitespace().next() == Some("self") && error.code() == "E0432";
     let marked = if is_self { source.text[..marked.start].rfind(';').unwrap_or(0)..marked.start } else { marked };
@@ -31,39 +37,14 @@ pub fn edit(source: &SourceFile, bytes: Range<usize>, new: &str) -> Option<Edit>
 }
 
 /// `marked` are the uses that the compiler has found in this file.
-pub fn edits_in(file: &ParsedFile, marked: &[Range<usize>], before: &Item, now: &Item) -> Vec<Edit> {
+pub fn edits_in(source: &SourceFile, marked: &[Range<usize>], before: &Item, now: &Item) -> Vec<Edit> {
     let (old, new) = (&before.definition.name, &now.definition.name);
-    let tokens: Vec<Token> = scan(&file.source.text).collect();
-    let mut uses = marked.to_vec();
-    if matches!(now.definition.kind, Kind::Type | Kind::Trait) && now.definition.owner.is_none() {
-        uses.extend(hidden_uses(file, &tokens, marked, old));
-    }
+    let tokens: Vec<Token> = scan(&source.text).collect();
     let new_text = |bytes: &Range<usize>| match now.definition.kind == Kind::Field {
         true => field_text(&tokens, bytes, old, new),
         false => (bytes.clone(), new.clone()),
     };
-    uses.iter().map(new_text).filter_map(|(bytes, new)| edit(&file.source, bytes, &new)).collect()
-}
-
-/// An unresolved import hides its uses, and a `cfg` may too. Within one file, a type's name that is
-/// spelled like a marked use means the same, unless the file gives the name a second meaning.
-fn hidden_uses(file: &ParsedFile, tokens: &[Token], marked: &[Range<usize>], name: &str) -> Vec<Range<usize>> {
-    let is_marked = |start: usize| marked.iter().any(|bytes| bytes.start == start);
-    let mut namesakes = file.outline.definitions.iter().filter(|definition| definition.name == name);
-    if namesakes.any(|namesake| namesake.kind != Kind::Import || !is_marked(namesake.name_range.start)) {
-        return Vec::new();
-    }
-    let qualifier = |index: usize| match tokens[..index] {
-        [.., module, colons] if colons.text == "::" => Some(module.text),
-        _ => None,
-    };
-    let uses: Vec<usize> = (0..tokens.len()).filter(|index| tokens[*index].text == name).collect();
-    let mut spellings: Vec<Option<&str>> =
-        uses.iter().filter(|index| is_marked(tokens[**index].start)).map(|index| qualifier(*index)).collect();
-    if file.outline.definitions.iter().any(|import| import.name == name) {
-        spellings.push(None);
-    }
-    uses.into_iter().filter(|index| spellings.contains(&qualifier(*index))).map(|index| tokens[index].bytes()).collect()
+    marked.iter().map(new_text).filter_map(|(bytes, new)| edit(source, bytes, &new)).collect()
 }
 
 /// In `Item { name }` the old name is a variable too, and stays.

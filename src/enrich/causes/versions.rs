@@ -69,7 +69,7 @@ async fn parse(file: &Path, before: String, outcome: &Outcome, parser: &Parser) 
     Some(ChangedFile { before: before?, now: now?, module: module_of(file, workspace).unwrap_or_default() })
 }
 
-fn module_of(file: &Path, workspace: &Workspace) -> Option<ModulePath> {
+pub fn module_of(file: &Path, workspace: &Workspace) -> Option<ModulePath> {
     let targets = workspace.package_of(file)?.targets.iter().map(|target| (target, target.src_path.as_std_path()));
     let around = targets.filter(|(_, root)| root.parent().is_some_and(|dir| file.starts_with(dir)));
     // Its own target, else the nearest, and of those that share a folder the library.

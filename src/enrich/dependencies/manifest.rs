@@ -119,7 +119,7 @@ impl<'a> Editor<'a> {
     }
 
     fn with_dependency(&self, key: &str, what: &Addition, section: DependencyKind) -> Option<Vec<Splice>> {
-        let mut splices = Vec::new();
+        let (mut splices, mut above, mut beside) = (Vec::new(), "", "");
         let value = match what {
             Addition::Version(version) => quote(version),
             Addition::Inherited => "{ workspace = true }".to_owned(),
@@ -127,7 +127,10 @@ impl<'a> Editor<'a> {
             Addition::From(origin) => {
                 let (name, entry) = self.find(key, *origin)?;
                 if entry.is_value() && *origin == DependencyKind::Development && section == DependencyKind::Normal {
-                    let line = self.line_start(name.span()?.start)..self.line_end(entry.span()?.end);
+                    let (key_start, value_end) = (name.span()?.start, entry.span()?.end);
+                    let line = self.start_of_comments_above(key_start)..self.line_end(value_end);
+                    above = self.text.get(line.start..self.line_start(key_start))?;
+                    beside = self.text.get(value_end..line.end)?;
                     let before = self.text.get(..line.start)?;
                     let start = before.strip_suffix("\r\n").or(before.strip_suffix('\n'))?.len();
                     splices.push((start..line.end, String::new()));
@@ -135,12 +138,13 @@ impl<'a> Editor<'a> {
                 self.value_of(entry)?
             }
         };
+        let lines = format!("{above}{key} = {value}{beside}");
         let Some(table) =
             self.root.get(section_name(section)).and_then(Item::as_table).filter(|table| !table.is_implicit())
         else {
             let gap = if self.text.ends_with('\n') { "\n" } else { "\n\n" };
             let end = self.text.len();
-            splices.push((end..end, format!("{gap}[{}]\n{key} = {value}\n", section_name(section))));
+            splices.push((end..end, format!("{gap}[{}]\n{lines}\n", section_name(section))));
             return Some(splices);
         };
         // After the last name that sorts before it, which keeps a sorted list sorted.
@@ -149,7 +153,7 @@ impl<'a> Editor<'a> {
             _ => entry.as_value()?.span().map(|bytes| bytes.end),
         });
         let end = self.line_end(ends.max().or_else(|| table.span().map(|bytes| bytes.start))?);
-        splices.push((end..end, format!("\n{key} = {value}")));
+        splices.push((end..end, format!("\n{lines}")));
         Some(splices)
     }
 
@@ -158,6 +162,15 @@ impl<'a> Editor<'a> {
         let Item::Table(table) = entry else { return Some(self.text.get(entry.span()?)?.to_owned()) };
         let fields = table.iter().filter(|(name, _)| *name != "optional");
         Some(inline(fields.filter_map(|(name, value)| Some(format!("{name} = {}", self.text.get(value.span()?)?)))))
+    }
+
+    /// The start of the line, or of the comment lines right above it.
+    fn start_of_comments_above(&self, byte: usize) -> usize {
+        let mut start = self.line_start(byte);
+        while start > 0 && self.text[self.line_start(start - 1)..start].trim_start().starts_with('#') {
+            start = self.line_start(start - 1);
+        }
+        start
     }
 
     fn line_start(&self, byte: usize) -> usize {

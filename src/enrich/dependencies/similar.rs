@@ -46,6 +46,8 @@ impl Site<'_> {
         }
         ranked.truncate(MOST);
         let is_guessed = |candidate: &Candidate| candidate.is_near && guesses.contains(&&*candidate.name);
+        // Where the package says what took the name's place, a guess that is merely alike is wrong.
+        ranked.retain(|(candidate, likeness)| likeness.is_certain || !best.is_certain || !is_guessed(candidate));
         let overrules = !ranked.iter().any(|(candidate, _)| is_guessed(candidate));
         let mut notes = Vec::new();
         for (candidate, likeness) in ranked.into_iter().filter(|(candidate, _)| !is_guessed(candidate)) {

@@ -7,7 +7,7 @@ use super::{linker, wire};
 use crate::diagnostic::{
     Diagnostic, Edit, Level, Note, NoteKind, Position, Reporter, Safety, Span, Suggestion, Text, Worth, phrases, weigh,
 };
-use crate::text::char_offset;
+use crate::text::{char_offset, is_word_char, quoted};
 
 /// Each level of a macro backtrace is parsed with all that it contains, so their sum is capped.
 const MAX_EXPANSION_BYTES: usize = 64 << 20;
@@ -62,6 +62,7 @@ impl Converter {
         for child in &message.children {
             self.add_child(child, &mut diagnostic);
         }
+        keep_quotes(&mut diagnostic);
         weigh(&mut diagnostic);
         Some(diagnostic)
     }
@@ -160,6 +161,36 @@ impl Converter {
         let text = Text::from(text);
         self.texts.insert(text.clone());
         text
+    }
+}
+
+/// A macro may make a path of a string, as in `#[serde(default = "a::b")]`. Each segment then has the span of the whole
+/// literal, so the compiler's edit of one would replace the quotes and the other segments too.
+fn keep_quotes(diagnostic: &mut Diagnostic) {
+    let (Some(literal), Some(name)) = (&diagnostic.span, quoted(&diagnostic.message).next()) else { return };
+    let Some(path) = literal.marked().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else { return };
+    let segments: Vec<&str> = path.split("::").collect();
+    let name = name.rsplit("::").next().unwrap_or(name);
+    let Some(missing) = segments.iter().rposition(|segment| *segment == name) else { return };
+    if !matches!(diagnostic.code.as_deref(), Some("E0405" | "E0412" | "E0423" | "E0425" | "E0433" | "E0599" | "E0603"))
+    {
+        return;
+    }
+    for suggestion in &mut diagnostic.suggestions {
+        let touches = |edit: &&mut Edit| {
+            edit.span.file == literal.file && edit.span.start <= literal.end && literal.start <= edit.span.end
+        };
+        for edit in suggestion.edits.iter_mut().filter(touches) {
+            let is_path = !edit.new.is_empty() && edit.new.chars().all(|c| is_word_char(c) || c == ':');
+            if edit.span.bytes() != literal.bytes() || !is_path {
+                suggestion.worth = Worth::Misleading;
+                continue;
+            }
+            let first = if edit.new.contains("::") { 0 } else { missing };
+            let mut replaced = segments.clone();
+            replaced.splice(first..=missing, [&*edit.new]);
+            edit.new = format!("\"{}\"", replaced.join("::")).into();
+        }
     }
 }
 
