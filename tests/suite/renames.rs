@@ -228,3 +228,10 @@ fn a_new_import_goes_above_the_comments_of_the_next_item() {
         assert_has(project.read("src/m.rs"), described);
     }
 }
+
+#[test]
+fn a_getter_that_was_named_after_its_field_is_renamed() {
+    let module = "pub struct Entry { path: u8 }\nimpl Entry { pub fn path(&self) -> u8 { self.path } }\n";
+    let project = after_edit("pub fn f(entry: m::Entry) -> u8 { entry.path() }", module, "fn path", "fn location");
+    assert_eq!(project.apply_first_fix()["status"], "ok");
+}

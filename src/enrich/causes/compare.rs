@@ -207,7 +207,8 @@ fn is_same_item(before: &Item, now: &Item) -> bool {
     let (old_text, new_text) = (&before.file.before.source.text, &now.file.now.source.text);
     let (old_name, new_name) = (name_parts(&old.name), name_parts(&new.name));
     let has_like_name = old_name.is_subset(&new_name) || new_name.is_subset(&old_name);
-    if old.kind == Kind::Function && old.content != new.content {
+    // A getter has its old name in its body, which `content` leaves out.
+    if old.kind == Kind::Function && old.content != new.content && !body(old, old_text).eq(body(new, new_text)) {
         let shared = likeness(&body_words(old, old_text, &new.name), &body_words(new, new_text, &old.name));
         return shared >= if has_like_name { 0.4 } else { 0.7 };
     }
@@ -229,11 +230,16 @@ fn name_parts(name: &str) -> HashSet<String> {
     spaced.to_lowercase().split('_').filter(|part| !part.is_empty()).map(str::to_owned).collect()
 }
 
+fn body<'a>(function: &Definition, text: &'a str) -> impl Iterator<Item = &'a str> {
+    scan(&text[function.header_end..function.range.end]).map(|token| token.text)
+}
+
 /// The names and literals of a function's body that its signature does not have.
 fn body_words<'a>(function: &Definition, text: &'a str, other_name: &str) -> HashSet<&'a str> {
     let known = words(&function.signature);
-    let body = scan(&text[function.header_end..function.range.end]).map(|token| token.text);
-    body.filter(|word| word.contains(is_word_char) && !known.contains(word) && *word != other_name).collect()
+    body(function, text)
+        .filter(|word| word.contains(is_word_char) && !known.contains(word) && *word != other_name)
+        .collect()
 }
 
 fn documentation<'a>(definition: &Definition, text: &'a str) -> HashSet<&'a str> {

@@ -169,7 +169,8 @@ impl<'a> Scopes<'a> {
     /// For the name alone, whatever path the occurrence has.
     pub fn in_scope_of(&self, place: &Occurrence<'a>) -> Vec<Meaning> {
         let mut meanings = self.in_blocks_of(place);
-        meanings.extend(self.in_holder(&place.holder, &mut Vec::new()));
+        // The root files of one folder, such as `tests`, look like one module and are not.
+        meanings.extend(self.in_part_of(&place.holder, |it| it.is_in_file_of(place), &mut Vec::new()));
         if self.namespace != Some(Namespace::Macro) && PRELUDE.split_whitespace().any(|known| known == self.name) {
             meanings.push(Meaning::Other);
         }
@@ -188,6 +189,15 @@ impl<'a> Scopes<'a> {
     }
 
     fn in_holder(&self, holder: &Holder<'a>, seen: &mut Vec<Holder<'a>>) -> Vec<Meaning> {
+        self.in_part_of(holder, |_| true, seen)
+    }
+
+    fn in_part_of(
+        &self,
+        holder: &Holder<'a>,
+        counts: impl Fn(&Occurrence) -> bool,
+        seen: &mut Vec<Holder<'a>>,
+    ) -> Vec<Meaning> {
         if seen.contains(holder) {
             return Vec::new();
         }
@@ -195,7 +205,9 @@ impl<'a> Scopes<'a> {
         let homes = self.homes.iter().filter(|(home, _)| home == holder);
         let mut meanings: Vec<Meaning> = homes.map(|(_, meaning)| *meaning).collect();
         let is_here = |it: &Occurrence| {
-            it.holder == *holder && (it.mention.blocks.is_empty() || matches!(it.mention.form, Form::Variant(_)))
+            it.holder == *holder
+                && counts(it)
+                && (it.mention.blocks.is_empty() || matches!(it.mention.form, Form::Variant(_)))
         };
         meanings.extend(self.bound_by(is_here, seen));
         meanings
