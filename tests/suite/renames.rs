@@ -235,3 +235,18 @@ fn a_getter_that_was_named_after_its_field_is_renamed() {
     let project = after_edit("pub fn f(entry: m::Entry) -> u8 { entry.path() }", module, "fn path", "fn location");
     assert_eq!(project.apply_first_fix()["status"], "ok");
 }
+
+#[test]
+fn a_rename_is_withheld_where_a_field_would_fall_to_the_target_of_a_deref() {
+    let module = "pub struct Inner { pub count: u8 }
+        pub struct Outer { pub inner: Inner, pub count: u8, }
+        impl std::ops::Deref for Outer { type Target = Inner; fn deref(&self) -> &Inner { &self.inner } }\n";
+    let lib = "pub fn f(inner: m::Inner) -> u8 { m::Outer { inner, count: 1 }.count }";
+    assert_withheld(&after_edit(lib, module, "count: u8,", "total: u8,"), "may have this `count`");
+}
+
+#[test]
+fn a_rename_is_withheld_where_a_generic_parameter_has_the_new_name() {
+    let lib = "use m::Id;\npub fn f<Key>(_: Key) -> usize { size_of::<Id>() }";
+    assert_withheld(&after_edit(lib, "pub struct Id(pub u8);\n", "Id", "Key"), "may already mean something else");
+}

@@ -176,7 +176,9 @@ impl<'a> Replacement<'a> {
             return false;
         }
         let meanings = old.at(place);
-        if !meanings.contains(&Meaning::Lost) || !meanings.contains(&Meaning::Unknown) {
+        // It was a generic parameter, or came from another crate's glob.
+        let may_be_undeclared = self.new.starts_with(char::is_uppercase) || meanings.contains(&Meaning::Unknown);
+        if !meanings.contains(&Meaning::Lost) || !may_be_undeclared {
             return false;
         }
         changed.get(&place.source.name).is_none_or(|file| {
@@ -239,8 +241,9 @@ impl<'a> Replacement<'a> {
         types.retain(|word| word.starts_with(char::is_uppercase));
         // Any type may lie on the way of a `Deref`.
         let is_indirect = of_trait.is_none() && receivers.iter().any(|ty| !words(ty).contains(owner));
+        let has_deref = files.implements(owner, "Deref");
 
-        for namesake in all.iter().filter(|it| it.mention.name == self.new && !declares(it, now)) {
+        for namesake in all.iter().filter(|it| !declares(it, now)) {
             let Form::Member(header) = &namesake.mention.form else { continue };
             let is_field = !header.contains(&"impl") && !header.contains(&"trait");
             let is_same_member = match of_trait {
@@ -248,9 +251,18 @@ impl<'a> Replacement<'a> {
                 // Its twin under another `cfg`.
                 None => header.contains(&owner) && !header.contains(&"for"),
             };
-            let is_in_reach = is_indirect || header.contains(&"trait") || types.iter().any(|ty| header.contains(ty));
-            if is_field == (member.kind == Kind::Field) && !is_same_member && is_in_reach {
-                let reason = format!("the receiver may have this `{}` too", self.new);
+            if is_field != (member.kind == Kind::Field) || is_same_member {
+                continue;
+            }
+            let name = namesake.mention.name;
+            let is_in_reach = if name == self.new {
+                is_indirect || header.contains(&"trait") || types.iter().any(|ty| header.contains(ty))
+            } else {
+                // A use of the old name goes on to this one, without an error.
+                has_deref || (of_trait.is_none() && header.ends_with(&["for", owner]))
+            };
+            if is_in_reach {
+                let reason = format!("the receiver may have this `{name}` too");
                 return Some((reason, namesake.source.span(namesake.mention.bytes.clone())));
             }
         }

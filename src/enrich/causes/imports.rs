@@ -1,12 +1,13 @@
 //! Vets the compiler's fixes that add or change an import.
 
 use std::cell::LazyCell;
+use std::collections::HashMap;
 
 use super::hazards::Replacement;
 use super::renames::edit;
 use super::scopes::Files;
 use super::versions::ChangedFiles;
-use crate::diagnostic::{Findings, Worth, phrases_api};
+use crate::diagnostic::{Findings, Text, Worth, phrases_api};
 use crate::enrich::probes::Probes;
 use crate::syntax::start_with_preamble;
 
@@ -46,11 +47,14 @@ pub fn hide_hazardous(
 
 /// The compiler puts a new import right before an item, which may be below that item's comments.
 pub fn lift_above_comments(findings: &mut Findings, probes: &Probes) {
+    let mut starts: HashMap<(Text, usize), usize> = HashMap::new();
     let places = findings.problems.iter_mut().flat_map(|problem| &mut problem.places);
     for insertion in places.flat_map(|place| &mut place.suggestions).flat_map(|fix| fix.edits.first_mut()) {
         let Some(file) = probes.file(&insertion.span.file) else { continue };
         if insertion.old.is_empty() && insertion.new.starts_with("use ") && insertion.span.holds_in(&file.source.text) {
-            let start = start_with_preamble(&file.source.text, insertion.span.bytes().start);
+            let byte = insertion.span.bytes().start;
+            let known = starts.entry((file.source.name.clone(), byte));
+            let start = *known.or_insert_with(|| start_with_preamble(&file.source.text, byte));
             if let Some(lifted) = edit(&file.source, start..start, &insertion.new) {
                 *insertion = lifted;
             }
