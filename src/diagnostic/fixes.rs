@@ -32,11 +32,13 @@ pub struct OfferedFix<'a> {
     pub is_default: bool,
     /// Why it must not be applied.
     pub objection: Option<&'a str>,
+    /// Whether this run of `--fix` has tried it in vain.
+    has_failed: bool,
 }
 
 impl OfferedFix<'_> {
     pub fn is_auto(&self) -> bool {
-        self.is_default && self.objection.is_none()
+        self.is_default && self.objection.is_none() && !self.has_failed
     }
 }
 
@@ -47,6 +49,8 @@ pub struct Fixes {
     pub(super) own_files: HashSet<Text>,
     pub(super) has_hard_errors: bool,
     pub(super) objections: Objections,
+    /// By [`edits_key`], those that fixing could not write, or has rolled back.
+    pub failed: HashSet<u64>,
     /// The short ids that would name several things.
     ambiguous_ids: HashSet<String>,
 }
@@ -95,7 +99,16 @@ impl Fixes {
         if self.is_ambiguous(&id) {
             id.clone_from(&long_id);
         }
-        OfferedFix { id, long_id, kind, suggestion, is_default: false, objection: self.objection(suggestion) }
+        let has_failed = !self.failed.is_empty() && self.failed.contains(&edits_key(&suggestion.edits));
+        OfferedFix {
+            id,
+            long_id,
+            kind,
+            suggestion,
+            is_default: false,
+            objection: self.objection(suggestion),
+            has_failed,
+        }
     }
 
     fn objection(&self, suggestion: &Suggestion) -> Option<&str> {

@@ -7,6 +7,11 @@ use crate::diagnostic::{Diagnostic, Edit, Text};
 /// A fix's kind, with the file and line text of each edit.
 pub type CandidateKey = (String, Vec<(Text, Option<Text>)>);
 
+/// Recognizes a fix in a later round, when its lines have moved.
+pub fn key_of(kind: &str, edits: &[Edit]) -> CandidateKey {
+    (kind.to_owned(), edits.iter().map(|edit| (edit.span.file.clone(), edit.span.line.clone())).collect())
+}
+
 /// One suggestion at one place, to be applied whole or not at all.
 #[derive(Clone, Debug)]
 pub struct Candidate {
@@ -31,9 +36,8 @@ impl Candidate {
         self.edits.iter().any(|edit| edit.span.file.ends_with("Cargo.toml"))
     }
 
-    /// Recognizes this candidate in a later round, when its lines have moved.
     pub fn key(&self) -> CandidateKey {
-        (self.kind.clone(), self.edits.iter().map(|edit| (edit.span.file.clone(), edit.span.line.clone())).collect())
+        key_of(&self.kind, &self.edits)
     }
 }
 

@@ -1,9 +1,11 @@
 //! Takes a request to fix: one at a time, and after putting right what a killed one has left.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::candidate::{CandidateKey, key_of};
 use super::choose::Chooser;
 use super::files::Files;
 use super::journal::Journal;
@@ -11,7 +13,7 @@ use super::rounds::{Rounds, Tools};
 use super::summary::FixSummary;
 use crate::baseline::{Baselines, Checked};
 use crate::checkers::Plan;
-use crate::diagnostic::Filter;
+use crate::diagnostic::{Filter, edits_key};
 use crate::enrich::Enricher;
 use crate::options::{Call, CheckerName, Repair};
 use crate::runs::{Outcome, Scheduler};
@@ -28,6 +30,26 @@ pub struct Repaired {
     pub filter: Filter,
     pub summary: FixSummary,
     pub hints: Vec<String>,
+    failed: HashSet<CandidateKey>,
+}
+
+impl Repaired {
+    /// What was rolled back is no longer shown as `auto`.
+    fn mark_failed_fixes(&mut self) {
+        if self.failed.is_empty() {
+            return;
+        }
+        let findings = &mut Arc::make_mut(&mut self.outcome).findings;
+        let mut keys = HashSet::new();
+        for problem in &findings.problems {
+            for fix in problem.places.iter().flat_map(|place| findings.fixes.at(problem, place)) {
+                if self.failed.contains(&key_of(&fix.kind, &fix.suggestion.edits)) {
+                    keys.insert(edits_key(&fix.suggestion.edits));
+                }
+            }
+        }
+        findings.fixes.failed = keys;
+    }
 }
 
 impl Fixer {
@@ -59,6 +81,7 @@ impl Fixer {
             repaired.outcome = self.0.enricher.enrich(outcome, call.job).await;
             repaired.filter = Filter { only: repaired.filter.only, ..filter };
         }
+        repaired.mark_failed_fixes();
         Ok(repaired)
     }
 
@@ -74,7 +97,7 @@ impl Fixer {
         let outcome = self.0.enricher.enrich(outcome, call.job).await;
         let summary = FixSummary { is_dry_run: repair.dry_run, ..FixSummary::default() };
         if outcome.is_running() {
-            return Ok(Repaired { outcome, filter, summary, hints });
+            return Ok(Repaired { outcome, filter, summary, hints, failed: HashSet::new() });
         }
         ensure!(outcome.is_settled, "files keep changing during the check, so nothing was fixed");
         let chooser = Chooser::new(repair, filter, &outcome.findings)?;
@@ -89,7 +112,8 @@ impl Fixer {
             rounds.run().await?;
         }
 
-        let Rounds { outcome, chooser: Chooser { mut filter, .. }, summary, checks, hints: more_hints, .. } = rounds;
+        let Rounds { outcome, chooser: Chooser { mut filter, .. }, summary, checks, failed, hints: more_hints, .. } =
+            rounds;
         hints.extend(more_hints);
         let did_nothing = summary.applied == 0 && summary.skipped.is_empty() && !summary.is_dry_run;
         if did_nothing && outcome.findings.diagnostics().any(|place| place.fixes().next().is_some()) {
@@ -100,7 +124,7 @@ impl Fixer {
         if checks > 0 && outcome.findings.problems.iter().all(|problem| filter.places(problem).is_empty()) {
             filter.only.clear();
         }
-        Ok(Repaired { outcome, filter, summary, hints })
+        Ok(Repaired { outcome, filter, summary, hints, failed })
     }
 }
 

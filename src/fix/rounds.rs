@@ -1,11 +1,11 @@
 //! The fix loop: apply, check again, and keep only what helped.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::candidate::{Candidate, compatible};
+use super::candidate::{Candidate, CandidateKey, compatible};
 use super::choose::Chooser;
 use super::files::Files;
 use super::summary::{FixSummary, SkippedFix};
@@ -46,6 +46,8 @@ pub struct Rounds<'a> {
     /// The one that the chooser's filter goes by.
     pub baseline: Option<Arc<Baseline>>,
     pub summary: FixSummary,
+    /// The fixes that could not be written, or were rolled back.
+    pub failed: HashSet<CandidateKey>,
     pub checks: usize,
     pub hints: Vec<String>,
 }
@@ -77,6 +79,7 @@ impl<'a> Rounds<'a> {
             chooser,
             baseline: None,
             summary,
+            failed: HashSet::new(),
             checks: 0,
             hints,
         }
@@ -125,13 +128,13 @@ impl<'a> Rounds<'a> {
                 Err(reason) => Some(format!("{reason:#}")),
             };
             match objection {
-                Some(reason) => self.skip(&[candidate], &reason),
+                Some(reason) => self.reject(&[candidate], &reason),
                 None => admitted.push(candidate),
             }
         }
         for file in blocking(|| formatting::damaged_files(&admitted, &outcome.findings, &self.files)) {
             let partial: Vec<Candidate> = admitted.extract_if(.., |fix| formatting::formats(fix, &file)).collect();
-            self.skip(&partial, &format!("formatting only a part of {file} would lose code; format all of it"));
+            self.reject(&partial, &format!("formatting only a part of {file} would lose code; format all of it"));
         }
         admitted
     }
@@ -158,7 +161,7 @@ impl<'a> Rounds<'a> {
                 }
                 Verdict::Failed(reason) => match self.undo() {
                     Some(stuck) => self.skip(&group, &format!("not undone, although {reason}: {stuck}")),
-                    None if group.len() == 1 => self.skip(&group, &format!("rolled back, because {reason}")),
+                    None if group.len() == 1 => self.reject(&group, &format!("rolled back, because {reason}")),
                     None => {
                         let second_half = group.split_off(group.len() / 2);
                         pending.extend([second_half, group]);
@@ -227,6 +230,12 @@ impl<'a> Rounds<'a> {
         self.outcome = Arc::new(Outcome::running(Vec::new(), now, &self.outcome.findings.steps, "fixing"));
         self.must_stop = true;
         Ok(())
+    }
+
+    /// Skips fixes that another run would skip too.
+    fn reject(&mut self, candidates: &[Candidate], reason: &str) {
+        self.failed.extend(candidates.iter().map(Candidate::key));
+        self.skip(candidates, reason);
     }
 
     fn skip(&mut self, candidates: &[Candidate], reason: &str) {

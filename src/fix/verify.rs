@@ -38,8 +38,11 @@ pub struct Trial<'a> {
 impl Trial<'_> {
     /// Why the group must be rolled back, if it must.
     pub async fn fault(&self, parser: &Parser) -> Option<String> {
-        // A denied lint that appears is no worse than a warning that does.
         let mut new_errors = new_errors(&self.before.findings, &self.after.findings);
+        if let Some(error) = new_errors.iter().find(|error| self.is_in_step_that_passed(error)) {
+            return Some(caused(error));
+        }
+        // In a step that failed already, a denied lint that appears is no worse than a warning that does.
         new_errors.retain(|error| error.is_hard_error());
         if !self.group[0].repairs_error() {
             return new_errors.first().map(|error| caused(error));
@@ -49,9 +52,6 @@ impl Trial<'_> {
         let hides =
             |error: &&&Diagnostic| error.reporter == Reporter::Cargo || (!had_syntax_error && is_syntax_error(error));
         if let Some(error) = new_errors.iter().find(hides) {
-            return Some(caused(error));
-        }
-        if let Some(error) = new_errors.iter().find(|error| self.is_in_step_that_passed(error)) {
             return Some(caused(error));
         }
         if self.any_error_remains() {

@@ -64,6 +64,7 @@ fn a_fix_that_breaks_a_target_is_rolled_back_and_the_others_stay() {
         (&json!("ok"), &json!(2), vec!["unused_mut"])
     );
     assert_has(&report["fixed"]["skipped"][0]["reason"], "moved");
+    assert!(report["diagnostics"][0]["fixes"][0]["auto"].is_null(), "{report}");
     assert_eq!(
         (project.read("src/lib.rs"), project.read("src/m.rs")),
         (format!("{needed}pub mod m;\n{FIXED}"), FIXED.to_owned())

@@ -204,6 +204,16 @@ fn a_denied_lints_fix_is_verified_like_a_warnings() {
 }
 
 #[test]
+fn a_fix_that_brings_on_a_denied_lint_fails_no_build_that_passed() {
+    let source = r#"
+        #![deny(unused_imports)]
+        use std::mem::replace;
+        pub fn g(s: &mut String) -> String { replace(s, String::new()) }"#;
+    let report = assert_left_alone(source, &["clippy", "--only", "clippy::mem_replace_with_default"]);
+    assert_has(&report["fixed"]["skipped"], "rolled back, because it causes an error in src/lib.rs: unused import");
+}
+
+#[test]
 fn an_errors_fix_that_changes_the_meaning_is_not_auto() {
     for source in [
         "pub fn f(n: u64) -> u8 { n }\n",
