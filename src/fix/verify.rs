@@ -77,9 +77,13 @@ impl Trial<'_> {
 
     /// No error was hiding this one.
     fn is_in_step_that_passed(&self, error: &Diagnostic) -> bool {
-        let passed = || self.before.findings.steps.iter().filter(|step| step.exit_code() == Some(0));
+        // A step's command may differ: the first run creates the lock file that later ones insist on.
+        let has_passed = |title: &str| {
+            let mut earlier = self.before.findings.steps.iter().filter(|step| step.title == title).peekable();
+            earlier.peek().is_some() && earlier.all(|step| step.exit_code() == Some(0))
+        };
         let mut steps = error.origins.iter().filter_map(|origin| self.after.findings.steps.get(origin.step));
-        steps.any(|step| passed().any(|earlier| earlier.ran == step.ran))
+        steps.any(|step| has_passed(&step.title))
     }
 
     /// Whether a fix of the compiler's wrote the faulty code itself, such as a type by a path that is not in scope.
