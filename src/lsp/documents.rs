@@ -28,8 +28,10 @@ pub struct Documents {
     pub encoding: Encoding,
     /// Counts the edits of all buffers, so that an answer that was held up can tell if it is stale.
     pub edits: Rc<Cell<u64>>,
-    /// By path with symlinks resolved.
+    /// By path with symlinks resolved. Of several buffers of one file, this has the one that was used last.
     pub open: HashMap<PathBuf, Document>,
+    /// The other buffers of files that are open under several names, each with its own text.
+    namesakes: Vec<(PathBuf, Document)>,
     pub folders: Vec<Folder>,
 }
 
@@ -61,7 +63,8 @@ pub fn real_path(path: &Path) -> PathBuf {
 
 impl Documents {
     pub fn path_of(&self, uri: &Url) -> Option<PathBuf> {
-        let open = self.open.iter().find(|(_, document)| document.uri == *uri).map(|(path, _)| path.clone());
+        let mut buffers = self.open.iter().chain(self.namesakes.iter().map(|(path, document)| (path, document)));
+        let open = buffers.find(|(_, document)| document.uri == *uri).map(|(path, _)| path.clone());
         open.or_else(|| Some(real_path(&uri.to_file_path().ok().filter(|_| uri.scheme() == "file")?)))
     }
 
@@ -74,30 +77,55 @@ impl Documents {
         Url::from_file_path(spelled.as_deref().unwrap_or(path)).ok()
     }
 
+    /// Makes the buffer of this name the one that stands for its file, and returns the file.
+    /// `None` if no such buffer is open.
+    pub fn activate(&mut self, uri: &Url) -> Option<PathBuf> {
+        if let Some(index) = self.namesakes.iter().position(|(_, document)| document.uri == *uri) {
+            let (path, document) = self.namesakes.remove(index);
+            self.put_in_front(path, document);
+        }
+        self.path_of(uri).filter(|path| self.open.get(path).is_some_and(|document| document.uri == *uri))
+    }
+
+    fn put_in_front(&mut self, path: PathBuf, document: Document) {
+        let uri = document.uri.clone();
+        self.namesakes.retain(|(_, other)| other.uri != uri);
+        if let Some(other) = self.open.insert(path.clone(), document).filter(|other| other.uri != uri) {
+            self.namesakes.push((path, other));
+        }
+    }
+
     pub fn did_open(&mut self, params: DidOpenTextDocumentParams) -> Option<PathBuf> {
         let item = params.text_document;
         let path = self.path_of(&item.uri)?;
-        self.open.insert(
-            path.clone(),
-            Document {
-                uri: item.uri,
-                version: item.version,
-                text: item.text.into(),
-                was_edited: false,
-                has_had_file: path.exists(),
-            },
-        );
+        let document = Document {
+            uri: item.uri,
+            version: item.version,
+            text: item.text.into(),
+            was_edited: false,
+            has_had_file: path.exists(),
+        };
+        self.put_in_front(path.clone(), document);
+        Some(path)
+    }
+
+    pub fn did_close(&mut self, uri: &Url) -> Option<PathBuf> {
+        let path = self.activate(uri)?;
+        self.open.remove(&path);
+        if let Some(index) = self.namesakes.iter().rposition(|(other, _)| *other == path) {
+            self.open.insert(path.clone(), self.namesakes.remove(index).1);
+        }
         Some(path)
     }
 
     pub fn did_save(&mut self, uri: &Url) {
-        if let Some(document) = self.path_of(uri).and_then(|path| self.open.get_mut(&path)) {
+        if let Some(document) = self.activate(uri).and_then(|path| self.open.get_mut(&path)) {
             document.has_had_file = true;
         }
     }
 
     pub fn did_change(&mut self, params: DidChangeTextDocumentParams) -> Option<PathBuf> {
-        let path = self.path_of(&params.text_document.uri)?;
+        let path = self.activate(&params.text_document.uri)?;
         let document = self.open.get_mut(&path)?;
         self.edits.set(self.edits.get() + 1);
         let mut text = document.text.to_string();

@@ -41,9 +41,8 @@ pub fn take(server: &mut ServerState, method: &str, params: &Value) {
         }
         DidCloseTextDocument::METHOD => {
             let file = parsed::<DidCloseTextDocument>(params)
-                .and_then(|params| server.documents.path_of(&params.text_document.uri));
+                .and_then(|params| server.documents.did_close(&params.text_document.uri));
             if let Some(file) = &file {
-                server.documents.open.remove(file);
                 server.publisher.analyzed.remove(file);
             }
             after_edit(server, file);

@@ -16,7 +16,7 @@ use crate::engine::Engine;
 use crate::log::OrLog;
 use crate::options::Job;
 use crate::runs::{Update, Watch};
-use crate::workspace::{is_rust, projects_at};
+use crate::workspace::{cargo_home, is_rust, paths, projects_at};
 
 pub struct Projects {
     engine: Arc<Engine>,
@@ -51,6 +51,9 @@ impl Projects {
             else {
                 continue;
             };
+            if is_downloaded(&package) {
+                continue;
+            }
             // Until a project around it has been checked, its members are not known.
             let may_cover = |dir: &PathBuf| match self.by_dir.get(dir).and_then(|project| project.saved.as_ref()) {
                 Some(outcome) => outcome.covers(&package),
@@ -190,6 +193,15 @@ impl Projects {
     pub fn dir_for(&self, file: &Path) -> Option<&PathBuf> {
         self.by_dir.keys().rfind(|dir| file.starts_with(dir)).or(self.by_dir.keys().next())
     }
+}
+
+/// Whether a package is a copy that cargo has downloaded or vendored, or is part of the toolchain.
+/// A check would leave a lock file and a target directory in it.
+fn is_downloaded(package: &Path) -> bool {
+    let cargo_home = paths::real(&cargo_home()).unwrap_or_else(|_| cargo_home());
+    ["registry", "git"].iter().any(|name| package.starts_with(cargo_home.join(name)))
+        || package.ancestors().any(|dir| dir.ends_with("lib/rustlib"))
+        || package.join(".cargo-checksum.json").exists()
 }
 
 fn listener(generation: u64, updates: &UnboundedSender<(u64, Update)>) -> impl Fn(Update) + Send + Sync + use<> {

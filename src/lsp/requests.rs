@@ -60,6 +60,7 @@ fn code_actions(server: &mut ServerState, id: &Value, params: Value, reply: Repl
     let Ok(asked) = CodeActionParams::deserialize(&params) else {
         return reply.error(ErrorCode::InvalidParams, "these are not the parameters of a code action request");
     };
+    server.documents.activate(&asked.text_document.uri);
     let own = actions::of(&asked, &server.marks(), &server.documents, server.capabilities.has_versioned_edits);
     let (edits, edits_before) = (server.documents.edits.clone(), server.documents.edits.get());
     forward(server, !own.is_empty(), id, CodeActionRequest::METHOD, params, move |response| {
@@ -75,6 +76,7 @@ fn code_actions(server: &mut ServerState, id: &Value, params: Value, reply: Repl
 
 fn hover(server: &mut ServerState, id: &Value, params: Value, reply: Reply) {
     let own = TextDocumentPositionParams::deserialize(&params).or_log("read a hover request").and_then(|at| {
+        server.documents.activate(&at.text_document.uri);
         let path = server.documents.path_of(&at.text_document.uri)?;
         let hovered = hover::hovered(&path, at.position, &server.marks(), &server.documents)?;
         Some((hovered, server.projects.dir_for(&path)?.clone()))

@@ -164,3 +164,40 @@ fn random_steps_of_typing_saving_and_undoing_settle_on_the_marks_of_a_fresh_chec
         }
     }
 }
+
+#[test]
+fn two_names_of_one_file_are_two_buffers() {
+    const OTHER: &str = "link/lib.rs";
+    let project = Project::lib(UNUSED_MUT);
+    project.sh("ln -s src link");
+    let mut lsp = Lsp::start(&project, &[]);
+    lsp.open(LIB, UNUSED_MUT);
+    lsp.wait_for_marks(LIB, 1);
+    let line_of_fix = |lsp: &mut Lsp, file: &str| {
+        let everything = json!({"start": {"line": 0, "character": 0}, "end": {"line": 9, "character": 0}});
+        let action = lsp.actions(file, &everything).remove(0);
+        action["edit"]["changes"][lsp.uri(file)][0]["range"]["start"]["line"].clone()
+    };
+    lsp.open(OTHER, UNUSED_MUT);
+    lsp.edit(LIB, json!({"text": format!("\n{UNUSED_MUT}")}));
+    assert_eq!([line_of_fix(&mut lsp, OTHER), line_of_fix(&mut lsp, LIB)], [1, 2]);
+    lsp.notify("textDocument/didClose", json!({"textDocument": {"uri": lsp.uri(OTHER)}}));
+    lsp.edit(LIB, json!({"text": format!("\n\n{UNUSED_MUT}")}));
+    assert_eq!(line_of_fix(&mut lsp, LIB), 3);
+}
+
+#[test]
+fn without_a_workspace_folder_a_downloaded_crates_file_starts_no_check() {
+    const COPY: &str = "../home/registry/src/index/dep-0.1.0";
+    let project = Project::lib(UNUSED_MUT)
+        .with(&format!("{COPY}/Cargo.toml"), manifest("dep", ""))
+        .with(&format!("{COPY}/src/lib.rs"), CLEAN);
+    let home = project.outside("home");
+    let project = project.with_env("CARGO_HOME", home);
+    let mut lsp = Lsp::start_with(&project, &[], json!({"rootUri": null, "workspaceFolders": null}));
+    lsp.open(&format!("{COPY}/src/lib.rs"), CLEAN);
+    lsp.open(LIB, UNUSED_MUT);
+    lsp.wait_for_marks(LIB, 1);
+    lsp.until(|lsp| !lsp.is_checking());
+    assert_eq!(project.sh(&format!("ls {COPY}")).out, "Cargo.toml\nsrc\n");
+}
