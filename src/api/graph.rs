@@ -90,7 +90,7 @@ pub async fn locked_packages(workspace: &Workspace, job: &Job, platform: &str, c
         packages => packages.iter().map(|package| format!("--package={package}")).collect(),
     };
     let name = format!("graph-{:x}", hash_of((&workspace.root, &flags, &selection, platform)));
-    let key = hash_of(["Cargo.lock", "Cargo.toml"].map(|file| Stamp::of(&workspace.root.join(file))));
+    let key = hash_of([workspace.lock_file(), &workspace.root.join("Cargo.toml")].map(Stamp::of));
     let manifests = |packages: &[Package]| {
         hash_of(packages.iter().map(|package| Stamp::of(&package.dir.join("Cargo.toml"))).collect::<Vec<_>>())
     };
@@ -122,6 +122,7 @@ async fn ask_cargo(words: &[&str], flags: &[String], workspace: &Workspace, dir:
     // While the lock file is out of date, the mirror has the one that the check went by.
     let (mirror, manifest) = (blocking(|| Reflection::if_resolved(workspace)), workspace.root.join("Cargo.toml"));
     command.arg(mirror.as_ref().map_or(manifest.clone(), |mirror| mirror.copy_of(&manifest)));
+    command.args(mirror.iter().map(|mirror| format!("--config={}", mirror.configuration())));
     let output =
         tokio::time::timeout(PATIENCE, process::output(&mut command)).await.context("cargo took too long")??;
     let stderr = String::from_utf8_lossy(&output.stderr);

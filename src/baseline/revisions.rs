@@ -18,7 +18,7 @@ use crate::runs::{self, Outcome, Scheduler};
 use crate::syntax::Parser;
 use crate::tasks::{blocking, guarded, lock};
 use crate::workspace::git::{self, Revision};
-use crate::workspace::{Content, Mirror, Overlay, Reflection, WorkspaceState, differences_from, is_source};
+use crate::workspace::{Content, Mirror, Overlay, WorkspaceState, differences_from, is_source};
 
 /// How often the mirror is filled again because the working tree changed meanwhile.
 const MAX_FILLS: usize = 3;
@@ -87,14 +87,30 @@ impl Baselines {
         Ok(Checked { outcome, filter, baseline })
     }
 
-    /// `None` outside git. `call` has no deadline.
-    pub async fn of_head(self: &Arc<Self>, outcome: &Outcome, call: &Call<'_>) -> Option<Arc<Baseline>> {
-        match git::find_revision(outcome.state.workspace.repository.as_ref()?, "HEAD").await.or_log("find HEAD")? {
-            Revision::Known(Some(tree)) => {
-                self.of_tree(&tree, outcome, call, "", Instant::now()).await.or_log("check HEAD")?
-            }
-            Revision::Known(None) | Revision::Unknown => Some(Arc::default()),
+    /// The baseline of HEAD, if it can be had without compiling anything.
+    pub async fn kept_for_head(&self, outcome: &Outcome, job: &Job) -> Option<Baseline> {
+        let workspace = &outcome.state.workspace;
+        let Revision::Known(Some(tree)) =
+            git::find_revision(workspace.repository.as_ref()?, "HEAD").await.or_log("find HEAD")?
+        else {
+            return None;
+        };
+        let plan = Plan::new(&outcome.pinned(job), workspace).or_log("plan a check of HEAD")?;
+        let slot = blocking(|| Slot::new(&tree, &plan, &outcome.state));
+        self.at_hand(&slot, &tree, outcome, job).await
+    }
+
+    /// From the store, or from `outcome` if the working tree is that revision.
+    async fn at_hand(&self, slot: &Slot, tree: &str, outcome: &Outcome, job: &Job) -> Option<Baseline> {
+        if let Some(baseline) = blocking(|| slot.load()) {
+            return Some(baseline);
         }
+        if !Baseline::may_keep(outcome) || !self.is_about(tree, outcome, job).await.unwrap_or(false) {
+            return None;
+        }
+        let baseline = blocking(|| Baseline::of(outcome, None));
+        blocking(|| slot.store(&baseline));
+        Some(baseline)
     }
 
     async fn keep_if_clean(&self, outcome: &Outcome, job: &Job) -> Result<()> {
@@ -113,9 +129,11 @@ impl Baselines {
     async fn is_about(&self, tree: &str, outcome: &Outcome, job: &Job) -> Result<bool> {
         let state = &outcome.state;
         let is_bystander = |(path, content): (&std::path::PathBuf, &Content)| {
-            *content == Content::Absent
-                && !state.snapshot.files_under(path).any(is_source)
-                && !outcome.passed_files.contains(path)
+            let is_elsewhere = !path.starts_with(&state.workspace.root)
+                && !path.ancestors().any(|folder| state.snapshot.folders.contains(folder))
+                && state.snapshot.files_under(path).next().is_none();
+            let is_extra = *content == Content::Absent && !state.snapshot.files_under(path).any(is_source);
+            (is_elsewhere || is_extra) && !outcome.passed_files.contains(path)
         };
         // A run of the doctests alone compiles less than its baseline would.
         Ok(!job.args.targets.doc
@@ -138,12 +156,7 @@ impl Baselines {
     ) -> Result<Option<Arc<Baseline>>> {
         let plan = Plan::new(&outcome.pinned(call.job), &outcome.state.workspace)?;
         let slot = blocking(|| Slot::new(tree, &plan, &outcome.state));
-        if let Some(baseline) = blocking(|| slot.load()) {
-            return Ok(Some(baseline.into()));
-        }
-        if Baseline::may_keep(outcome) && self.is_about(tree, outcome, call.job).await.unwrap_or(false) {
-            let baseline = blocking(|| Baseline::of(outcome, None));
-            blocking(|| slot.store(&baseline));
+        if let Some(baseline) = self.at_hand(&slot, tree, outcome, call.job).await {
             return Ok(Some(baseline.into()));
         }
         (call.on_progress)(activity);
@@ -180,14 +193,14 @@ impl Baselines {
 
     async fn compute(&self, slot: &Slot, tree: &str, plan: Plan, job: &Job) -> Result<Baseline> {
         let workspace = self.scheduler.states.take(job).await?.workspace;
-        let mirror = Mirror::open(&workspace).await?;
+        let mut mirror = Mirror::open(&workspace).await?;
         // Another process may have computed it while we waited.
         if let Some(baseline) = blocking(|| slot.load()) {
             return Ok(baseline);
         }
         for _ in 0..MAX_FILLS {
             let state = self.scheduler.states.take(job).await?;
-            mirror.fill(&workspace, differences(tree, &state).await?).await?;
+            mirror.fill(&workspace, job, differences(tree, &state).await?)?;
             if !self.is_unchanged(&state, job) {
                 continue;
             }
@@ -205,7 +218,7 @@ impl Baselines {
 async fn differences(tree: &str, state: &WorkspaceState) -> Result<Overlay> {
     let workspace = &state.workspace;
     let top = workspace.repository.as_ref().context("there is no git repository")?;
-    let mut overlay = differences_from(top, tree, &Reflection::scope(workspace)).await?;
+    let mut overlay = differences_from(top, tree, &workspace.root).await?;
     overlay.retain(|path, _| !workspace.is_output(path));
     Ok(overlay)
 }

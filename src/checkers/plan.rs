@@ -111,6 +111,7 @@ impl Plan {
             let (mut args, is_same) = (step.args.clone(), original(step)?.checker == step.checker);
             (args.manifest_path, args.target_dir, args.further.config) =
                 (own.manifest_path, own.target_dir, own.further.config);
+            args.further.timings = own.further.timings;
             (args.locked, args.frozen, args.offline) = (own.locked, own.frozen, own.offline);
             if is_same && step.checker == CheckerName::Test {
                 (args.further.no_run, args.testing, args.trailing) = (own.further.no_run, own.testing, own.trailing);
@@ -151,7 +152,8 @@ impl Plan {
     }
 
     pub fn may_write_lock_file(&self) -> bool {
-        let resolves = |step: &&Step| step.checker.compiles() || step.checker == CheckerName::Deny;
+        let resolves =
+            |step: &&Step| step.checker.compiles() || matches!(step.checker, CheckerName::Deny | CheckerName::Machete);
         self.steps.iter().filter(resolves).any(|step| step.args.may_write_lock_file())
     }
 }

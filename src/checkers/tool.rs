@@ -8,7 +8,7 @@ use super::interface::{Attempt, NotInstalled, Step, StepContext};
 use super::output::StepOutput;
 use crate::diagnostic::{Diagnostic, Level, Merged, Note, NoteKind};
 use crate::process::{self, Exit};
-use crate::workspace::{Workspace, cannot_start_cargo};
+use crate::workspace::{LOCK_FILE, Workspace, cannot_start_cargo};
 
 pub struct Printed {
     pub stdout: Vec<String>,
@@ -23,6 +23,16 @@ pub async fn run(words: &[String], missing: NotInstalled, step: &Step, context: 
     let mut command = process::cargo(&step.dir);
     // With this one, cargo-machete takes its own name for a path.
     command.args(words).env("CARGO_TERM_COLOR", "never").env_remove("CARGO_PKG_NAME");
+    // These programs start a cargo of their own, and pass no `--config` on to it.
+    let workspace = &context.state.workspace;
+    if workspace.lock_file() != workspace.root.join(LOCK_FILE) {
+        let lock_file =
+            context.mirror.map_or(workspace.lock_file().to_owned(), |mirror| mirror.copy_of(workspace.lock_file()));
+        command.env("CARGO_RESOLVER_LOCKFILE_PATH", lock_file);
+    }
+    if step.args.offline || step.args.frozen {
+        command.env("CARGO_NET_OFFLINE", "true");
+    }
     let mut pipes = Pipes::start(command, Streams::Apart).map_err(cannot_start_cargo)?;
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let mut read = |line: &str, is_stderr| if is_stderr { &mut stderr } else { &mut stdout }.push(line.to_owned());

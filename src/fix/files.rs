@@ -46,8 +46,8 @@ impl Files {
             self.open(name, state, view)?;
             ensure!(fits(edit, &self.by_name[name].checked), "{name} does not have the text that the fix is for");
         }
-        if candidate.edits_manifest() && state.workspace.root.join(LOCK_FILE).exists() {
-            self.open(&LOCK_FILE.into(), state, view)?;
+        if candidate.edits_manifest() && state.workspace.lock_file().exists() {
+            self.open(&state.workspace.lock_file_name().into(), state, view)?;
         }
         Ok(())
     }
@@ -71,7 +71,8 @@ impl Files {
 
     /// Takes what cargo wrote into the lock file for our own, so that it is undone with the rest.
     pub fn adopt_lock_file(&mut self) -> io::Result<()> {
-        if let Some((file, journal)) = self.by_name.get_mut(LOCK_FILE).zip(self.journal.as_mut())
+        if let Some((file, journal)) =
+            self.by_name.values_mut().find(|file| file.path.ends_with(LOCK_FILE)).zip(self.journal.as_mut())
             && let Some(text) = read_text(&file.path).filter(|text| *text != file.written)
         {
             journal.record(&file.path, &file.committed, &text)?;
@@ -113,7 +114,7 @@ impl Files {
         let journal = self.journal.as_mut().context("a dry run writes nothing")?;
         for ((name, file), text) in self.by_name.iter_mut().zip(texts) {
             // After a manifest's fix, cargo writes the lock file.
-            if **name != *LOCK_FILE || text != file.checked {
+            if !name.ends_with(LOCK_FILE) || text != file.checked {
                 file.replace(text, journal).with_context(|| format!("cannot write {name}"))?;
             }
         }

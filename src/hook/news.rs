@@ -14,7 +14,7 @@ use crate::report::Report;
 use crate::runs::Outcome;
 use crate::tasks::blocking;
 use crate::text::counted;
-use crate::workspace::is_rust;
+use crate::workspace::{is_rust, uncommitted_lines};
 
 /// At a stop, so many errors that were told before are pointed at.
 const MAX_REMINDERS: usize = 5;
@@ -55,7 +55,8 @@ impl Teller<'_> {
         self.outcome.findings.diagnostics().zip(&self.memory.entries)
     }
 
-    /// Where the conversation's own start does not tell whether a problem is old, the last commit does.
+    /// Where the conversation's own start does not tell whether a problem is old, the last commit does: by its
+    /// baseline if that is kept, and else by the changed lines. No other revision is ever compiled unasked.
     async fn judge_by_head(&mut self, level: Level) {
         let is_in_doubt = |(place, entry): (&Diagnostic, &Entry)| {
             place.level == level && !entry.is_old && (level == Level::Error || !entry.is_told)
@@ -63,12 +64,17 @@ impl Teller<'_> {
         if self.memory.has_seen_all || !self.current().any(is_in_doubt) {
             return;
         }
-        let known: Vec<bool> = match self.engine.baselines.of_head(&self.outcome, self.call).await {
+        let known: Vec<bool> = match self.engine.baselines.kept_for_head(&self.outcome, self.call.job).await {
             Some(head) => {
                 let comparison = blocking(|| compare(&head.sightings.iter().collect::<Vec<_>>(), &self.outcome));
                 comparison.earlier.iter().map(Option::is_some).collect()
             }
-            None => self.current().map(|(place, _)| place.level == Level::Warning).collect(),
+            // An edit often breaks lines that it does not touch, so these excuse no error.
+            None if level == Level::Error => return,
+            None => {
+                let changed = uncommitted_lines(&self.outcome.findings, &self.outcome.state.workspace).await;
+                self.current().map(|(place, _)| place.level == Level::Warning && !changed.touch(place)).collect()
+            }
         };
         self.memory.entries.iter_mut().zip(known).for_each(|(entry, is_known)| entry.is_old |= is_known);
     }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::conclude::Completed;
-use super::kept::FailureSlot;
+use super::kept::{FailureSlot, may_quote_a_script};
 use super::outcome::Outcome;
 use super::run::Run;
 use super::stale_lock;
@@ -13,13 +13,14 @@ use crate::checkers::{OutsideInputs, Plan, StepContext};
 use crate::options::Job;
 use crate::syntax::Parser;
 use crate::tasks::{blocking, lock};
-use crate::workspace::{Memo, StateCache, is_rust};
+use crate::workspace::{Memo, Mirror, StateCache, is_rust};
 
 /// How often a check starts over because files changed under it.
 const MAX_RESTARTS: usize = 2;
 
 pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser) -> Result<Outcome> {
     let workspace = run.state().workspace;
+    Mirror::remove_leftovers(&workspace);
     let plan = Plan::new(job, &workspace)?;
     let Some(slot) = FailureSlot::new(&plan, job, &workspace).await else {
         return Ok(run_until_settled(job, run, states, parser).await?.0);
@@ -52,7 +53,8 @@ pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser)
             outcome
         }
     };
-    if outcome.is_settled {
+    // The memo of a durable failure holds its findings.
+    if outcome.is_settled && !(outcome.is_durable && may_quote_a_script(&outcome.findings)) {
         outcome.memo = Memo::new(&outcome.state, slot.key);
     }
     Ok(outcome)

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outcome::Outcome;
 use crate::checkers::{OutsideInputs, Plan};
-use crate::diagnostic::{Findings, Status};
+use crate::diagnostic::{Findings, Reporter, Status};
 use crate::log::OrLog;
 use crate::options::{FurtherStep, Job};
 use crate::tasks::blocking;
@@ -121,8 +121,9 @@ impl FailureSlot {
     /// `inputs` are those of the outcome's snapshot.
     pub fn store(&self, outcome: &Outcome, inputs: Arc<Inputs>, outside: OutsideInputs) {
         let cache = cache_of(&outcome.state.workspace);
-        let is_wanted =
-            outcome.findings.status == Status::Failed && (outcome.is_durable || outcome.findings.tests.is_none());
+        let is_wanted = outcome.findings.status == Status::Failed
+            && (outcome.is_durable || outcome.findings.tests.is_none())
+            && !may_quote_a_script(&outcome.findings);
         let digest = (is_wanted && outcome.is_settled).then(|| outcome.state.snapshot.digest()).flatten();
         let Some(digest) = digest else { return cache.remove(&self.name()) };
         let circumstances = || Circumstances { ended: nanos(SystemTime::now()), environment: whole_environment() };
@@ -144,6 +145,11 @@ impl FailureSlot {
     fn name(&self) -> String {
         format!("{:016x}", self.key)
     }
+}
+
+/// What a build script prints may be a secret. It reaches us in cargo's own messages, and in the linker's command.
+pub fn may_quote_a_script(findings: &Findings) -> bool {
+    findings.diagnostics().any(|diagnostic| diagnostic.reporter == Reporter::Cargo || diagnostic.span.is_none())
 }
 
 fn cache_of(workspace: &Workspace) -> Cache {

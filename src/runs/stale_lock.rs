@@ -61,14 +61,14 @@ async fn check_in_mirror(
 ) -> Result<Vec<StepOutput>> {
     let workspace = &context.state.workspace;
     context.live.announce("copying the sources, to check them with an updated lock file");
-    let mirror = Mirror::open(workspace).await?;
-    mirror.fill(workspace, Overlay::new()).await?;
+    let mut mirror = Mirror::open(workspace).await?;
+    mirror.fill(workspace, job, Overlay::new())?;
     let mut planned = Plan::new(job, workspace)?;
     let mut mirrored = planned.clone().in_mirror(&mirror, workspace)?;
     let mut outputs = run_in_mirror(&mut mirrored, &mirror, explorer, context).await?;
     planned.follow(mirrored);
 
-    if let Some(old) = context.state.source(LOCK_FILE) {
+    if let Some(old) = context.state.source(&workspace.lock_file_name()) {
         let new = blocking(|| mirror.keep_resolution(workspace))?;
         if let Some(update) = blocking(|| update(&old, &new)) {
             // The fix is the shorter way.

@@ -30,9 +30,9 @@ pub async fn check_unsaved(
     let workspace = &state.workspace;
     let mut plan = Plan::new(job, workspace)?;
     tell(Update::Activity("checking unsaved text".to_owned()));
-    let mirror = Mirror::open(workspace).await?;
+    let mut mirror = Mirror::open(workspace).await?;
     let content = |text: &str| Content::File { bytes: text.into(), is_executable: false };
-    mirror.fill(workspace, unsaved.iter().map(|(file, text)| (file.clone(), content(text))).collect()).await?;
+    mirror.fill(workspace, job, unsaved.iter().map(|(file, text)| (file.clone(), content(text))).collect())?;
 
     let (live, explorer) = (Live::default(), Explorer::without_change(&state, &plan));
     let context = StepContext { index: 0, state: &state, live: &live, parser, mirror: None };

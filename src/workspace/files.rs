@@ -81,3 +81,13 @@ pub fn replace_file(file: &Path, bytes: &[u8], most: Option<usize>) -> anyhow::R
     }
     Ok(())
 }
+
+/// Removes a file, a link or a whole folder, if it is there. No link is followed.
+pub fn remove(path: &Path) -> std::io::Result<()> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Ok(metadata) if metadata.is_dir() => std::fs::remove_dir_all(path),
+        // On Windows, a link to a folder is removed as a folder.
+        _ => std::fs::remove_file(path).or_else(|error| std::fs::remove_dir(path).map_err(|_| error)),
+    }
+}

@@ -112,10 +112,10 @@ pub struct Difference {
     pub object: String,
 }
 
-/// For the files under `dir`.
-pub async fn differences(top: &Path, tree: &str, dir: &Path) -> Result<Vec<Difference>> {
+/// The files that a sparse checkout leaves out count only under `root`.
+pub async fn differences(top: &Path, tree: &str, root: &Path) -> Result<Vec<Difference>> {
     let compare = ["diff-index", "--raw", "-z", "--no-renames", "--ignore-submodules=none", tree, "--", "."];
-    let (changed, index) = tokio::try_join!(git(dir, &compare), git(dir, &["ls-files", "-v", "-z", "--full-name"]))?;
+    let (changed, index) = tokio::try_join!(git(top, &compare), git(top, &["ls-files", "-v", "-z", "--full-name"]))?;
     let mut differences = Vec::new();
     for entry in changed.split_terminator('\0').collect::<Vec<_>>().chunks_exact(2) {
         if let [mode, _, object, ..] = entry[0].trim_start_matches(':').split(' ').collect::<Vec<_>>()[..] {
@@ -124,9 +124,10 @@ pub async fn differences(top: &Path, tree: &str, dir: &Path) -> Result<Vec<Diffe
     }
     // Git does not look at a file that is marked `assume-unchanged` or `skip-worktree`.
     let marked = index.split_terminator('\0').filter(|entry| !entry.starts_with(['H', 'M']));
-    let unwatched: BTreeSet<&str> = marked.filter_map(|entry| entry.get(2..)).collect();
+    let is_wanted = |file: &&str| top.join(file).starts_with(root) || top.join(file).exists();
+    let unwatched: BTreeSet<&str> = marked.filter_map(|entry| entry.get(2..)).filter(is_wanted).collect();
     if !unwatched.is_empty() {
-        for entry in git(dir, &["ls-tree", "-r", "-z", "--full-name", tree]).await?.split_terminator('\0') {
+        for entry in git(top, &["ls-tree", "-r", "-z", "--full-name", tree]).await?.split_terminator('\0') {
             let Some((about, file)) = entry.split_once('\t').filter(|(_, file)| unwatched.contains(file)) else {
                 continue;
             };
@@ -143,12 +144,6 @@ pub async fn untracked(dir: &Path) -> Result<Vec<PathBuf>> {
     let list =
         git(dir, &["ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"]).await?;
     Ok(list.split_terminator('\0').map(|name| paths::normalize(&dir.join(name))).collect())
-}
-
-pub async fn ignored_folders(dir: &Path) -> BTreeSet<PathBuf> {
-    let list = git(dir, &["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]).await;
-    let list = list.or_log("list the ignored folders").unwrap_or_default();
-    list.split_terminator('\0').filter_map(|name| name.strip_suffix('/')).map(|name| dir.join(name)).collect()
 }
 
 /// `start`'s git repository, or `start` itself. Unless that holds `wanted`, its worktrees too.

@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use cargo_metadata::{DependencyKind, Metadata, Package, Target};
 
-use super::files::{MANIFEST, read_text};
+use super::config::Config;
+use super::files::{LOCK_FILE, MANIFEST, read_text};
 use super::locate::find_manifest;
-use super::{git, paths};
+use super::{git, leftovers, paths};
 use crate::log::OrLog;
 use crate::options::{CargoArgs, ProjectSettings};
 use crate::process;
@@ -28,6 +29,7 @@ pub struct Workspace {
     pub repository: Option<PathBuf>,
     /// What cargo said, if it could not read the manifests. There are no packages then.
     pub rejection: Option<String>,
+    lock_file: PathBuf,
     metadata: serde_json::Value,
     pub(super) description: String,
     /// Each member's place among the packages, by its folder.
@@ -59,16 +61,18 @@ impl Workspace {
             ensure!(output.status.code().is_none_or(|code| code == 101), "cargo does not run here: {stderr}");
             return Ok(Workspace::rejected(&manifest, stderr).await);
         }
-        Workspace::described(String::from_utf8_lossy(&output.stdout).into_owned())
+        let lock_file = configured_lock_file(dir, args).await;
+        Workspace::described(String::from_utf8_lossy(&output.stdout).into_owned(), lock_file)
     }
 
-    /// From what `cargo metadata` has printed.
-    pub(super) fn described(description: String) -> Result<Workspace> {
+    /// From what `cargo metadata` has printed. `lock_file` is given if it may lie elsewhere than in the root.
+    pub(super) fn described(description: String, lock_file: Option<PathBuf>) -> Result<Workspace> {
         let metadata: Metadata = serde_json::from_str(&description).context("cannot read `cargo metadata`")?;
         let root = metadata.workspace_root.into_std_path_buf();
         let target_dir = paths::normalize(metadata.target_directory.as_std_path());
         Ok(Workspace {
             repository: git::top_of(&root),
+            lock_file: lock_file.unwrap_or_else(|| root.join(LOCK_FILE)),
             root,
             by_dir: places_by_dir(&metadata.packages),
             packages: metadata.packages,
@@ -109,8 +113,24 @@ impl Workspace {
             rejection: None,
             metadata: serde_json::Value::Null,
             description: String::new(),
+            lock_file: root.join(LOCK_FILE),
             root,
         }
+    }
+
+    /// Where cargo keeps the lock file, whether or not it exists.
+    pub fn lock_file(&self) -> &Path {
+        &self.lock_file
+    }
+
+    /// The lock file as spans and reports spell it.
+    pub fn lock_file_name(&self) -> String {
+        self.relative(&self.lock_file)
+    }
+
+    /// Whether cargo gets `--locked`: if it is given, or if there is a lock file and no other flag decides.
+    pub fn is_locked(&self, args: &CargoArgs) -> bool {
+        args.locked || (!args.no_locked && !args.frozen && self.lock_file.exists())
     }
 
     /// The workspace's settings, or else those of the package around `dir` or at the root.
@@ -181,7 +201,9 @@ impl Workspace {
             std::fs::write(self.build_dir.join("CACHEDIR.TAG"), TAG)?;
         }
         let dir = self.build_dir.join("cargo-diag");
-        std::fs::create_dir_all(&dir).map(|()| dir)
+        std::fs::create_dir_all(&dir)?;
+        leftovers::remove_from(&dir).or_log("remove an earlier release's caches");
+        Ok(dir)
     }
 
     pub fn is_output(&self, path: &Path) -> bool {
@@ -194,6 +216,19 @@ impl Workspace {
         let is_ours = |dir: &Path| dir == self.root || self.member_in(dir).is_some();
         home.is_some_and(is_ours) && !self.is_output(path)
     }
+}
+
+/// The setting `resolver.lockfile-path`, if this cargo goes by it.
+async fn configured_lock_file(dir: &Path, args: &CargoArgs) -> Option<PathBuf> {
+    const STABLE_SINCE: u32 = 97;
+    let config = Config::load(dir, args);
+    let path = config.path("resolver", "lockfile-path")?;
+    let output = process::output(process::cargo(dir).arg("--version")).await.or_log("ask for cargo's version")?;
+    let version = String::from_utf8_lossy(&output.stdout);
+    let minor: u32 = version.split('.').nth(1)?.parse().ok()?;
+    let is_enabled = args.further.unstable.iter().any(|flag| flag == "lockfile-path")
+        || (version.contains("nightly") && config.has("unstable", "lockfile-path"));
+    (minor >= STABLE_SINCE || is_enabled).then_some(path)
 }
 
 /// Cargo keeps the letter case in which a manifest names a member, so both spellings count.

@@ -4,11 +4,13 @@ mod cache;
 #[cfg(windows)]
 mod change_time;
 mod changes;
+mod config;
 mod environment;
 mod files;
 mod filter;
 mod folders;
 pub mod git;
+mod leftovers;
 mod locate;
 mod members;
 mod memo;

@@ -90,6 +90,7 @@ impl Snapshot {
             let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
             settings.extend(files.filter(|file| is_cargo_configuration(file)));
         }
+        settings.push(workspace.lock_file().to_owned());
         // A path dependency may inherit from a workspace of its own.
         let outside = roots.packages.iter().filter(|dir| !dir.starts_with(&workspace.root));
         settings.extend(outside.flat_map(|dir| dir.ancestors()).map(|dir| dir.join(MANIFEST)));

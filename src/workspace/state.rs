@@ -61,6 +61,7 @@ struct Known {
 #[derive(Serialize, Deserialize)]
 struct Kept<'a> {
     description: Cow<'a, str>,
+    lock_file: PathBuf,
     shape: Option<u64>,
     inputs: Arc<Inputs>,
     snapshot: Arc<Snapshot>,
@@ -146,7 +147,13 @@ impl StateCache {
         };
         if workspace.rejection.is_none() {
             let description = Cow::Borrowed(workspace.description.as_str());
-            let kept = Kept { description, shape, inputs: self.inputs(workspace), snapshot: snapshot.clone() };
+            let kept = Kept {
+                description,
+                lock_file: workspace.lock_file().to_owned(),
+                shape,
+                inputs: self.inputs(workspace),
+                snapshot: snapshot.clone(),
+            };
             blocking(|| cache_in(&workspace.target_dir).store(&format!("{key:016x}"), key, &kept));
         }
     }
@@ -154,7 +161,10 @@ impl StateCache {
     fn recall(&self, job: &Job) -> Option<Known> {
         let key = key_of(job);
         let kept: Kept = target_dirs::guesses(job).find_map(|dir| cache_in(&dir).load(&format!("{key:016x}"), key))?;
-        let workspace = Arc::new(Workspace::described(kept.description.into_owned()).or_log("read the kept members")?);
+        let workspace = Arc::new(
+            Workspace::described(kept.description.into_owned(), Some(kept.lock_file))
+                .or_log("read the kept members")?,
+        );
         lock(&self.inputs_by_root).entry(workspace.root.clone()).or_insert(kept.inputs);
         Some(Known { state: WorkspaceState { workspace, snapshot: kept.snapshot }, shape: kept.shape, is_kept: true })
     }

@@ -137,15 +137,16 @@ fn a_change_that_git_is_told_to_overlook_is_no_part_of_the_baseline() {
 #[test]
 fn the_mirror_builds_no_dependency_again_and_leaves_the_users_files_and_products_alone() {
     let counting = "fn main() { std::fs::OpenOptions::new().append(true).create(true).open(concat!(env!(\"SCRATCH\"), \"/built\")).and_then(|mut f| std::io::Write::write_all(&mut f, b\"x\")).unwrap(); println!(\"cargo::rerun-if-changed=build.rs\") }";
-    let dependencies = "[dependencies]\nouter = { path = \"../outer\" }\ninner = { path = \"inner\" }\n[workspace]\nexclude = [\"inner\"]\n";
-    let project = Project::lib("/// [old]\npub fn f() {}\n")
-        .with("Cargo.toml", manifest("demo", dependencies))
+    let mut project = Project::lib("/// [old]\npub fn f() {}\n");
+    let url = project.publish("outer", "", &[("src/lib.rs", ""), ("build.rs", counting)]);
+    let dependencies = format!(
+        "[dependencies]\nouter = {{ git = \"{url}\" }}\ninner = {{ path = \"inner\" }}\n[workspace]\nexclude = [\"inner\"]\n"
+    );
+    let project = project
+        .with("Cargo.toml", manifest("demo", &dependencies))
         .with("src/main.rs", "fn main() { let mut n = 1; print!(\"old {n}\") }\n")
         .with("inner/Cargo.toml", manifest("inner", ""))
         .with("inner/src/lib.rs", CLEAN)
-        .with("../outer/Cargo.toml", manifest("outer", ""))
-        .with("../outer/src/lib.rs", "")
-        .with("../outer/build.rs", counting)
         .committed();
     project.replace("src/main.rs", "old", "new");
     project.replace("src/lib.rs", "fn f", "fn renamed_in_the_tree");

@@ -98,6 +98,9 @@ fn the_warnings_that_an_edit_causes_are_told_wherever_they_are_and_so_is_a_file_
         let talk = Talk::new(&project, "one");
         if has_start {
             talk.start("startup");
+        } else {
+            // A check of the clean tree is kept as the baseline of HEAD.
+            project.report(&[]);
         }
         let told = talk.write("src/lib.rs", &source.replace("helpers::help()", ""));
         assert_has(&told, "dead_code src/helpers.rs");
@@ -154,4 +157,20 @@ fn the_targets_behind_a_failure_are_named_once_for_each_time_that_the_code_break
     assert_lacks(second, "not checked");
     talk.write("src/lib.rs", CLEAN);
     assert_has(talk.write("src/lib.rs", BROKEN), "not checked");
+}
+
+#[test]
+fn without_a_start_or_a_kept_baseline_the_changed_lines_tell_what_is_new_and_head_is_not_compiled() {
+    let source = format!("{UNUSED_MUT}pub fn old() {{}}\n");
+    let project = Project::lib(&source).with("src/main.rs", "fn main() { demo::old() }\n").committed();
+    let talk = Talk::new(&project, "one");
+    let told = talk.write("src/lib.rs", &format!("{source}pub fn added(unused: u8) {{}}\n"));
+    assert_has(&told, "unused_variables");
+    assert_lacks(told, "unused_mut");
+
+    // The error is on a line that has not changed.
+    let other = Talk::new(&project, "other");
+    project.replace("src/lib.rs", "fn old", "fn new");
+    assert_has(other.stop(), "E0425");
+    assert_lacks(project.sh("ls target/cargo-diag").out, "mirror");
 }

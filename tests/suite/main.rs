@@ -29,6 +29,7 @@ mod log;
 mod lsp;
 mod matrix;
 mod mcp;
+mod mirror;
 mod nextest;
 mod platforms;
 mod projects;

@@ -46,7 +46,7 @@ impl Subcommand {
     pub fn with_defaults(self, mut args: CargoArgs, workspace: &Workspace) -> CargoArgs {
         args.decided.packages = args.packages.is_empty() && !args.workspace;
         args.workspace |= args.packages.is_empty();
-        args.locked |= !args.no_locked && !args.frozen && workspace.root.join("Cargo.lock").exists();
+        args.locked = workspace.is_locked(&args);
         if args.targets.is_empty() && self.product == Product::Code {
             // `--lib` is an error without a library, and leaving it out skips the library's plain build.
             let lib = needs_lib_flag(&args, workspace);

@@ -1,10 +1,13 @@
 //! What the cargo that holds the ledger has printed so far, for others to read along.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use super::command::Invocation;
+use super::stderr;
+use crate::diagnostic::phrases;
 use crate::log::OrLog;
 use crate::workspace::{WorkspaceState, build_environment, hash_of};
 
@@ -42,7 +45,9 @@ impl JournalWriter {
     }
 
     pub fn note(&mut self, line: &str, is_stderr: bool) {
-        if self.file.is_some() {
+        if self.file.is_some()
+            && let Some(line) = without_script_output(line, is_stderr)
+        {
             self.append(format!("{}{line}\n", if is_stderr { STDERR_MARK } else { STDOUT_MARK }));
         }
     }
@@ -53,6 +58,20 @@ impl JournalWriter {
         self.file =
             file.filter(|mut file: &File| file.write_all(entry.as_bytes()).or_log("write the journal").is_some());
     }
+}
+
+/// What a build script prints may be a secret, and a killed process leaves its journal behind.
+fn without_script_output(line: &str, is_stderr: bool) -> Option<Cow<'_, str>> {
+    if is_stderr {
+        let is_cargos = stderr::status_of(line).is_some() || phrases::failed_unit(line).is_some();
+        return is_cargos.then_some(line.into());
+    }
+    if !line.starts_with(r#"{"reason":"build-script-executed""#) {
+        return Some(line.into());
+    }
+    let mut message: serde_json::Map<String, serde_json::Value> = serde_json::from_str(line).ok()?;
+    message.retain(|key, _| matches!(key.as_str(), "reason" | "package_id" | "out_dir" | "cfgs"));
+    serde_json::to_string(&message).ok().map(Cow::from)
 }
 
 impl Drop for JournalWriter {

@@ -11,7 +11,7 @@ use toml_edit::{Document, Item};
 use super::freshness::Unit;
 use super::messages::{Artifacts, Library};
 use crate::syntax::scan;
-use crate::workspace::{Cache, LOCK_FILE, Workspace, hash_of, is_rust, read_text};
+use crate::workspace::{Cache, Workspace, hash_of, is_rust, read_text};
 
 /// Code without these words has hardly a way to look beyond its input.
 const WAYS_OUT: &[&str] = &["fs", "env", "net", "process", "File", "Path", "PathBuf"];
@@ -53,7 +53,7 @@ pub fn variables_of_macros(artifacts: &Artifacts, units: &[Unit], workspace: &Wo
 
 /// The macros' packages, and all that these depend on.
 fn linked_packages(artifacts: &Artifacts, workspace: &Workspace) -> Option<BTreeSet<String>> {
-    let mut dependencies = locked_dependencies(&read_text(&workspace.root.join(LOCK_FILE))?)?;
+    let mut dependencies = locked_dependencies(&read_text(workspace.lock_file())?)?;
     // For a member, the lock file also has what only its tests use.
     for member in &workspace.packages {
         let is_linked = |name: &String| {

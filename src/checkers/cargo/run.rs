@@ -79,7 +79,14 @@ impl<'a> CargoRun<'a> {
             Product::TestRuns => Streams::Joined,
             Product::Code | Product::Documentation => Streams::Apart,
         };
-        let mut pipes = Pipes::start(invocation.command(), streams).map_err(cannot_start_cargo)?;
+        let mut command = invocation.command();
+        // A build script may put files where this variable says.
+        if let (Some(_), Some(dir)) = (mirror, &invocation.args.target_dir)
+            && std::env::var_os("CARGO_TARGET_DIR").is_some()
+        {
+            command.env("CARGO_TARGET_DIR", dir);
+        }
+        let mut pipes = Pipes::start(command, streams).map_err(cannot_start_cargo)?;
         let mut transcript = Transcript::new(index, state, invocation.dir, live);
         transcript.mirror = mirror.filter(|mirror| mirror.original_of(&state.workspace.root) == state.workspace.root);
         let is_followable = ledger.is_held() && mirror.is_none() && invocation.subcommand.product == Product::Code;

@@ -121,7 +121,7 @@ impl StderrReader<'_> {
         let mut diagnostic = Diagnostic::new(Reporter::Cargo, block.level, self.shortened(headline));
         if headline.contains("lock file") && (headline.contains("--locked") || headline.contains("--frozen")) {
             diagnostic.message = STALE_LOCK.into();
-            diagnostic.span = Some(Span::point("Cargo.lock", 0, 0));
+            diagnostic.span = Some(Span::point(&*self.workspace.lock_file_name(), 0, 0));
             diagnostic
                 .notes
                 .push(Note::plain(NoteKind::Help, "pass `--no-locked` among the cargo flags to let cargo update it"));

@@ -14,7 +14,7 @@ use crate::diagnostic::{Diagnostic, Level};
 use crate::options::{CargoArgs, CheckerName, trailing};
 use crate::tasks::blocking;
 use crate::text::clip;
-use crate::workspace::{LOCK_FILE, Workspace, read_text};
+use crate::workspace::{Workspace, read_text};
 
 const MISSING: NotInstalled = NotInstalled { program: "cargo-deny", command: "cargo install cargo-deny --locked" };
 const ADVISORIES: &str = "advisories";
@@ -45,7 +45,7 @@ impl Checker for Deny {
         if named == 0 {
             given.trailing.splice(0..0, configured_checks(workspace));
         }
-        given.locked |= !given.no_locked && !given.frozen && workspace.root.join(LOCK_FILE).exists();
+        given.locked = workspace.is_locked(&given);
         Ok(given)
     }
 

@@ -60,7 +60,7 @@ impl<'a> OwnCode<'a> {
     }
 
     fn has_locked(&self, name: &str) -> bool {
-        let lock = read_text(&self.state.workspace.root.join("Cargo.lock")).unwrap_or_default();
+        let lock = read_text(self.state.workspace.lock_file()).unwrap_or_default();
         lock.replace('-', "_").contains(&format!("name = \"{name}\""))
     }
 }

@@ -1,24 +1,22 @@
-//! Which of the user's folders the mirror stands for.
+//! Where each real path lies in the mirror.
 
 use std::path::{Path, PathBuf};
 
+/// The mirror stands for the whole file system, so that a relative path leads to the same file in both.
 #[derive(Clone)]
 pub struct Layout {
-    /// Its files are copied. It holds the members, and the path dependencies in their repository.
-    pub scope: PathBuf,
-    /// What lies between here and the scope is linked, for an `include_str!` that reaches out.
+    /// The root of the file system, or on Windows the workspace's drive.
     pub top: PathBuf,
     /// Stands for `top`.
     pub copy: PathBuf,
 }
 
 impl Layout {
+    /// A path that is in the mirror already, or on another drive, stays as it is.
     pub fn copy_of(&self, real: &Path) -> PathBuf {
-        real.strip_prefix(&self.top).map_or(real.to_owned(), |within| self.copy.join(within))
-    }
-
-    /// What the mirror must say for a path that leads to `real`.
-    pub fn counterpart(&self, real: &Path) -> PathBuf {
-        if real.starts_with(&self.scope) { self.copy_of(real) } else { real.to_owned() }
+        match real.strip_prefix(&self.top) {
+            Ok(within) if !real.starts_with(&self.copy) => self.copy.join(within),
+            _ => real.to_owned(),
+        }
     }
 }

@@ -1,11 +1,15 @@
 //! A private copy of the sources, in which cargo can check a revision or other text.
 
-mod fill;
+mod contents;
+mod disk;
 mod layout;
 mod manifests;
 mod place;
 mod revision;
+mod scripts;
+mod settings;
+mod tree;
 
-pub use fill::{Content, Overlay};
 pub use place::{Mirror, Reflection};
 pub use revision::differences_from;
+pub use tree::{Content, Overlay};

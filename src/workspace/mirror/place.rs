@@ -8,15 +8,20 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::fill::{self, Content, Overlay};
+use super::contents::Contents;
+use super::disk::{self, Filled};
 use super::layout::Layout;
-use crate::options::CargoArgs;
+use super::manifests::quoted_path;
+use super::settings::{Settings, Sharing};
+use super::tree::{Content, Overlay, project_folder};
+use crate::log::OrLog;
+use crate::options::{CargoArgs, Job};
 use crate::tasks::blocking;
-use crate::workspace::files::{LOCK_FILE, MANIFEST};
+use crate::workspace::files::{LOCK_FILE, MANIFEST, remove};
 use crate::workspace::locate::find_manifest;
-use crate::workspace::metadata::{Workspace, dir_of};
+use crate::workspace::metadata::Workspace;
+use crate::workspace::paths;
 use crate::workspace::stamp::content_hash;
-use crate::workspace::{git, paths};
 
 /// As cargo spells a folder in a package's id.
 const URL_PATH: &AsciiSet =
@@ -24,6 +29,9 @@ const URL_PATH: &AsciiSet =
 const CONFIGURATION: &str = "config.toml";
 /// Names the manifests and the lock file for which the mirror's own lock file was brought up to date.
 const RESOLVED: &str = "resolved";
+/// Exists while the mirror holds files that must not outlast a run.
+const IN_USE: &str = "in-use";
+const LOCK: &str = "lock";
 
 /// Which folder stands for which.
 #[derive(Clone)]
@@ -34,20 +42,12 @@ pub struct Reflection {
 
 impl Reflection {
     fn of(workspace: &Workspace) -> Reflection {
-        let dependencies = workspace.packages.iter().flat_map(|package| &package.dependencies);
-        let local = dependencies.filter_map(|dependency| Some(dependency.path.as_ref()?.as_std_path()));
-        let in_repository = local.filter(|dir| workspace.repository.as_ref().is_some_and(|top| dir.starts_with(top)));
-        let mut scope = workspace.root.clone();
-        for dir in workspace.packages.iter().map(dir_of).chain(in_repository) {
-            while !dir.starts_with(&scope) && scope.pop() {}
-        }
-        let repository = workspace.repository.as_deref().filter(|top| scope.starts_with(top));
-        let top = repository.or(scope.parent()).unwrap_or(&scope).to_owned();
+        let top = workspace.root.ancestors().last().unwrap_or(&workspace.root).to_owned();
         let name = format!("cargo-diag/mirror-{:x}", content_hash(workspace.root.as_os_str().as_encoded_bytes()) >> 32);
         let home = workspace.build_dir.join(name);
         // Cargo looks for no workspace above a folder of this name.
-        let copy = home.join("target/package").join(top.file_name().unwrap_or("top".as_ref()));
-        Reflection { home, layout: Layout { scope, top, copy } }
+        let copy = home.join("target").join("package").join("top");
+        Reflection { home, layout: Layout { top, copy } }
     }
 
     /// The mirror, if it has the lock file that the present manifests need.
@@ -56,9 +56,9 @@ impl Reflection {
         (fs::read_to_string(reflection.home.join(RESOLVED)).ok()? == resolution_key(workspace)).then_some(reflection)
     }
 
-    /// The folder outside of which nothing is copied.
-    pub fn scope(workspace: &Workspace) -> PathBuf {
-        Reflection::of(workspace).layout.scope
+    /// The value of `--config` that points cargo's configuration at the mirror.
+    pub fn configuration(&self) -> String {
+        self.home.join(CONFIGURATION).to_string_lossy().into_owned()
     }
 
     pub fn copy_of(&self, real: &Path) -> PathBuf {
@@ -74,7 +74,9 @@ impl Reflection {
         if !text.contains("cargo-diag") {
             return text.into();
         }
-        let [copy, top] = [&self.layout.copy, &self.layout.top].map(|dir| dir.to_string_lossy());
+        // The top ends with a separator, and so must what it replaces.
+        let copy = self.layout.copy.join("");
+        let [copy, top] = [&copy, &self.layout.top].map(|dir| dir.to_string_lossy());
         let url = |dir: &str| format!("file://{}", utf8_percent_encode(dir, URL_PATH));
         text.replace(&url(&copy), &url(&top)).replace(&*copy, &top).into()
     }
@@ -82,14 +84,23 @@ impl Reflection {
 
 fn resolution_key(workspace: &Workspace) -> String {
     let members = workspace.packages.iter().map(|member| member.manifest_path.as_std_path().to_owned());
-    let files = [LOCK_FILE, MANIFEST].map(|name| workspace.root.join(name)).into_iter().chain(members);
+    let files = [workspace.lock_file().to_owned(), workspace.root.join(MANIFEST)].into_iter().chain(members);
     format!("{:x}", content_hash(&files.flat_map(|file| fs::read(file).unwrap_or_default()).collect::<Vec<u8>>()))
 }
 
 /// The right to fill the mirror and to run cargo in it. Each workspace has one, which bounds its size.
+/// Dropping it removes all that was there for one run only.
 pub struct Mirror {
     pub reflection: Reflection,
+    filled: Option<Filled>,
+    sharing: Sharing,
     _lock: File,
+}
+
+impl Drop for Mirror {
+    fn drop(&mut self) {
+        self.clear_up().or_log("clear up the mirror");
+    }
 }
 
 impl Mirror {
@@ -97,44 +108,69 @@ impl Mirror {
         let reflection = Reflection::of(workspace);
         let create = || {
             workspace.create_own_dir()?;
-            fs::create_dir_all(&reflection.layout.copy)?;
-            File::create(reflection.home.join("lock"))
+            fs::create_dir_all(&reflection.home)?;
+            File::create(reflection.home.join(LOCK))
         };
         let lock = blocking(create).with_context(|| format!("cannot create {}", reflection.home.display()))?;
         while let Err(TryLockError::WouldBlock) = lock.try_lock() {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
-        Ok(Mirror { reflection, _lock: lock })
+        Ok(Mirror { reflection, filled: None, sharing: Sharing::None, _lock: lock })
+    }
+
+    /// Removes what a run has left that was killed.
+    pub fn remove_leftovers(workspace: &Workspace) {
+        let reflection = Reflection::of(workspace);
+        if reflection.home.join(IN_USE).exists()
+            && let Some(lock) = File::create(reflection.home.join(LOCK)).or_log("open the mirror's lock")
+            && lock.try_lock().is_ok()
+        {
+            blocking(|| drop(Mirror { reflection, filled: None, sharing: Sharing::None, _lock: lock }));
+        }
+    }
+
+    fn clear_up(&mut self) -> std::io::Result<()> {
+        let Reflection { home, layout } = &self.reflection;
+        if !home.join(IN_USE).exists() {
+            return Ok(());
+        }
+        let is_cleared =
+            self.filled.take().is_some_and(|filled| filled.clear_up(layout).or_log("sort out the mirror").is_some());
+        if !is_cleared {
+            remove(&home.join(RESOLVED))?;
+            remove(&layout.copy)?;
+        }
+        remove(&home.join(IN_USE))
     }
 
     /// Makes it hold the working tree with `overlay` on top. Only what differs is written.
-    pub async fn fill(&self, workspace: &Workspace, mut overlay: Overlay) -> Result<()> {
-        let (home, Layout { scope, .. }) = (&self.reflection.home, &self.reflection.layout);
-        let ignored = match &workspace.repository {
-            Some(_) => git::ignored_folders(scope).await,
-            None => Default::default(),
-        };
+    pub fn fill(&mut self, workspace: &Workspace, job: &Job, mut overlay: Overlay) -> Result<()> {
         blocking(|| {
-            let lock_file = workspace.root.join(LOCK_FILE);
+            self.clear_up()?;
+            let Reflection { home, layout } = &self.reflection;
             let changes_resolution = overlay.keys().any(|file| file.ends_with(MANIFEST) || file.ends_with(LOCK_FILE));
             // Resolving again would ask the registry each time.
-            if !changes_resolution && Reflection::if_resolved(workspace).is_some() {
-                let resolved = fs::read(self.reflection.copy_of(&lock_file)).ok();
-                overlay.extend(resolved.map(|bytes| (lock_file, Content::File { bytes, is_executable: false })));
+            if !changes_resolution
+                && Reflection::if_resolved(workspace).is_some()
+                && let Ok(bytes) = fs::read(layout.copy_of(workspace.lock_file()))
+            {
+                overlay.insert(workspace.lock_file().to_owned(), Content::File { bytes, is_executable: false });
             }
-            fs::write(home.join(RESOLVED), "")?;
-            let packages = fill::fill(&self.reflection.layout, workspace, overlay, &ignored)?;
-            Ok(fs::write(home.join(CONFIGURATION), self.configuration(&packages))?)
-        })
-    }
+            let settings = Settings::load(&job.dir, &job.args);
+            let contents = Contents::new(workspace, layout, overlay, &settings.paths)?;
+            self.sharing = settings.sharing(&contents, &job.args, workspace);
 
-    /// Cargo names a package's artifacts after its path within the workspace, so the copy's would
-    /// replace the user's, and pass for fresh there. Another profile gives them names of their own.
-    fn configuration(&self, packages: &[String]) -> String {
-        let units = 257 + content_hash(self.reflection.home.as_os_str().as_encoded_bytes()) % 30_000;
-        let overrides: String =
-            packages.iter().map(|name| format!("{} = {{ codegen-units = {units} }}\n", quoted(name))).collect();
-        format!("[profile.dev.package]\n{overrides}[profile.release.package]\n{overrides}")
+            fs::write(home.join(RESOLVED), "")?;
+            fs::write(home.join(IN_USE), "")?;
+            fs::create_dir_all(&layout.copy)?;
+            // Clippy would search on upwards, and find the working tree's configuration.
+            let barrier = layout.copy.with_file_name("clippy.toml");
+            if !barrier.exists() {
+                fs::write(barrier, "")?;
+            }
+            self.filled = Some(disk::fill(&contents, layout, project_folder(workspace))?);
+            Ok(fs::write(home.join(CONFIGURATION), settings.text(&contents, self.sharing, workspace, layout, home))?)
+        })
     }
 
     /// Whether this is cargo's remark on a package of ours that the revision does not use.
@@ -160,27 +196,36 @@ impl Mirror {
         args.manifest_path = copies.iter().find(|manifest| manifest.is_file()).cloned();
         args.manifest_path.as_ref().context("it has no Cargo.toml there")?;
         args.offline |= args.frozen;
-        (args.locked, args.frozen, args.further.open, args.further.artifact_dir) = (false, false, false, None);
-        args.further.config.push(home.join(CONFIGURATION).to_string_lossy().into_owned());
-        // The dependencies are shared, and the user's products stay. An older cargo cannot do both at once.
+        args.locked = false;
+        args.frozen = false;
+        args.further.open = false;
+        args.further.timings = false;
+        args.further.artifact_dir = None;
+        args.further.config.push(self.reflection.configuration());
+
+        let is_shared = match self.sharing {
+            Sharing::None => false,
+            Sharing::Checks => !has_products,
+            Sharing::All => !has_products || args.platforms.is_empty(),
+        };
+        let products = home.join("products");
         if workspace.knows_build_dir {
-            args.further.config.push(format!("build.build-dir={}", quoted(&workspace.build_dir.to_string_lossy())));
+            let build_dir = if is_shared { &workspace.build_dir } else { &products };
+            args.further.config.push(format!("build.build-dir={}", quoted_path(build_dir)));
         }
-        if workspace.knows_build_dir || has_products {
-            args.target_dir = Some(home.join("products"));
-        }
+        let is_apart = workspace.knows_build_dir || !is_shared;
+        args.target_dir = Some(if is_apart { products } else { workspace.target_dir.clone() });
         Ok(args)
     }
 
     /// The lock file that cargo has brought up to date, which is kept for the next time.
-    pub fn keep_resolution(&self, workspace: &Workspace) -> Result<String> {
-        let resolved = fs::read_to_string(self.reflection.copy_of(&workspace.root.join(LOCK_FILE)))?;
+    pub fn keep_resolution(&mut self, workspace: &Workspace) -> Result<String> {
+        let lock_file = self.reflection.copy_of(workspace.lock_file());
+        let resolved = fs::read_to_string(&lock_file)?;
+        if let Some(filled) = &mut self.filled {
+            filled.lasting.insert(lock_file);
+        }
         fs::write(self.reflection.home.join(RESOLVED), resolution_key(workspace))?;
         Ok(resolved)
     }
-}
-
-/// JSON's strings are TOML's too.
-fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
 }

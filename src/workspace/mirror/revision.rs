@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::fill::{Content, Overlay};
+use super::tree::{Content, Overlay};
 use crate::tasks::blocking;
 use crate::workspace::files::LOCK_FILE;
 use crate::workspace::git::{self, Difference};
@@ -15,13 +15,13 @@ const EXECUTABLE: &str = "100755";
 const LINK: &str = "120000";
 const SUBMODULE: &str = "160000";
 
-/// For the files under `scope`. Ignored ones stay as they are, since a build may need them.
-pub async fn differences_from(top: &Path, tree: &str, scope: &Path) -> Result<Overlay> {
+/// For the whole repository, since a module may lie anywhere. Ignored files stay as they are: a build may need them.
+/// What a sparse checkout leaves out is restored under `root` only.
+pub async fn differences_from(top: &Path, tree: &str, root: &Path) -> Result<Overlay> {
     let mut overlay = Overlay::new();
     let mut pending = vec![(top.to_owned(), tree.to_owned())];
     while let Some((top, tree)) = pending.pop() {
-        let dir = if scope.starts_with(&top) { scope } else { &top };
-        let (differences, untracked) = tokio::try_join!(git::differences(&top, &tree, dir), git::untracked(dir))?;
+        let (differences, untracked) = tokio::try_join!(git::differences(&top, &tree, root), git::untracked(&top))?;
         // An untracked lock file holds the versions that are built already.
         overlay.extend(
             untracked.into_iter().filter(|path| !path.ends_with(LOCK_FILE)).map(|path| (path, Content::Absent)),

@@ -1,0 +1,162 @@
+//! Takes the links to the user's files out of the way of code that runs during a build.
+//!
+//! The whole file system cannot be copied. A copy is made of all in a package with a build script, of all that such
+//! code names, and of as much else in the repository as is cheap.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::tree::{Entry, Size, Tree, children, project_folder};
+use crate::workspace::files::is_ignored_dir;
+
+/// What is copied for one run, although nothing says that a script will touch it.
+pub const PRECAUTION: Size = Size { files: 2_000, bytes: 32 << 20 };
+
+/// The local code that runs during a build: build scripts, what they link, and proc macros.
+#[derive(Default)]
+pub struct Scripts {
+    /// The build scripts themselves.
+    pub files: Vec<PathBuf>,
+    /// The folders of their packages.
+    pub packages: Vec<PathBuf>,
+    pub sources: Vec<String>,
+}
+
+impl Scripts {
+    /// Whether the last part of the path stands in one of their strings.
+    fn names(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        self.sources.iter().any(|source| {
+            source.match_indices(&*name).any(|(start, _)| {
+                source[..start].ends_with(['"', '/', '\\', '=', '}'])
+                    && source[start + name.len()..].starts_with(['"', '/', '\\', '{'])
+            })
+        })
+    }
+
+    /// Whether one may find the build directory from its `OUT_DIR`, as those do that put a file beside the programs.
+    pub fn may_leave_out_dir(&self) -> bool {
+        self.sources.iter().any(|source| source.contains("OUT_DIR") && levels_climbed(source) > 0)
+    }
+
+    /// Replaces links by copies.
+    pub fn seal(&self, tree: &mut Tree) -> Result<()> {
+        let project = project_folder(tree.workspace);
+        let project = &tree.resolve(project).unwrap_or(project.to_owned());
+        let levels = self.sources.iter().map(|source| levels_climbed(source)).max().unwrap_or(0);
+        let reach: Vec<&Path> =
+            self.packages.iter().filter_map(|dir| dir.ancestors().take(levels + 1).last()).collect();
+        let is_in_package = |path: &Path| self.packages.iter().any(|dir| path.starts_with(dir));
+
+        for path in links_under(tree, Path::new("")) {
+            let is_near = path.starts_with(project) || is_in_package(&path);
+            if tree.is_output(&path) {
+                tree.open(&path);
+            } else if is_near && (self.names(&path) || (is_in_package(&path) && !is_another_tools(&path))) {
+                self.copy_or_named_parts(tree, &path, tree.room)?;
+            } else if reach.iter().any(|dir| path.starts_with(dir)) && self.names(&path) {
+                self.copy_or_named_parts(tree, &path, PRECAUTION)?;
+            }
+        }
+
+        let mut pending: Vec<PathBuf> = self.packages.iter().cloned().chain([project.to_owned()]).collect();
+        pending.reverse();
+        let (mut allowance, mut seen) = (PRECAUTION, BTreeSet::new());
+        while let Some(place) = pending.pop() {
+            let Some(place) = tree.resolve(&place) else { continue };
+            if !seen.insert(place.clone()) {
+                continue;
+            }
+            for path in links_under(tree, &place) {
+                if !is_vendored(&path) {
+                    copy_within(tree, &path, &mut allowance)?;
+                }
+            }
+            for (link, target) in symlinks_under(tree, &place) {
+                if self.names(&link)
+                    && let Some(target) = tree.resolve(&target)
+                {
+                    for path in links_under(tree, &target) {
+                        self.copy_or_named_parts(tree, &path, PRECAUTION)?;
+                    }
+                }
+                pending.push(target);
+            }
+        }
+        Ok(())
+    }
+
+    /// Of a folder that is larger than `allowance`, only what the scripts name is copied.
+    fn copy_or_named_parts(&self, tree: &mut Tree, path: &Path, mut allowance: Size) -> Result<()> {
+        if copy_within(tree, path, &mut allowance)? {
+            return Ok(());
+        }
+        if path.is_dir() {
+            tree.open(path);
+            for child in links_under(tree, path).into_iter().filter(|child| self.names(child)) {
+                self.copy_or_named_parts(tree, &child, allowance)?;
+            }
+        } else if self.names(path) {
+            tree.copy_file(path, path.metadata()?.len())?;
+        }
+        Ok(())
+    }
+}
+
+/// At most how many folders up a path that this code builds can lead.
+fn levels_climbed(source: &str) -> usize {
+    const STEPS: [&str; 5] = ["../", "..\\", "..\"", ".parent()", ".pop()"];
+    const ANCESTORS: usize = 8;
+    let steps: usize = STEPS.iter().map(|step| source.matches(step).count()).sum();
+    steps + ANCESTORS * source.matches(".ancestors()").count()
+}
+
+/// Such as `node_modules` or another target directory, which are large and seldom a script's concern.
+fn is_another_tools(path: &Path) -> bool {
+    path.is_dir() && (is_ignored_dir(path) || is_vendored(path))
+}
+
+pub fn is_vendored(folder: &Path) -> bool {
+    folder.join(".cargo-checksum.json").exists()
+}
+
+pub fn links_under(tree: &Tree, path: &Path) -> Vec<PathBuf> {
+    tree.under(path).filter(|(_, entry)| **entry == Entry::Real).map(|(path, _)| path.clone()).collect()
+}
+
+/// Each with its target.
+fn symlinks_under(tree: &Tree, path: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let with_target = |(link, entry): (&PathBuf, &Entry)| match entry {
+        Entry::Symlink(target) => Some((link.clone(), target.clone())),
+        _ => None,
+    };
+    tree.under(path).filter_map(with_target).collect()
+}
+
+/// Copies all that the link at `path` leads to, and takes its size off `allowance`. False if it is too large.
+pub fn copy_within(tree: &mut Tree, path: &Path, allowance: &mut Size) -> Result<bool> {
+    let (mut left, mut found, mut pending) = (*allowance, Vec::new(), vec![path.to_owned()]);
+    while let Some(path) = pending.pop() {
+        let Ok(metadata) = path.symlink_metadata() else { continue };
+        let Some(rest) = left.less(metadata.len()) else { return Ok(false) };
+        left = rest;
+        if metadata.is_dir() && !tree.is_output(&path) {
+            pending.extend(children(&path).filter(|child| !child.ends_with(".git")));
+        }
+        found.push((path, metadata));
+    }
+    *allowance = left;
+    for (path, metadata) in found {
+        if tree.entries.get(&path) != Some(&Entry::Real) {
+            continue;
+        }
+        if metadata.is_dir() {
+            tree.open(&path);
+        } else if metadata.is_file() {
+            tree.copy_file(&path, metadata.len())?;
+        }
+    }
+    Ok(true)
+}
