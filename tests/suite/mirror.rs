@@ -100,6 +100,24 @@ fn a_script_that_writes_only_what_differs_is_run_again_when_the_users_output_has
 }
 
 #[test]
+fn files_that_are_copied_for_each_run_do_not_make_a_script_run_again() {
+    let script = r#"fn main() {
+        println!("cargo:rerun-if-changed=data");
+        let log = concat!(env!("SCRATCH"), "/runs");
+        std::fs::write(log, std::fs::read_to_string(log).unwrap_or_default() + "x").unwrap();
+    }"#;
+    let project = Project::lib(CLEAN).with("build.rs", script).with("data/kept", "").with("data/local/notes", "");
+    commit(&project, "local");
+    outdate_lock_file(&project);
+    project.report(&[]);
+    project.report(&[]);
+    assert_eq!(project.read("../runs"), "x");
+    project.write("data/local/notes", "changed");
+    project.report(&[]);
+    assert_eq!(project.read("../runs"), "xx");
+}
+
+#[test]
 fn a_large_tracked_file_and_an_outside_package_are_out_of_a_scripts_reach() {
     let stamping = r#"fn main() {
         let word = if cfg!(feature = "new") { "new" } else { "old" };

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use super::contents::Contents;
 use super::layout::Layout;
 use super::tree::{Entry, children};
+use crate::log::OrLog;
 use crate::workspace::files::{LOCK_FILE, remove};
 use crate::workspace::stamp::Stamp;
 
@@ -26,7 +27,7 @@ pub struct Filled {
 pub fn fill(contents: &Contents, layout: &Layout, project: &Path) -> Result<Filled> {
     remove_unwanted(&layout.top, layout, &contents.entries)?;
     let mut written = BTreeMap::new();
-    for (real, entry) in &contents.entries {
+    let mut write = |real: &Path, entry: &Entry| -> Result<()> {
         let copy = layout.copy_of(real);
         let result = match entry {
             Entry::Folder => fs::create_dir_all(&copy),
@@ -38,6 +39,22 @@ pub fn fill(contents: &Contents, layout: &Layout, project: &Path) -> Result<Fill
         result.with_context(|| format!("cannot copy {}", real.display()))?;
         let stamp = file_stamp(&copy);
         written.insert(copy, stamp);
+        Ok(())
+    };
+    let is_lasting =
+        |real: &Path| contents.lasting.range(real.to_owned()..).next().is_some_and(|next| next.starts_with(real));
+    for (real, entry) in contents.entries.iter().filter(|(real, _)| is_lasting(real)) {
+        write(real, entry)?;
+    }
+    // A script that watches a folder must not run again only because its files for one run have come and gone.
+    let folders = contents.entries.iter().filter(|(_, entry)| **entry == Entry::Folder);
+    let times: Vec<(PathBuf, Option<SystemTime>)> =
+        folders.map(|(real, _)| (layout.copy_of(real), modified(real).max(modified(&layout.copy_of(real))))).collect();
+    for (real, entry) in contents.entries.iter().filter(|(real, _)| !is_lasting(real)) {
+        write(real, entry)?;
+    }
+    for (folder, time) in times {
+        set_folder_time(&folder, time);
     }
     let mut filled = Filled {
         written,
@@ -79,6 +96,7 @@ impl Filled {
     }
 
     fn clear_folder(&self, folder: &Path, was_written_to: &mut bool) -> io::Result<()> {
+        let time = modified(folder);
         for path in children(folder) {
             if path.symlink_metadata()?.is_dir() {
                 self.clear_folder(&path, was_written_to)?;
@@ -93,7 +111,19 @@ impl Filled {
                 remove(&path)?;
             }
         }
+        set_folder_time(folder, time);
         Ok(())
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|metadata| metadata.modified()).ok()
+}
+
+/// Where a folder cannot be opened like a file, as on Windows, a script that watches it runs each time.
+fn set_folder_time(folder: &Path, time: Option<SystemTime>) {
+    if let (Ok(folder), Some(time)) = (File::open(folder), time) {
+        folder.set_modified(time).or_log("set the time of a folder");
     }
 }
 
