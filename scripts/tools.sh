@@ -69,7 +69,7 @@ need_other_toolchains() {
         OLDEST_RUST=$(dirname "$(rustup which --toolchain "$oldest" cargo)")
         export OLDEST_RUST
     fi
-    rustup toolchain list | grep -q '^nightly' || rustup toolchain install nightly --profile minimal
+    rustup toolchain list | grep -q '^nightly' || rustup toolchain install nightly --profile minimal --component clippy,rustfmt
 }
 
 need_nextest() {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::Result;
 use tokio::sync::mpsc::unbounded_channel;
@@ -9,7 +10,7 @@ use tokio::sync::mpsc::unbounded_channel;
 use crate::analyzer::{self, Analyzers};
 use crate::baseline::{Baselines, Checked};
 use crate::checkers::{self, Plan};
-use crate::diagnostic::Filter;
+use crate::diagnostic::{Filter, Status};
 use crate::enrich::{self, Enricher};
 use crate::explain;
 use crate::fix::{self, Fixer};
@@ -41,8 +42,31 @@ impl Engine {
 
     /// `Err` means that no check could be made. Broken code is a report.
     pub async fn check(&self, call: &Call<'_>) -> Result<Report> {
+        if let Some(report) = self.look_up_records(call).await? {
+            return Ok(report);
+        }
         let Checked { outcome, filter, .. } = self.baselines.check(call).await?;
         Ok(self.report_on(outcome, &filter, call).await.0)
+    }
+
+    /// Answers from the last failure, if the call asks only about records of that one.
+    async fn look_up_records(&self, call: &Call<'_>) -> Result<Option<Report>> {
+        let asked = Instant::now();
+        let ids = &call.view.only;
+        if ids.is_empty() {
+            return Ok(None);
+        }
+        let Some(outcome) = runs::last_failure(&self.scheduler, call.job).await else { return Ok(None) };
+        let outcome = self.enricher.enrich(outcome.into(), call.job).await;
+        if !ids.iter().all(|id| outcome.findings.problems.iter().any(|problem| problem.id == *id)) {
+            return Ok(None);
+        }
+        tracing::info!("answering from the last failure");
+        let workspace = outcome.state.workspace.clone();
+        let mut filter = resolve_filter(call, &workspace, MissingFiles::Refuse).await?;
+        find_changed_lines(&mut filter, &outcome.findings, &workspace).await;
+        let Checked { outcome, filter, .. } = self.baselines.complete(outcome, filter, call, asked).await?;
+        Ok(Some(self.report(&outcome, &filter, call, Extras::default()).await))
     }
 
     /// Like a check, but it may answer before the run's end. The run then stops, unless another process owns it.
@@ -104,9 +128,9 @@ impl Engine {
         tokio::spawn(async move {
             let call = Call { job: &watched, view: &view, deadline: None, on_progress: &|_| {} };
             while let Some(update) = updates.recv().await {
-                // The notes of a report are kept with its failure.
+                // The notes of a report are cached for the call to come.
                 if let Update::Done(Ok(outcome)) = update
-                    && outcome.is_durable
+                    && outcome.findings.status == Status::Failed
                 {
                     engine.report_on(outcome, &Filter::default(), &call).await;
                 }

@@ -92,7 +92,7 @@ mod with_real_tools {
 
     use super::*;
     use crate::options::CargoArgs;
-    use crate::workspace::{Inputs, Snapshot, Workspace, WorkspaceState};
+    use crate::workspace::{Snapshot, Workspace, WorkspaceState};
 
     fn is_running_in(dir: &Path) -> bool {
         let mut processes = Path::new("/proc").read_dir().unwrap().flatten();
@@ -110,7 +110,7 @@ mod with_real_tools {
         .unwrap();
         std::fs::write(root.join("lib.rs"), "pub fn f() -> u32 { false }\n").unwrap();
         let workspace = Arc::new(Workspace::load(&root, &CargoArgs::default()).await.unwrap());
-        let snapshot = Arc::new(Snapshot::take(&workspace, &root, &Inputs::default(), &Snapshot::empty()));
+        let snapshot = Arc::new(Snapshot::take(&workspace, &root, &Arc::default(), &Snapshot::empty()));
         let analyzers = Analyzers { idle: Duration::from_secs(2), ..Analyzers::default() };
 
         let files = vec![root.join("lib.rs")];

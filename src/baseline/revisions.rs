@@ -56,7 +56,18 @@ impl Baselines {
     /// Checks the working tree, and completes the call's filter with its baseline.
     pub async fn check(self: &Arc<Self>, call: &Call<'_>) -> Result<Checked> {
         let asked = Instant::now();
-        let (mut outcome, mut filter) = runs::check_with_filter(&self.scheduler, call).await?;
+        let (outcome, filter) = runs::check_with_filter(&self.scheduler, call).await?;
+        self.complete(outcome, filter, call, asked).await
+    }
+
+    /// Completes the filter of a check that was asked for at that moment.
+    pub async fn complete(
+        self: &Arc<Self>,
+        mut outcome: Arc<Outcome>,
+        mut filter: Filter,
+        call: &Call<'_>,
+        asked: Instant,
+    ) -> Result<Checked> {
         let Some(against) = filter.baseline.clone().filter(|_| !outcome.is_running()) else {
             filter.baseline = None;
             if outcome.state.workspace.repository.is_some()

@@ -18,7 +18,7 @@ use crate::checkers::{Configuration, Plan, StepOutput};
 use crate::log::OrLog;
 use crate::options::Cfgs;
 use crate::tasks::lock;
-use crate::workspace::{Memo, WorkspaceState, uncommitted_files};
+use crate::workspace::{GitStatus, Memo, WorkspaceState, hash_of};
 
 pub struct Explorer {
     pub(super) state: WorkspaceState,
@@ -27,7 +27,7 @@ pub struct Explorer {
     base: Option<String>,
     /// Whether a step is to cover the change.
     is_asked: bool,
-    uncommitted: OnceCell<BTreeSet<PathBuf>>,
+    git_status: OnceCell<GitStatus>,
     survey: OnceCell<Survey>,
 }
 
@@ -40,7 +40,7 @@ impl Explorer {
             platforms: Platforms::new(state.clone(), plan.steps[0].dir.clone()),
             base: plan.base.clone(),
             is_asked: plan.steps.iter().any(|step| step.args.cfgs == Some(Cfgs::Touched)),
-            uncommitted: OnceCell::new(),
+            git_status: OnceCell::new(),
             survey: OnceCell::new_with((!compiles).then(Survey::default)),
         }
     }
@@ -52,7 +52,11 @@ impl Explorer {
 
     /// The Rust files and manifests that differ from HEAD.
     pub async fn uncommitted(&self) -> &BTreeSet<PathBuf> {
-        self.uncommitted.get_or_init(|| uncommitted_files(&self.state)).await
+        &self.git_status().await.files
+    }
+
+    pub async fn git_status(&self) -> &GitStatus {
+        self.git_status.get_or_init(|| GitStatus::of(&self.state.workspace)).await
     }
 
     /// Worth starting beside the first step.
@@ -87,7 +91,8 @@ impl Explorer {
         if self.base.is_some() || uncommitted.is_empty() {
             return survey.await;
         }
-        Memo::with_git(&self.state).recall_or_try("survey", uncommitted, survey).await
+        let memo = Memo::new(&self.state, hash_of(&self.state.workspace.root), self.git_status().await.heads);
+        memo.recall_or_try("survey", uncommitted, survey).await
     }
 
     /// On a thread of its own, so that cargo's output is read meanwhile.

@@ -32,7 +32,7 @@ pub trait Checker: Sync {
         false
     }
 
-    /// Whether it only looks at the code. Such a checker may run unasked, verify fixes, and have its result kept.
+    /// Whether it only looks at the code. Such a checker may run unasked, verify fixes, and share a run.
     fn is_repeatable(&self) -> bool {
         true
     }

@@ -22,7 +22,7 @@ mod tool;
 pub use cargo::{Onlooker, TargetBuild, features, selected};
 pub use interface::{Attempt, NotInstalled, Role, Step, StepContext, Substitute};
 pub use live::{Live, Progress};
-pub use output::{Configuration, OutsideInputs, PackageConfiguration, StepOutput};
+pub use output::{Configuration, PackageConfiguration, StepOutput};
 pub use plan::Plan;
 pub use ready::why_pointless;
 pub use saved::merge_saved;

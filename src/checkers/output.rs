@@ -3,10 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 use crate::diagnostic::{Diagnostic, TestResults};
-use crate::workspace::{Inputs, Stamp, Workspace, dir_of, hash_of};
+use crate::workspace::{Inputs, Workspace, dir_of};
 
 #[derive(Default)]
 pub struct StepOutput {
@@ -18,8 +16,6 @@ pub struct StepOutput {
     pub read: FilesRead,
     pub tests: Option<TestResults>,
     pub hints: Vec<String>,
-    /// Whether the answer may change while no file does: its cause is the network, say.
-    pub is_volatile: bool,
     /// `None` unless a build began.
     pub configuration: Option<Configuration>,
     /// Why the step says nothing about the code.
@@ -63,34 +59,10 @@ pub struct FilesRead {
     pub inputs: Inputs,
     /// False if the compiler kept no list of what it read, as for documentation.
     pub is_complete: bool,
-    /// Whether something was read that is not among the inputs.
-    pub has_unknown_inputs: bool,
     /// The files of the units that passed, but for those that a failed unit read too.
     pub passed: HashSet<PathBuf>,
     /// Folders of the packages that failed before the compiler listed what it read.
     pub unlisted_packages: BTreeSet<PathBuf>,
-    /// Only a failure has these listed.
-    pub outside: OutsideInputs,
-}
-
-/// What a build has read outside the project.
-#[derive(Default, Serialize, Deserialize)]
-pub struct OutsideInputs {
-    pub variables: BTreeSet<String>,
-    pub files: BTreeSet<PathBuf>,
-}
-
-impl OutsideInputs {
-    pub fn add(&mut self, other: &OutsideInputs) {
-        self.variables.extend(other.variables.iter().cloned());
-        self.files.extend(other.files.iter().cloned());
-    }
-
-    /// Stands for how this process finds them now.
-    pub fn digest(&self) -> u64 {
-        let values: Vec<_> = self.variables.iter().map(std::env::var_os).collect();
-        hash_of((values, self.files.iter().map(|file| Stamp::of(file)).collect::<Vec<_>>()))
-    }
 }
 
 /// Which targets a step reached.

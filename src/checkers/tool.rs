@@ -72,11 +72,5 @@ pub fn conclude(mut found: Vec<Diagnostic>, printed: &Printed, step: &Step) -> S
     }
     let mut merged = Merged::default();
     found.into_iter().for_each(|diagnostic| merged.add(diagnostic));
-    // Their configuration may lie where no snapshot looks.
-    StepOutput {
-        exit_code: printed.exit.code,
-        diagnostics: merged.into_sorted(),
-        is_volatile: true,
-        ..StepOutput::default()
-    }
+    StepOutput { exit_code: printed.exit.code, diagnostics: merged.into_sorted(), ..StepOutput::default() }
 }

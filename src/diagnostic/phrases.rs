@@ -75,11 +75,6 @@ pub fn failed_unit(line: &str) -> Option<(&str, &str)> {
     Some((package, rest.split_once(')')?.0))
 }
 
-/// Whether the cause may lie in the system, or in a file that no one has listed.
-pub fn blames_surroundings(message: &str) -> bool {
-    starts_with_any(message, &["couldn't read", "linking ", "proc macro panicked", "proc-macro derive panicked"])
-}
-
 /// Whether a crate cannot have the standard library or the test harness, or has a runtime of its own that clashes with them.
 pub fn is_about_runtime(message: &str) -> bool {
     let is_missing =

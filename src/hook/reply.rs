@@ -15,7 +15,7 @@ use crate::log::OrLog;
 use crate::options::{Budget, Call, CargoArgs, Format, Job, Spelling, View};
 use crate::report::format::{self, json};
 use crate::tasks::blocking;
-use crate::workspace::{Workspace, WorkspaceState, paths, uncommitted_files};
+use crate::workspace::{GitStatus, Workspace, WorkspaceState, paths};
 
 /// An event holds the whole text of a file that was written.
 const MAX_EVENT_BYTES: u64 = 64 << 20;
@@ -106,7 +106,7 @@ async fn changed_files(memory: &Memory, state: &WorkspaceState) -> Option<BTreeS
         return Some(changed);
     }
     state.workspace.repository.as_ref()?;
-    Some(uncommitted_files(state).await)
+    Some(GitStatus::of(&state.workspace).await.files)
 }
 
 /// Without the host's id, or without a place to keep it, each event starts from nothing.

@@ -41,7 +41,6 @@ impl Completed {
         outcome.further = self.further_steps();
         outcome.blocked_files = unchecked::blocked_files(&self.outputs, &self.state);
         outcome.is_settled = self.changed.is_empty();
-        outcome.is_durable = !has_passed && self.is_durable();
         outcome.passed_files = Arc::new(self.outputs.into_iter().flat_map(|output| output.read.passed).collect());
         outcome.uncommitted = self.uncommitted;
         outcome
@@ -146,16 +145,6 @@ impl Completed {
 
     fn asks_for_touched(&self) -> bool {
         self.plan.steps.iter().any(|step| step.args.cfgs == Some(Cfgs::Touched))
-    }
-
-    fn is_durable(&self) -> bool {
-        // Tests that fail are volatile, and those that do not compile have not run.
-        let has_passed_tests = |output: &StepOutput| output.tests.is_some() && output.exit_code == 0;
-        self.changed.is_empty()
-            && !self
-                .outputs
-                .iter()
-                .any(|output| output.is_volatile || output.skipped.is_some() || has_passed_tests(output))
     }
 }
 

@@ -24,8 +24,6 @@ pub struct Outcome {
     pub passed_files: Arc<HashSet<PathBuf>>,
     /// False if files kept changing, so that the findings may be about older text.
     pub is_settled: bool,
-    /// Whether it is a failure that cargo would report again for as long as the snapshot holds. A pass is never kept.
-    pub is_durable: bool,
     /// Whether it was given before the run's end. Its status is then never `ok`.
     pub is_partial: bool,
     /// Spares the next caller what is worked out about it.
@@ -49,7 +47,6 @@ impl Outcome {
             blocked_files: Vec::new(),
             passed_files: Arc::default(),
             is_settled: true,
-            is_durable: false,
             is_partial: false,
             memo: Memo::default(),
         }

@@ -1,6 +1,6 @@
 //! What the task that runs a plan shares with those who wait for it.
 
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
@@ -29,6 +29,8 @@ pub struct Run {
     pub waiters: AtomicUsize,
     /// How many have come to wait for it, which tells whether any came since some moment.
     pub visits: AtomicUsize,
+    /// Whether a caller has been given its result. It then serves no later one.
+    pub is_received: AtomicBool,
     pub began: Instant,
     pub ended: OnceLock<Instant>,
     /// Whether it may run again unasked.
@@ -38,14 +40,15 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(plan: &Plan, state: WorkspaceState) -> Run {
+    pub fn new(plan: &Plan, state: WorkspaceState, began: Instant) -> Run {
         Run {
             live: Live::default(),
             state: Mutex::new(state),
             phase: watch::Sender::default(),
             waiters: AtomicUsize::new(0),
             visits: AtomicUsize::new(0),
-            began: Instant::now(),
+            is_received: AtomicBool::new(false),
+            began,
             ended: OnceLock::new(),
             is_repeatable: plan.is_repeatable(),
             task: OnceLock::new(),

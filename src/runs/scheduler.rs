@@ -37,6 +37,16 @@ pub enum Wanted {
     BegunSince(Instant),
 }
 
+/// How a waiter leaves a run.
+#[derive(Clone, Copy)]
+pub enum Leaving {
+    ForGood,
+    /// It has been told `running`.
+    ToReturnWithin(Duration),
+    /// The run is over, and was made ahead for whoever calls next.
+    ResultToOthers,
+}
+
 impl Scheduler {
     pub fn new(parser: Arc<Parser>) -> Arc<Scheduler> {
         Arc::new(Scheduler { states: StateCache::default(), parser, runs: Mutex::default() })
@@ -44,8 +54,15 @@ impl Scheduler {
 
     /// A run that answers `job`, with one more waiter. Each call needs one of [`Scheduler::release`].
     pub(super) async fn acquire(self: &Arc<Self>, job: &Job, wanted: Wanted) -> Result<Arc<Run>> {
-        let state = self.states.take(job).await?;
-        let plan = Plan::new(job, &state.workspace)?;
+        let asked = Instant::now();
+        let mut state = self.states.take(job).await?;
+        let mut plan = Plan::new(job, &state.workspace);
+        // A refusal is an answer too, which cached metadata must not decide.
+        if plan.is_err() && !self.states.confirm(job, &state.workspace, asked).await {
+            state = self.states.take(job).await?;
+            plan = Plan::new(job, &state.workspace);
+        }
+        let plan = plan?;
         let key = plan.clone().shared(job, &state.workspace.root);
         let mut runs = lock(&self.runs);
         let run = match runs.get(&key).filter(|run| can_answer(run, &state, wanted)) {
@@ -67,7 +84,7 @@ impl Scheduler {
                 if runs.values().filter(|run| !run.is_running()).count() >= MAX_FINISHED {
                     runs.retain(|_, run| run.is_running());
                 }
-                let run = self.spawn(job, &plan, state, hint);
+                let run = self.spawn(job, Run::new(&plan, state, asked), hint);
                 runs.insert(key, run.clone());
                 run
             }
@@ -77,13 +94,17 @@ impl Scheduler {
         Ok(run)
     }
 
-    /// When the last waiter goes, the run ends. If that one means to come back, it gets so long to do so.
-    pub(super) fn release(self: &Arc<Self>, run: &Arc<Run>, returns_within: Option<Duration>) {
+    /// What becomes of a run is up to its last waiter.
+    pub(super) fn release(self: &Arc<Self>, run: &Arc<Run>, leaving: Leaving) {
         let mut runs = lock(&self.runs);
         if run.waiters.fetch_sub(1, Ordering::SeqCst) > 1 {
             return;
         }
-        let Some(patience) = returns_within else { return self.abandon(run, &mut runs) };
+        let patience = match leaving {
+            Leaving::ForGood => return self.abandon(run, &mut runs),
+            Leaving::ResultToOthers => return,
+            Leaving::ToReturnWithin(patience) => patience,
+        };
         let (scheduler, visits, run) = (self.clone(), run.visits.load(Ordering::SeqCst), Arc::downgrade(run));
         tokio::spawn(async move {
             tokio::time::sleep(patience).await;
@@ -102,8 +123,8 @@ impl Scheduler {
         runs.retain(|_, other| !Arc::ptr_eq(other, run));
     }
 
-    fn spawn(self: &Arc<Self>, job: &Job, plan: &Plan, state: WorkspaceState, hint: Option<String>) -> Arc<Run> {
-        let run = Arc::new(Run::new(plan, state));
+    fn spawn(self: &Arc<Self>, job: &Job, run: Run, hint: Option<String>) -> Arc<Run> {
+        let run = Arc::new(run);
         let (scheduler, job, shared) = (self.clone(), job.clone(), run.clone());
         let task = tokio::spawn(async move {
             let mut result = guarded(execute(&job, &shared, &scheduler.states, &scheduler.parser)).await;
@@ -134,6 +155,8 @@ fn can_answer(run: &Run, now: &WorkspaceState, wanted: Wanted) -> bool {
             let is_created_by_run = |file: &PathBuf| file.ends_with("Cargo.lock") && then.hash(file).is_none();
             now.snapshot.changes_since(&then, false).iter().all(is_created_by_run)
         }
+        // Whoever asks again has usually changed something that we cannot see.
+        Phase::Done(Ok(_)) if run.is_received.load(Ordering::SeqCst) => false,
         Phase::Done(Ok(outcome)) => {
             now.snapshot.digest().is_some_and(|now| outcome.state.snapshot.digest() == Some(now))
         }

@@ -89,7 +89,7 @@ async fn check_in_mirror(
         .zip(&outputs)
         .position(|(step, output)| step.role.number == number && output.skipped.is_none());
     let first = &mut outputs[stopped.unwrap_or(0)];
-    (first.exit_code, first.is_volatile) = (exit_code, true);
+    first.exit_code = exit_code;
     record.under.clear();
     first.diagnostics.insert(first.diagnostics.partition_point(|other| *other < record), record);
     if plan.steps.iter().any(|step| step.checker == CheckerName::Test) {

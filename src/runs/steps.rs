@@ -13,7 +13,7 @@ use crate::options::CheckerName;
 use crate::process;
 use crate::syntax::Parser;
 use crate::tasks::blocking;
-use crate::workspace::{Inputs, Mirror, Snapshot, Workspace, WorkspaceState};
+use crate::workspace::{Mirror, Snapshot, Workspace, WorkspaceState};
 
 /// Each round discards all stale units that it meets, so more than a few means a fight over them.
 pub const MAX_STALE_ROUNDS: usize = 8;
@@ -106,7 +106,7 @@ pub async fn check_mirror(plan: Plan, mirror: &Mirror, workspace: &Workspace, pa
     let mut plan = plan.in_mirror(mirror, workspace)?;
     let first = &plan.steps[0];
     let own = Arc::new(Workspace::load(&first.dir, &first.args).await?);
-    let snapshot = blocking(|| Snapshot::take(&own, &own.root, &Inputs::default(), &Snapshot::default()));
+    let snapshot = blocking(|| Snapshot::take(&own, &own.root, &Arc::default(), &Snapshot::default()));
     let state = WorkspaceState { workspace: own, snapshot: snapshot.into() };
     plan.refit(&state.workspace);
     let context = StepContext { index: 0, state: &state, live: &Live::default(), parser, mirror: None };

@@ -1,17 +1,20 @@
 //! Waiting for a run.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use tokio::sync::watch;
 
+use super::last_failure::LastFailure;
 use super::outcome::Outcome;
 use super::run::{Phase, Run};
-use super::scheduler::{Scheduler, Wanted};
-use crate::checkers::Progress;
+use super::scheduler::{Leaving, Scheduler, Wanted};
+use crate::checkers::{Plan, Progress};
 use crate::diagnostic::{Filter, Status};
 use crate::options::{Call, Job};
+use crate::tasks::blocking;
 use crate::workspace::{MissingFiles, find_changed_lines, resolve_filter};
 
 /// A run whose caller got `running` ends if no one comes back for so many times as long as that one waited.
@@ -42,6 +45,13 @@ pub async fn check_with_filter(scheduler: &Arc<Scheduler>, call: &Call<'_>) -> R
     Ok((outcome, filter))
 }
 
+/// The job's last failure in any process, if the files are as they were. Its cause may be gone all the same.
+pub async fn last_failure(scheduler: &Scheduler, job: &Job) -> Option<Outcome> {
+    let state = scheduler.states.take(job).await.ok()?;
+    let last = LastFailure::of(Plan::new(job, &state.workspace).ok()?, job, &state.workspace);
+    blocking(|| last.load(job, &state, &scheduler.states))
+}
+
 pub enum RunEvent {
     Progress(Progress),
     Done(Result<Arc<Outcome>>),
@@ -54,7 +64,7 @@ pub struct Ticket {
     pub run: Arc<Run>,
     progress: watch::Receiver<Progress>,
     asked: Instant,
-    returns_within: Option<Duration>,
+    leaving: Leaving,
 }
 
 impl Ticket {
@@ -67,7 +77,7 @@ impl Ticket {
         let run = scheduler.acquire(job, wanted).await?;
         let mut progress = run.live.progress.subscribe();
         progress.mark_changed();
-        Ok(Ticket { scheduler: scheduler.clone(), job: job.clone(), run, progress, asked, returns_within: None })
+        Ok(Ticket { scheduler: scheduler.clone(), job: job.clone(), run, progress, asked, leaving: Leaving::ForGood })
     }
 
     /// Safe to cancel.
@@ -89,6 +99,16 @@ impl Ticket {
         }
     }
 
+    /// Says that the finished run's result goes to a caller.
+    pub fn receive(&self) {
+        self.run.is_received.store(true, Ordering::SeqCst);
+    }
+
+    /// Leaves the finished run's result for the next call.
+    pub fn leave_result(mut self) {
+        self.leaving = Leaving::ResultToOthers;
+    }
+
     async fn wait(mut self, call: &Call<'_>) -> Result<Arc<Outcome>> {
         let (mut activity, mut deadline) = (String::new(), call.deadline);
         loop {
@@ -104,14 +124,17 @@ impl Ticket {
                     self.asked = asked;
                     deadline = deadline.map(|deadline| deadline.max((asked + CONFIRMING).into()));
                 }
-                Ok(RunEvent::Done(result)) => return result.map(|outcome| self.with_age(outcome)),
+                Ok(RunEvent::Done(result)) => {
+                    self.receive();
+                    return result.map(|outcome| self.with_age(outcome));
+                }
                 Ok(RunEvent::Progress(progress)) if progress.activity != activity => {
                     activity = progress.activity;
                     (call.on_progress)(&activity);
                 }
                 Ok(RunEvent::Progress(_)) => {}
                 Err(_elapsed) => {
-                    self.returns_within = Some(expiry(self.asked.elapsed()));
+                    self.leaving = Leaving::ToReturnWithin(expiry(self.asked.elapsed()));
                     return Ok(self.run.so_far(&activity));
                 }
             }
@@ -123,9 +146,9 @@ impl Ticket {
         self.run.is_repeatable && self.run.began < self.asked && outcome.findings.status == Status::Ok
     }
 
-    /// A result that waited for its caller says so, unless it is known to hold still.
+    /// A test run that waited for its caller says so.
     fn with_age(&self, mut outcome: Arc<Outcome>) -> Arc<Outcome> {
-        if let Some(ended) = self.run.ended.get().filter(|ended| **ended < self.asked && !outcome.is_durable) {
+        if let Some(ended) = self.run.ended.get().filter(|ended| **ended < self.asked && !self.run.is_repeatable) {
             let age = ended.elapsed().as_secs();
             let hint =
                 format!("this is the result of the earlier call, which ended {age} s ago: call again for a new run");
@@ -137,6 +160,6 @@ impl Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        self.scheduler.release(&self.run, self.returns_within);
+        self.scheduler.release(&self.run, self.leaving);
     }
 }

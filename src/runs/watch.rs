@@ -160,7 +160,13 @@ impl WatchLoop {
                     ticket = newest;
                 }
                 event = ticket.next() => match event {
-                    RunEvent::Done(result) => return result,
+                    RunEvent::Done(result) => {
+                        match self.mode {
+                            WatchMode::Live => ticket.receive(),
+                            WatchMode::Ahead => ticket.leave_result(),
+                        }
+                        return result;
+                    }
                     RunEvent::Progress(progress) => {
                         found = progress.found;
                         told = told.min(found);

@@ -13,11 +13,9 @@ use similar::{DiffTag, TextDiff};
 
 use super::files::read_text;
 use super::git;
-use super::memo::Memo;
 use super::metadata::Workspace;
 use super::paths;
 use super::stamp::hash_of;
-use super::state::WorkspaceState;
 use crate::diagnostic::ChangedLines;
 use crate::log::OrLog;
 use crate::tasks::blocking;
@@ -26,17 +24,28 @@ use crate::tasks::blocking;
 const DIFF_TIME: Duration = Duration::from_secs(2);
 const WHOLE_FILE: RangeInclusive<u32> = 0..=u32::MAX;
 
-/// The Rust files and manifests that differ from HEAD, also in the members that are submodules.
-pub async fn uncommitted_files(state: &WorkspaceState) -> BTreeSet<PathBuf> {
-    let (workspace, mut files) = (&state.workspace, BTreeSet::new());
-    let memo = Memo::with_git(state);
-    for top in workspace.repositories() {
-        let dir = if workspace.repository.as_ref() == Some(&top) { &workspace.root } else { &top };
-        let topic = format!("uncommitted-{:016x}", hash_of(dir));
-        let changed = memo.recall_or_try(&topic, (), git::changed_sources(&top, dir)).await;
-        files.extend(changed.or_log("list the changed files").unwrap_or_default());
+/// What git says of the work tree now, and of the members that are submodules.
+#[derive(Default)]
+pub struct GitStatus {
+    /// The Rust files and manifests that differ from HEAD.
+    pub files: BTreeSet<PathBuf>,
+    /// A hash of the commit at each HEAD.
+    pub heads: u64,
+}
+
+impl GitStatus {
+    pub async fn of(workspace: &Workspace) -> GitStatus {
+        let mut status = GitStatus::default();
+        for top in workspace.repositories() {
+            let dir = if workspace.repository.as_ref() == Some(&top) { &workspace.root } else { &top };
+            if let Some((head, files)) = git::head_and_changed_sources(&top, dir).await.or_log("list the changed files")
+            {
+                status.files.extend(files);
+                status.heads = hash_of((status.heads, head));
+            }
+        }
+        status
     }
-    files
 }
 
 /// `files` are spelled as spans spell them. `tree` is `None` before the first commit.

@@ -31,6 +31,14 @@ pub fn build_environment() -> u64 {
     hash_of((variables, process::cargo_words()))
 }
 
+/// Equal in two processes that have the same variables, but for those by which a shell keeps its own books.
+pub fn whole_environment() -> u64 {
+    let mut variables: Vec<_> = std::env::vars_os().collect();
+    variables.retain(|(name, _)| !["_", "OLDPWD", "PWD", "SHLVL"].iter().any(|own| name == own));
+    variables.sort();
+    hash_of(variables)
+}
+
 /// One of these changes when a toolchain is installed, updated or chosen.
 pub fn toolchain_files() -> impl Iterator<Item = PathBuf> {
     let rustup = rustup_home();

@@ -15,8 +15,8 @@ use super::stamp::{Stamp, hash_of};
 const RULES_FILE: &str = ".gitignore";
 /// Cargo finds targets in these, whatever git thinks of them.
 const TARGET_FOLDERS: &[&str] = &["src", "tests", "examples", "benches"];
-/// Beside a manifest, so many ignored files are still listed: macros read settings such as `.env` there.
-const MAX_IGNORED_FILES: usize = 64;
+/// Macros read their settings from such files, which git usually ignores.
+const SETTINGS_PREFIX: &str = ".env";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FolderTree {
@@ -134,7 +134,7 @@ impl Walk<'_> {
     fn read(&mut self, folder: &Path) -> Folder {
         let package = folder.ancestors().find(|dir| self.roots.packages.contains(dir));
         let package = package.filter(|_| !self.roots.watched.iter().any(|watched| folder.starts_with(watched)));
-        let (mut found, mut ignored_files) = (Folder::default(), Vec::new());
+        let mut found = Folder::default();
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             let Ok(kind) = entry.file_type() else { continue };
             let (path, name) = (entry.path(), PathBuf::from(entry.file_name()));
@@ -143,12 +143,9 @@ impl Walk<'_> {
             match (is_folder, is_ignored) {
                 (true, true) => found.ignored_subfolders.push(name),
                 (true, false) => found.subfolders.push((name, kind.is_symlink())),
-                (false, true) => ignored_files.push(name),
+                (false, true) => {}
                 (false, false) => found.files.push(name),
             }
-        }
-        if package == Some(folder) && ignored_files.len() <= MAX_IGNORED_FILES {
-            found.files.append(&mut ignored_files);
         }
         found
     }
@@ -163,7 +160,9 @@ impl Walk<'_> {
                     || path.ends_with(".git")
                     || self.roots.packages.iter().any(|other| other.starts_with(path))
             }
-            false => is_source(path) || path.ends_with(RULES_FILE),
+            false => {
+                is_source(path) || path.ends_with(RULES_FILE) || inside.to_string_lossy().starts_with(SETTINGS_PREFIX)
+            }
         };
         if is_exempt {
             return false;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
-use super::files::{MAX_SOURCE_BYTES, read_text};
+use super::files::MAX_SOURCE_BYTES;
 use super::paths;
 use crate::log::OrLog;
 use crate::process;
@@ -18,26 +18,6 @@ pub fn top_of(dir: &Path) -> Option<PathBuf> {
 /// The way from the top of the git repository around `root` down to it.
 pub fn path_in_repository(root: &Path) -> String {
     top_of(root).map(|top| paths::relative(root, &top)).unwrap_or_default()
-}
-
-fn git_dir(top: &Path) -> PathBuf {
-    let link = read_text(&top.join(".git"));
-    let linked = link.as_deref().and_then(|link| link.trim_end().strip_prefix("gitdir: "));
-    top.join(linked.unwrap_or(".git"))
-}
-
-/// Files that change with every commit, checkout and reset.
-pub fn state_files(top: &Path) -> [PathBuf; 3] {
-    let git_dir = git_dir(top);
-    // Even `git status` writes the index, so it counts only where there is no log.
-    let history = if git_dir.join("logs/HEAD").exists() { "logs/HEAD" } else { "index" };
-    ["HEAD", history, "info/exclude"].map(|name| git_dir.join(name))
-}
-
-/// Like [`state_files`], with those that decide which files are tracked.
-pub fn record_files(top: &Path) -> [PathBuf; 5] {
-    let git_dir = git_dir(top);
-    ["HEAD", "logs/HEAD", "info/exclude", "index", "config"].map(|name| git_dir.join(name))
 }
 
 fn command(dir: &Path, args: &[&str]) -> Command {
@@ -59,21 +39,22 @@ async fn git(dir: &Path, args: &[&str]) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// The Rust files and manifests under `dir` that differ from HEAD, new and deleted ones included.
-pub async fn changed_sources(top: &Path, dir: &Path) -> Result<BTreeSet<PathBuf>> {
-    let args = [
-        "status",
-        "--porcelain",
-        "-z",
-        "--untracked-files=all",
-        "--no-renames",
-        "--ignore-submodules",
-        "--",
-        "*.rs",
-        "*Cargo.toml",
-    ];
-    let status = git(dir, &args).await?;
-    Ok(status.split('\0').filter_map(|entry| entry.get(3..)).map(|file| top.join(file)).collect())
+/// The commit at HEAD, and the Rust files and manifests under `dir` that differ from it, new and deleted ones included.
+pub async fn head_and_changed_sources(top: &Path, dir: &Path) -> Result<(String, BTreeSet<PathBuf>)> {
+    let format = ["status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-z"];
+    let scope = ["--untracked-files=all", "--no-renames", "--ignore-submodules", "--", "*.rs", "*Cargo.toml"];
+    let status = git(dir, &[&format[..], &scope].concat()).await?;
+    let head = status.split('\0').find_map(|entry| entry.strip_prefix("# branch.oid ")).unwrap_or_default();
+    let files = status.split('\0').filter_map(|entry| {
+        let fields_before_path = match entry.split(' ').next()? {
+            "?" => 1,
+            "1" => 8,
+            "u" => 10,
+            _ => return None,
+        };
+        Some(top.join(entry.splitn(fields_before_path + 1, ' ').last()?))
+    });
+    Ok((head.to_owned(), files.collect()))
 }
 
 /// Each file's text at a revision. `None` for one that is new, huge or binary.

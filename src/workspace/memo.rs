@@ -8,8 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::cache::Cache;
-use super::git;
-use super::stamp::{Stamp, hash_of};
+use super::stamp::hash_of;
 use super::state::WorkspaceState;
 use crate::tasks::blocking;
 
@@ -27,18 +26,10 @@ struct Place {
 }
 
 impl Memo {
-    /// A later state of the same `subject` takes over its entries' files.
-    pub fn new(state: &WorkspaceState, subject: u64) -> Memo {
+    /// `heads` is what git has just said of HEAD. A later state of the same `subject` takes over its entries' files.
+    pub fn new(state: &WorkspaceState, subject: u64, heads: u64) -> Memo {
         let cache = Cache::new(&state.workspace.build_dir, "memos", Some(MAX_ENTRIES));
-        Memo(state.snapshot.digest().map(|digest| Place { cache, subject, digest }))
-    }
-
-    /// For an answer that also depends on what git has recorded, in submodules too.
-    pub fn with_git(state: &WorkspaceState) -> Memo {
-        let files = state.workspace.repositories().into_iter().flat_map(|top| git::record_files(&top));
-        let stamps: Vec<_> = files.map(|file| Stamp::of(&file)).collect();
-        let Memo(place) = Memo::new(state, hash_of(&state.workspace.root));
-        Memo(place.map(|place| Place { digest: hash_of((place.digest, stamps)), ..place }))
+        Memo(state.snapshot.digest().map(|digest| Place { cache, subject, digest: hash_of((digest, heads)) }))
     }
 
     /// `question` is all that the answer depends on, besides the subject and the files.

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use cargo_metadata::{DependencyKind, Metadata, Package, Target};
@@ -29,6 +30,8 @@ pub struct Workspace {
     pub repository: Option<PathBuf>,
     /// What cargo said, if it could not read the manifests. There are no packages then.
     pub rejection: Option<String>,
+    /// When cargo was asked for all this. `None` if another process did that.
+    pub(super) asked: Option<Instant>,
     lock_file: PathBuf,
     metadata: serde_json::Value,
     pub(super) description: String,
@@ -39,6 +42,7 @@ pub struct Workspace {
 impl Workspace {
     /// A manifest that cargo rejects still gives a workspace: running cargo on it gives the record.
     pub async fn load(dir: &Path, args: &CargoArgs) -> Result<Workspace> {
+        let asked = Some(Instant::now());
         let manifest = match &args.manifest_path {
             Some(path) => {
                 ensure!(dir.join(path).is_file(), "--manifest-path `{}` is not a file", path.display());
@@ -59,10 +63,13 @@ impl Workspace {
             let stderr = String::from_utf8_lossy(&output.stderr).trim().to_owned();
             // Cargo's own failures exit with 101. A rustup proxy without its toolchain does not.
             ensure!(output.status.code().is_none_or(|code| code == 101), "cargo does not run here: {stderr}");
-            return Ok(Workspace::rejected(&manifest, stderr).await);
+            return Ok(Workspace { asked, ..Workspace::rejected(&manifest, stderr).await });
         }
         let lock_file = configured_lock_file(dir, args).await;
-        Workspace::described(String::from_utf8_lossy(&output.stdout).into_owned(), lock_file)
+        Ok(Workspace {
+            asked,
+            ..Workspace::described(String::from_utf8_lossy(&output.stdout).into_owned(), lock_file)?
+        })
     }
 
     /// From what `cargo metadata` has printed. `lock_file` is given if it may lie elsewhere than in the root.
@@ -80,6 +87,7 @@ impl Workspace {
             build_dir: metadata.build_directory.map_or(target_dir.clone(), |dir| paths::normalize(dir.as_std_path())),
             target_dir,
             rejection: None,
+            asked: None,
             metadata: metadata.workspace_metadata,
             description,
         })
@@ -111,6 +119,7 @@ impl Workspace {
             knows_build_dir: false,
             repository: git::top_of(&root),
             rejection: None,
+            asked: None,
             metadata: serde_json::Value::Null,
             description: String::new(),
             lock_file: root.join(LOCK_FILE),

@@ -25,8 +25,8 @@ mod target_dirs;
 
 pub use cache::Cache;
 pub use cargo_metadata::{Package, Target};
-pub use changes::{former_texts, uncommitted_files};
-pub use environment::build_environment;
+pub use changes::{GitStatus, former_texts};
+pub use environment::{build_environment, whole_environment};
 pub use files::{LOCK_FILE, MANIFEST, cargo_home, is_ignored_dir, is_rust, is_source, read_text, replace_file};
 pub use filter::{MissingFiles, find_changed_lines, resolve_filter, uncommitted_lines};
 pub use locate::projects_at;

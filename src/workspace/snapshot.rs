@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use super::environment::toolchain_files;
 use super::files::{CONFIG_FILES, MANIFEST, cargo_home, is_cargo_configuration, is_rust, is_source, read_text};
 use super::folders::{FolderTree, Roots};
-use super::git;
 use super::metadata::{Workspace, dir_of};
 use super::stamp::{Stamp, content_hash, hash_of, nanos};
 use crate::log::OrLog;
@@ -46,7 +45,7 @@ struct Source {
 pub struct Snapshot {
     /// Rust files, manifests, configuration and known inputs.
     sources: BTreeMap<PathBuf, Source>,
-    /// Whatever else a build script or a macro might read, and git's state.
+    /// Whatever else a build script or a macro might read.
     others: BTreeMap<PathBuf, Stamp>,
     /// The folders that were looked through.
     pub folders: FolderTree,
@@ -57,6 +56,9 @@ pub struct Snapshot {
     /// These stand in for their files.
     #[serde(skip)]
     unsaved: Unsaved,
+    /// Those that it was taken with.
+    #[serde(skip)]
+    inputs: Arc<Inputs>,
     taken: i64,
 }
 
@@ -67,8 +69,8 @@ impl Snapshot {
     }
 
     /// `earlier` spares reading the files whose stamps are unchanged.
-    pub fn take(workspace: &Workspace, dir: &Path, inputs: &Inputs, earlier: &Snapshot) -> Snapshot {
-        let mut snapshot = Snapshot::empty();
+    pub fn take(workspace: &Workspace, dir: &Path, inputs: &Arc<Inputs>, earlier: &Snapshot) -> Snapshot {
+        let mut snapshot = Snapshot { inputs: inputs.clone(), ..Snapshot::empty() };
         let dependencies = workspace.packages.iter().flat_map(|package| &package.dependencies);
         let mut packages: HashSet<&Path> = dependencies.filter_map(|d| Some(d.path.as_ref()?.as_std_path())).collect();
         packages.extend(workspace.packages.iter().map(dir_of));
@@ -98,9 +100,6 @@ impl Snapshot {
             if !snapshot.sources.contains_key(&path) {
                 snapshot.add_source(path, earlier);
             }
-        }
-        for path in workspace.repository.iter().flat_map(|top| git::state_files(top)) {
-            snapshot.others.extend(Stamp::of(&path).map(|stamp| (path, stamp)));
         }
         snapshot.toolchain = hash_of(toolchain_files().map(|file| Stamp::of(&file)).collect::<Vec<_>>());
         snapshot.has_news |= !snapshot.folders.is_taken_from(&earlier.folders);
@@ -184,8 +183,14 @@ impl Snapshot {
         self.sources.values().all(|source| source.stamp.is_settled(time))
     }
 
-    pub fn last_source_change(&self) -> i64 {
-        self.sources.values().map(|source| source.stamp.changed).max().unwrap_or(0)
+    /// Whether some run has said that it read the file.
+    pub fn is_known_input(&self, file: &Path) -> bool {
+        self.inputs.files.contains(file)
+    }
+
+    /// Of a source or of any other file.
+    pub fn last_change_of(&self, file: &Path) -> Option<i64> {
+        Some(self.stamp(file).or_else(|| self.others.get(file).copied())?.changed)
     }
 
     /// The sources whose content differs, or with `even_rewritten` those that were written at all.
@@ -207,7 +212,7 @@ impl Snapshot {
         path.parent().is_some_and(|folder| self.folders.contains(folder))
     }
 
-    /// Equal only if nothing at all differs, so that cargo would say the same again.
+    /// Equal only if no file was touched.
     pub fn digest(&self) -> Option<u64> {
         let folders: Vec<&Path> = self.folders.paths().collect();
         (self.others.len() < MAX_OTHER_FILES).then(|| hash_of((&self.sources, &self.others, folders, self.toolchain)))
@@ -217,16 +222,6 @@ impl Snapshot {
     pub fn content(&self) -> u64 {
         let sources = self.sources.iter().filter(|(path, _)| is_source(path));
         hash_of(sources.map(|(path, source)| (path, source.hash)).collect::<Vec<_>>())
-    }
-
-    /// Whether the files that are not known as sources stayed as they were.
-    pub fn has_others_of(&self, earlier: &Snapshot) -> bool {
-        let same = |(path, stamp): (&PathBuf, &Stamp)| {
-            earlier.others.get(path).map_or(stamp.changed < earlier.taken, |then| then == stamp)
-        };
-        self.toolchain == earlier.toolchain
-            && self.others.iter().all(same)
-            && earlier.others.keys().all(|path| self.others.contains_key(path) || self.sources.contains_key(path))
     }
 
     /// Changes whenever `cargo metadata` could: with the manifests, the set of Rust files or the toolchain.

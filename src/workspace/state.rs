@@ -1,10 +1,11 @@
-//! The state of a workspace right now, without asking cargo again while its manifests stay the same.
+//! The state of a workspace right now, from cached metadata while its manifests stay the same. A run starts with that, and
+//! has it confirmed meanwhile.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -90,7 +91,9 @@ impl StateCache {
         let workspace = Arc::new(Workspace::load(&job.dir, &job.args).await?);
         if earlier_workspace.is_some_and(|earlier| earlier.description != workspace.description) {
             // A package that is no longer a dependency would otherwise be walked for good.
-            lock(&self.inputs_by_root).remove(&workspace.root);
+            let mut files = self.inputs(&workspace).files.clone();
+            files.retain(|file| workspace.package_of(file).is_some());
+            lock(&self.inputs_by_root).insert(workspace.root.clone(), Arc::new(Inputs { files, ..Inputs::default() }));
         }
         let state = self.again(job, &WorkspaceState { workspace, snapshot: earlier });
         // A manifest that was written while cargo read it may not be what cargo saw.
@@ -101,6 +104,24 @@ impl StateCache {
         self.remember(job, Known { state: state.clone(), shape: is_sure.then_some(shape), is_kept: false });
         self.keep(job, &state);
         Ok(state)
+    }
+
+    /// Whether cargo has described the workspace like this since `moment`. If not, the next [`StateCache::take`] asks it anew.
+    pub async fn confirm(&self, job: &Job, workspace: &Workspace, moment: Instant) -> bool {
+        if workspace.asked.is_some_and(|asked| asked >= moment) {
+            return true;
+        }
+        let now = Workspace::load(&job.dir, &job.args).await.or_log("confirm the cached metadata");
+        let is_same = now.is_some_and(|now| {
+            now.description == workspace.description
+                && now.rejection == workspace.rejection
+                && now.lock_file() == workspace.lock_file()
+                && now.repository == workspace.repository
+        });
+        if !is_same && let Some(known) = lock(&self.by_job).get_mut(&key_of(job)) {
+            known.shape = None;
+        }
+        is_same
     }
 
     /// The files as the last call from this folder found them.

@@ -3,9 +3,9 @@
 use base64::Engine;
 use serde_json::{Value, json};
 
-use crate::support::Project;
 use crate::support::lsp::Lsp;
 use crate::support::report::{places, records};
+use crate::support::{Project, lock_file};
 
 fn cases() -> Vec<Value> {
     serde_json::from_str(include_str!("../../fixtures/cases.json")).unwrap()
@@ -17,7 +17,9 @@ fn pairs(object: &Value) -> impl Iterator<Item = (&String, &str)> {
 
 fn lay_out(case: &Value) -> (Project, Vec<&str>) {
     let mut project = Project::empty();
-    pairs(&case["files"]).for_each(|(file, text)| project.write(file, text));
+    for (file, text) in pairs(&case["files"]) {
+        project.write(if file == "Cargo.lock" { lock_file() } else { file }, text);
+    }
     pairs(&case["files_base64"])
         .for_each(|(file, text)| project.write(file, base64::prelude::BASE64_STANDARD.decode(text).unwrap()));
     project.cwd = project.path(case["cwd"].as_str().unwrap_or_default());

@@ -1,6 +1,7 @@
 //! The real binary against the real cargo and rust-analyzer. `scripts/test` provides the latter.
 
 mod advice;
+mod asking_again;
 mod baseline;
 mod bridge;
 mod cases;
@@ -22,7 +23,6 @@ mod git_gate;
 mod growth;
 mod hook;
 mod hosts;
-mod kept;
 mod limits;
 mod live;
 mod log;

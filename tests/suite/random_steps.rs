@@ -13,9 +13,40 @@ fn comparable(mut report: Value) -> Value {
     report
 }
 
+/// Each of its three parts breaks through something that is no Rust file of the workspace.
+const DEPENDS_ON_SURROUNDINGS: &str = r#"
+    mod made;
+    pub const MADE: u32 = made::f();
+    pub const BY_VARIABLE: [u8; 0] = [0; option_env!("WALK_BREAKS").is_some() as usize];
+    pub const BY_CONFIGURATION: [u8; 0] = [0; option_env!("CONFIGURATION_BREAKS").is_some() as usize];
+"#;
+const GENERATOR: &str = r#"fn main() {
+    println!("cargo:rerun-if-changed=made.txt");
+    let text = std::fs::read("made.txt").unwrap();
+    if std::fs::read("src/made.rs").ok().as_ref() != Some(&text) {
+        std::fs::write("src/made.rs", text).unwrap();
+    }
+}"#;
+const MADE: [&str; 2] = ["pub const fn f() -> u32 { 1 }\n", "pub const fn f() -> bool { true }\n"];
+const INCLUDED: [&str; 2] = ["", "[env]\nCONFIGURATION_BREAKS = \"1\"\n"];
+
+fn workspace() -> Project {
+    let user = format!("pub fn g() -> u32 {{ a::f() }}\npub mod own;\n{DEPENDS_ON_SURROUNDINGS}");
+    Project::pair("pub mod m0;\npub use m0::f;\n", &user)
+        .with("a/src/m0.rs", CLEAN)
+        .with("b/src/own.rs", CLEAN)
+        .with("b/build.rs", GENERATOR)
+        .with("b/made.txt", MADE[0])
+        .with("b/.gitignore", "src/made.rs\n")
+        .with(".cargo/config.toml", "include = [\"../../included.toml\"]\n")
+        .with("../included.toml", INCLUDED[0])
+        .committed()
+}
+
 fn of_fresh_copy(project: &Project, checker: &str) -> Value {
-    let copy = Project::empty();
-    project.sh(&format!("cp -r .git .gitignore Cargo.toml a b {:?}", copy.root));
+    let mut copy = Project::empty();
+    copy.env.extend(project.env.iter().filter(|(name, _)| name == "WALK_BREAKS").cloned());
+    project.sh(&format!("cp -r .git .gitignore .cargo Cargo.toml a b {0:?}; cp ../included.toml {0:?}/..", copy.root));
     comparable(copy.report(&[checker]))
 }
 
@@ -30,9 +61,8 @@ fn ask_in_a_crowd(project: &Project, other: &mut Mcp, file: &str) -> (String, [V
 }
 
 fn walk(flags: &[&str], is_crowded: bool) {
-    let steps = std::env::var("RANDOM_STEPS").map_or(20, |steps| steps.parse().unwrap());
-    let project = Project::pair("pub mod m0;\npub use m0::f;\n", "pub fn g() -> u32 { a::f() }\npub mod own;\n");
-    let project = project.with("a/src/m0.rs", CLEAN).with("b/src/own.rs", CLEAN).committed();
+    let steps = std::env::var("RANDOM_STEPS").map_or(30, |steps| steps.parse().unwrap());
+    let mut project = workspace();
     let (mut mcp, mut dice, mut module) = (Mcp::start(&project, flags), Dice(0x5eed), "m0".to_owned());
     let texts = [
         CLEAN,
@@ -46,7 +76,7 @@ fn walk(flags: &[&str], is_crowded: bool) {
     mcp.check();
     for step in 1..=steps {
         let file = if dice.roll(2) == 0 { format!("a/src/{module}.rs") } else { "b/src/own.rs".to_owned() };
-        let (text, mut checkers, action) = (texts[dice.roll(texts.len())], vec!["check"], dice.roll(12));
+        let (text, mut checkers, action) = (texts[dice.roll(texts.len())], vec!["check"], dice.roll(17));
         match action {
             0 => project.write(&file, format!("// step {step}\n{}", project.read(&file))),
             1 => project.write(&file, text),
@@ -86,6 +116,28 @@ fn walk(flags: &[&str], is_crowded: bool) {
                 fix.wait().unwrap();
                 project.report(&["--fix", "--only", "none"]);
                 assert_lacks(project.sh("ls -A a/src b/src").out, "cargo-diag");
+            }
+            11 => {
+                project.env.retain(|(name, _)| name != "WALK_BREAKS");
+                if dice.roll(3) == 0 {
+                    project.env.push(("WALK_BREAKS".to_owned(), "1".to_owned()));
+                }
+                mcp = Mcp::start(&project, flags);
+                other = other.map(|_| Mcp::start(&project, &["--watch"]));
+            }
+            12 | 13 => {
+                // A failure that was found ahead is served once, so the servers receive theirs first.
+                mcp.check();
+                other.iter_mut().for_each(|other| _ = other.check());
+                match action {
+                    12 => project.write("../included.toml", INCLUDED[dice.roll(3) / 2]),
+                    _ => _ = project.exec(["cargo clean -q -p a", "cargo clean -q -p b"][dice.roll(2)]),
+                }
+            }
+            14 => project.write("b/made.txt", MADE[dice.roll(3) / 2]),
+            15 => {
+                project.write(&file, text);
+                project.sh(&format!("git add -A && {COMMIT} --allow-empty"));
             }
             _ => {
                 project.write(&file, text);

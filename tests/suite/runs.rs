@@ -154,21 +154,6 @@ fn a_daemon_that_holds_the_pipe_does_not_hold_the_answer() {
 }
 
 #[test]
-fn watch_checks_ahead_and_keeps_failures_too() {
-    let project = Project::lib(CLEAN).counting_cargo().committed();
-    let mut mcp = Mcp::start(&project, &["--watch"]);
-    assert_eq!(mcp.check()["status"], "ok");
-    let checks = project.checks_run();
-    project.write("src/lib.rs", BROKEN);
-    eventually("a background check starts", || project.checks_run() > checks);
-    assert_eq!(mcp.check()["status"], "failed");
-    let checks = project.checks_run();
-    std::thread::sleep(std::time::Duration::from_millis(500));
-    assert_eq!([&mcp.check()["errors"], &mcp.check()["errors"]], [1, 1]);
-    assert_eq!(project.checks_run(), checks);
-}
-
-#[test]
 fn watch_keeps_no_result_past_a_change_to_anything_it_depends_on() {
     let project = Project::lib(
         "pub fn g() -> u32 { include!(\"../../value\") + dep::f() }\n#[cfg(bad)] compile_error!(\"x\");\n",

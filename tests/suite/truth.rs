@@ -111,9 +111,101 @@ fn checkouts_that_share_a_directory_get_their_own_verdicts() {
 }
 
 #[test]
+fn what_another_checkout_has_built_into_this_ones_target_is_not_trusted() {
+    for (file, flags) in [("src/lib.rs", "--lib --tests"), ("src/main.rs", "--bins --tests"), ("tests/t.rs", "--tests")]
+    {
+        let with = |source: &str| Project::lib(CLEAN).with(file, format!("{source}fn main() {{}}\n"));
+        let (broken, clean) = (with(BROKEN), with(CLEAN));
+        // The other cargo then finds a fresh library, which is truly this checkout's.
+        broken.try_sh("sleep 0.1; cargo check --lib; sleep 0.1");
+        clean.exec(&format!("cargo check {flags} --target-dir {}", broken.path("target").display()));
+        assert_eq!(status(&broken, &[]), "failed", "{file}");
+    }
+}
+
+const READS_ITS_ARGUMENT: &str = r#"
+    #[proc_macro]
+    pub fn all_in(dir: TokenStream) -> TokenStream {
+        let dir = std::env::var("CARGO_MANIFEST_DIR").unwrap() + "/" + dir.to_string().trim_matches('"');
+        let files = std::fs::read_dir(dir).unwrap().map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap());
+        files.collect::<String>().parse().unwrap()
+    }"#;
+
+/// `user` gets the macro through a library, and `plain` has none.
+fn with_reading_macro(dir: &str) -> Project {
+    Project::empty()
+        .with("Cargo.toml", "[workspace]\nmembers = [\"user\", \"plain\"]\nresolver = \"2\"\n")
+        .with("pm/Cargo.toml", manifest("pm", "[lib]\nproc-macro = true\n"))
+        .with("pm/src/lib.rs", format!("use proc_macro::TokenStream;{READS_ITS_ARGUMENT}"))
+        .with("facade/Cargo.toml", manifest("facade", "[dependencies]\npm.path = \"../pm\"\n"))
+        .with("facade/src/lib.rs", "pub use pm::all_in;\n")
+        .with("user/Cargo.toml", manifest("user", "[dependencies]\nfacade.path = \"../facade\"\n"))
+        .with("user/src/lib.rs", format!("facade::all_in!(\"{dir}\");\npub fn g() -> u32 {{ f() }}\n"))
+        .with("plain/Cargo.toml", manifest("plain", ""))
+        .with("plain/src/lib.rs", "")
+        .with(&format!("user/{dir}/other.txt"), "")
+}
+
+#[test]
+fn a_file_that_a_proc_macro_may_read_has_its_package_compiled_again() {
+    for (dir, name) in [("api", "f.txt"), ("src/api", "f.rs"), ("../shared", "f.txt")] {
+        let file = format!("user/{dir}/{name}");
+        let project = with_reading_macro(dir).with(&file, CLEAN).committed();
+        assert_eq!(status(&project, &[]), "ok");
+        project.write(&file, BROKEN);
+        assert_eq!(status(&project, &[]), "failed", "{file}");
+        project.move_in(&file, CLEAN);
+        assert_eq!(status(&project, &[]), "ok");
+        project.write(&format!("user/{dir}/twin.txt"), CLEAN);
+        assert_eq!(status(&project, &[]), "failed", "{file}");
+        project.sh(&format!("rm {file}"));
+        assert_eq!(status(&project, &[]), "ok");
+        project.sh(&format!("rm user/{dir}/twin.txt"));
+        assert_eq!(status(&project, &[]), "failed", "{file}");
+    }
+}
+
+#[test]
+fn no_other_file_has_a_package_with_a_proc_macro_compiled_again() {
+    let project = with_reading_macro("api").with("user/api/f.txt", CLEAN).with("user/tests/data.txt", "");
+    let project =
+        project.with("user/tests/t.rs", "const _: &str = include_str!(\"data.txt\");\n").watching_rustc().committed();
+    project.write(".gitignore", "target\nCargo.lock\n*.log\n");
+    project.report(&[]);
+    for file in ["plain/README.md", "README.md", "user/run.log", "user/tests/data.txt", "user/tests/t.rs"] {
+        project.write(file, "// changed\n");
+        assert_eq!([status(&project, &["--lib"]), status(&project, &[])], ["ok"; 2]);
+        assert_eq!(["user", "plain"].map(|name| project.compilations_of(name)), [1; 2], "{file}");
+    }
+}
+
+#[test]
+fn a_proc_macro_that_writes_into_its_users_package_lets_a_check_end() {
+    let writing = r#"#[proc_macro] pub fn made(_: TokenStream) -> TokenStream {
+        std::fs::write("made.txt", format!("{:?}", std::time::Instant::now())).unwrap(); TokenStream::new() }"#;
+    let project = Project::lib("pm::made!();\n").with_proc_macro(writing);
+    assert_eq!(
+        [status(&project, &[]), status(&project, &[]), status(&project, &["--lib"]), status(&project, &[])],
+        ["ok"; 4]
+    );
+}
+
+#[test]
+fn a_build_layout_that_is_unknown_is_not_trusted_in_silence() {
+    // No cargo has such a layout yet, so this one builds where its messages do not say.
+    let project = Project::lib(CLEAN);
+    let disguise = r#"[ "$1" = check ] || exec cargo "$@"
+        CARGO_TARGET_DIR=../elsewhere cargo "$@" | sed 's/-[0-9a-f]\{16\}//g'"#;
+    let cargo = project.script("../other/cargo", disguise);
+    let project = project.with_env("CARGO", cargo);
+    assert!(project.report(&[])["unchecked"].is_null());
+    assert_has(&project.report(&[])["unchecked"]["blocked"], "demo (cargo calls it fresh, in a build layout");
+}
+
+#[test]
 fn the_ordinary_case_costs_no_rebuild_and_touches_no_file() {
-    let project = Project::pair(UNUSED_MUT, "").with("a/build.rs", "fn main() {}\n");
-    let stamps = "find a b target/debug/deps target/debug/build -type f -printf '%p %T@ %C@\n' | sort";
+    let project = Project::pair(UNUSED_MUT, "").with_env("CARGO_BUILD_JOBS", "4");
+    let stamps = "find a b -type f -printf '%p %T@ %C@\n' | sort; find target -name '*.rmeta' -size +0 -printf '%p %T@\n' | sort";
     project.exec("cargo check --all-targets");
     let before = project.sh(stamps).out;
     project.report(&[]);
@@ -130,9 +222,11 @@ fn an_edit_of_one_member_rebuilds_no_other() {
         .with("Cargo.toml", manifest("demo", "[workspace]\nmembers = [\"inner\"]\n"))
         .with("build.rs", "fn main() {}\n");
     let project = project.with("inner/Cargo.toml", manifest("inner", "")).with("inner/src/lib.rs", CLEAN).committed();
-    let stamps = "stat -c %y target/debug/build/demo-*/output target/debug/deps/libdemo-*";
+    let stamps =
+        r"find target -path '*demo*' \( -name output -o -name stdout -o -name '*.rmeta' \) -printf '%p %T@\n' | sort";
     project.report(&[]);
     let before = project.sh(stamps).out;
+    assert_has(&before, "libdemo-");
     project.write("inner/src/lib.rs", UNUSED_MUT);
     project.report(&[]);
     assert_eq!(project.sh(stamps).out, before);
@@ -168,6 +262,15 @@ fn changed_files_that_nothing_compiled_are_named() {
     assert_eq!(project.report(&[])["unchecked"], unchecked);
     project.write("src/on.rs", "fn unclosed() {\n");
     assert_lacks(&project.report(&[])["unchecked"], "src/on.rs");
+}
+
+#[test]
+fn so_are_they_beside_a_library_or_a_program_that_fails() {
+    for (file, checker) in [("src/lib.rs", "check"), ("src/main.rs", "check"), ("src/main.rs", "build")] {
+        let project = Project::lib("").committed().with(file, format!("{BROKEN}fn main() {{}}\n"));
+        let project = project.with("src/orphan.rs", CLEAN);
+        assert_eq!(project.report(&[checker])["unchecked"]["files"], json!(["src/orphan.rs"]), "{checker} {file}");
+    }
 }
 
 #[test]

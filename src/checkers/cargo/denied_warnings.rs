@@ -27,7 +27,6 @@ pub async fn confirm(invocation: Invocation<'_>, snapshot: &Snapshot, output: &m
     output.exit_code = pipes.exit().await?.code;
     if output.exit_code != 0 {
         output.diagnostics.insert(0, Diagnostic::new(Reporter::Cargo, Level::Error, last_error));
-        output.is_volatile = true;
     }
     Ok(())
 }

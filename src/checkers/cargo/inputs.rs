@@ -19,15 +19,17 @@ pub fn add_failed_units(
     workspace: &Workspace,
 ) {
     read.passed = read.inputs.files.iter().cloned().collect();
-    let by_crate =
-        if artifacts.failed.is_empty() { HashMap::new() } else { inputs_by_crate(started, invocation, workspace) };
+    let by_crate = if artifacts.failed.is_empty() {
+        HashMap::new()
+    } else {
+        inputs_by_crate(started, artifacts, invocation, workspace)
+    };
     for (manifest, target) in &artifacts.failed {
         let Some(listed) = by_crate.get(&target.name.replace('-', "_")) else {
             read.unlisted_packages.extend(manifest.parent().map(PathBuf::from));
             continue;
         };
-        read.outside.variables.extend(listed.variables.iter().cloned());
-        for file in &listed.files {
+        for file in listed {
             read.passed.remove(file);
             read.inputs.files.insert(file.clone());
         }
@@ -42,8 +44,6 @@ pub fn add_failed_units(
             read.inputs.packages.insert(dir.to_owned());
         }
     }
-    let is_from_script = |file: &Path| artifacts.scripts.iter().any(|(_, out_dir)| file.starts_with(out_dir));
-    read.has_unknown_inputs |= read.inputs.files.iter().any(|file| workspace.is_output(file) && !is_from_script(file));
     read.inputs.files.retain(|file| is_local(file));
 }
 

@@ -9,7 +9,7 @@ use super::command::Invocation;
 use super::stderr;
 use crate::diagnostic::phrases;
 use crate::log::OrLog;
-use crate::workspace::{WorkspaceState, build_environment, hash_of};
+use crate::workspace::{WorkspaceState, build_environment, hash_of, whole_environment};
 
 /// A flood is not worth writing down. Its readers then wait for the end.
 const MAX_BYTES: usize = 16 << 20;
@@ -40,7 +40,7 @@ impl JournalWriter {
     pub fn begin(invocation: Invocation, state: &WorkspaceState, opened: i64) -> JournalWriter {
         let path = path_of(state);
         let mut journal = JournalWriter { file: File::create(&path).or_log("begin the journal"), path, length: 0 };
-        journal.append(format!("{} {opened}\n", key_of(invocation, state)));
+        journal.append(format!("{} {} {opened}\n", key_of(invocation, state), whole_environment()));
         journal
     }
 
@@ -86,6 +86,7 @@ pub struct JournalReader {
     /// Of the run that is being read.
     opened: Option<i64>,
     offset: u64,
+    pub has_our_variables: bool,
 }
 
 /// The whole lines that have come since the last reading.
@@ -97,17 +98,25 @@ pub struct NewLines {
 
 impl JournalReader {
     pub fn new(invocation: Invocation, state: &WorkspaceState) -> JournalReader {
-        JournalReader { path: path_of(state), key: key_of(invocation, state), opened: None, offset: 0 }
+        JournalReader {
+            path: path_of(state),
+            key: key_of(invocation, state),
+            opened: None,
+            offset: 0,
+            has_our_variables: false,
+        }
     }
 
     /// `None` while no cargo runs this command on these sources.
     pub fn read(&mut self) -> Option<NewLines> {
         let (mut file, mut head) = (BufReader::new(File::open(&self.path).ok()?), String::new());
         file.read_line(&mut head).ok()?;
-        let (key, opened) = head.strip_suffix('\n')?.split_once(' ')?;
+        let (key, rest) = head.strip_suffix('\n')?.split_once(' ')?;
+        let (environment, opened) = rest.split_once(' ')?;
         let opened = opened.parse().ok().filter(|_| key.parse() == Ok(self.key))?;
         if self.opened.replace(opened) != Some(opened) {
             self.offset = head.len() as u64;
+            self.has_our_variables = environment.parse() == Ok(whole_environment());
         }
         let mut bytes = Vec::new();
         file.seek(SeekFrom::Start(self.offset))

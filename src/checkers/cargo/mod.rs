@@ -8,7 +8,6 @@ pub mod features;
 mod freshness;
 mod inputs;
 mod journal;
-mod macro_inputs;
 mod manifest_place;
 mod messages;
 mod onlooker;
@@ -21,7 +20,6 @@ mod saved;
 mod selection;
 pub mod stderr;
 mod transcript;
-mod volatility;
 
 pub use command::{Invocation, Product, Subcommand, shell_text};
 pub use messages::Artifacts;

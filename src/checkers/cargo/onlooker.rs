@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::command::{Invocation, Subcommand};
 use super::coverage::{self, Requested};
-use super::freshness::{self, Unit, units_of};
+use super::freshness::{self, Build, Unit, units_of};
 use super::journal::JournalReader;
 use super::messages::Artifact;
 use super::selection::selected;
@@ -157,13 +157,17 @@ impl<'a> Onlooker<'a> {
     }
 
     /// What has been found so far. `None` if the run will not count as it is: cargo has passed a stale unit as
-    /// fresh, or fails for a flag of our choosing.
+    /// fresh, fails for a flag of our choosing, or fails under another process's variables.
     pub fn output(&mut self) -> Option<StepOutput> {
         let (artifacts, workspace) = (self.transcript.artifacts(), &self.state.workspace);
         let units: Vec<Unit> = units_of(artifacts, self.invocation, workspace);
         let diagnostics = self.live.found().clone().into_sorted();
+        let has_errors = diagnostics.iter().any(|diagnostic| diagnostic.level == Level::Error);
+        let build = Build { units: &units, artifacts, state: self.state, had_to_wait: self.transcript.had_to_wait };
         self.is_void = retreat::substitute(self.step, &diagnostics, workspace).is_some()
-            || !freshness::vouch(self.opened, &units, self.state, self.transcript.had_to_wait);
+            || (has_errors && !self.journal.has_our_variables)
+            || !freshness::unverifiable(artifacts, &units, workspace).is_empty()
+            || !freshness::vouch(self.opened, &build);
         if self.is_void {
             return None;
         }
@@ -172,10 +176,9 @@ impl<'a> Onlooker<'a> {
         inputs::add_failed_units(&mut read, artifacts, self.opened, self.invocation, workspace);
         inputs::add_named_files(&mut read, &diagnostics, workspace);
         Some(StepOutput {
-            exit_code: i32::from(diagnostics.iter().any(|diagnostic| diagnostic.level == Level::Error)),
+            exit_code: i32::from(has_errors),
             diagnostics,
             read,
-            is_volatile: true,
             configuration: Some(configuration::of(
                 self.invocation,
                 workspace,

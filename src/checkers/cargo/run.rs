@@ -1,15 +1,16 @@
 //! Runs cargo once, under the ledger's lock, and audits what it calls fresh.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 
 use super::command::{Invocation, Product, Subcommand};
-use super::freshness::{self, Ledger, StopGuard, Unit, units_of};
+use super::freshness::{self, Build, Ledger, StopGuard, Unit, units_of};
 use super::journal::JournalWriter;
 use super::pipes::{Pipes, Streams};
 use super::transcript::Transcript;
-use super::{configuration, coverage, denied_warnings, inputs, macro_inputs, reach, retreat, volatility};
+use super::{configuration, coverage, denied_warnings, inputs, reach, retreat};
 use crate::checkers::interface::{Attempt, NotInstalled, Step, StepContext};
 use crate::checkers::output::{FilesRead, StepOutput};
 use crate::diagnostic::{Diagnostic, Reporter};
@@ -60,6 +61,8 @@ pub struct CargoRun<'a> {
     started: i64,
     read: FilesRead,
     units: Vec<Unit>,
+    /// The packages that cargo calls fresh in a layout that the audit does not know.
+    unverifiable: BTreeSet<String>,
 }
 
 impl<'a> CargoRun<'a> {
@@ -122,6 +125,7 @@ impl<'a> CargoRun<'a> {
             started: ledger.opened,
             read: FilesRead::default(),
             units: Vec::new(),
+            unverifiable: BTreeSet::new(),
         };
         let is_stale = blocking(|| run.audit(ledger, mirror.is_some()))?;
         Ok((!is_stale).then_some((run, pipes)))
@@ -146,7 +150,11 @@ impl<'a> CargoRun<'a> {
         if is_mirror {
             return Ok(false);
         }
-        freshness::audit(ledger, units, self.state, self.transcript.had_to_wait)
+        self.unverifiable = freshness::unverifiable(artifacts, units, workspace);
+        freshness::audit(
+            ledger,
+            &Build { units, artifacts, state: self.state, had_to_wait: self.transcript.had_to_wait },
+        )
     }
 
     /// `failures` are those of the programs that ran after the build.
@@ -166,22 +174,16 @@ impl<'a> CargoRun<'a> {
                 hints.push("an unresolved import hides the errors at its uses".to_owned());
             }
             hints.extend(reach::hint(self.invocation, &diagnostics, workspace));
-            let mut is_volatile = !exit.is_success();
-            if has_build_failed {
-                let of_scripts = volatility::unlisted_script_inputs(&self.units, self.state, self.started);
-                let of_macros = macro_inputs::variables_of_macros(artifacts, &self.units, workspace);
-                is_volatile = of_scripts.is_none()
-                    || of_macros.is_none()
-                    || volatility::is_volatile(&diagnostics, artifacts, &self.read);
-                self.read.outside.variables.extend(of_macros.into_iter().flatten());
-                self.read.outside.files.extend(of_scripts.into_iter().flatten());
-                volatility::add_outside_inputs(&mut self.read.outside, artifacts, &self.units);
+            let mut coverage = coverage::of(self.invocation, workspace, artifacts, has_build_failed);
+            for package in &self.unverifiable {
+                coverage
+                    .blocked
+                    .push(format!("{package} (cargo calls it fresh, in a build layout that cargo-diag does not know)"));
             }
             let fingerprint = freshness::any_fingerprint(&self.units);
             Ok(StepOutput {
                 exit_code: exit.code,
-                coverage: coverage::of(self.invocation, workspace, artifacts, has_build_failed),
-                is_volatile,
+                coverage,
                 diagnostics,
                 read: self.read,
                 tests: None,

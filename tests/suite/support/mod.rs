@@ -10,7 +10,7 @@ pub mod talk;
 
 use std::time::{Duration, Instant};
 
-pub use project::{COMMIT, Project, manifest};
+pub use project::{COMMIT, Project, lock_file, manifest};
 
 /// Only a hang takes this long, however busy the machine.
 pub const PATIENCE: Duration = Duration::from_secs(180);

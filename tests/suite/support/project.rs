@@ -14,6 +14,16 @@ pub fn manifest(name: &str, rest: &str) -> String {
     format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{rest}")
 }
 
+/// `scripts/test` runs some modules a second time this way.
+fn is_on_newest_cargo() -> bool {
+    std::env::var_os("NEWEST_CARGO").is_some()
+}
+
+/// From a project's root.
+pub fn lock_file() -> &'static str {
+    if is_on_newest_cargo() { "locks/Cargo.lock" } else { "Cargo.lock" }
+}
+
 pub struct Answer {
     pub code: i32,
     pub out: String,
@@ -33,7 +43,17 @@ impl Project {
         let scratch = tempfile::Builder::new().prefix("diag").tempdir().unwrap();
         let root = dunce::canonicalize(scratch.path()).unwrap().join("p");
         fs::create_dir(&root).unwrap();
-        Project { scratch, cwd: root.clone(), root, env: Vec::new() }
+        let project = Project { scratch, cwd: root.clone(), root, env: Vec::new() };
+        if is_on_newest_cargo() { project.on_newest_cargo() } else { project }
+    }
+
+    /// The nightly, with the build layout of cargo 1.100 and a lock file outside the root.
+    fn on_newest_cargo(self) -> Project {
+        let lock_file = self.path(lock_file());
+        self.with_env("RUSTUP_TOOLCHAIN", "nightly")
+            .with_env("CARGO", "")
+            .with_env("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true")
+            .with_env("CARGO_RESOLVER_LOCKFILE_PATH", lock_file)
     }
 
     pub fn lib(source: &str) -> Project {

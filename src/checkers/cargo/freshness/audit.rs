@@ -4,21 +4,36 @@
 //! second checkout that shares it, passes unread. The ledger records the content that each unit was
 //! built from. A unit that does not match loses its fingerprint, and cargo compiles it again.
 
-use std::collections::{BTreeSet, HashSet};
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::contents::{content_of, files_of, other_files, product_of};
-use super::ledger::{BuiltFrom, Ledger, StoppedRun};
+use super::ledger::{BuiltFrom, Entries, Ledger, MacroInputs};
+use super::provenance;
+use super::undeclared::Undeclared;
 use super::units::Unit;
+use crate::checkers::cargo::messages::Artifacts;
 use crate::workspace::{Stamp, WorkspaceState, paths};
+
+/// What a run of cargo has passed so far.
+pub struct Build<'a> {
+    pub units: &'a [Unit],
+    pub artifacts: &'a Artifacts,
+    /// The files just before the run.
+    pub state: &'a WorkspaceState,
+    /// Whether another cargo held the build directory.
+    pub had_to_wait: bool,
+}
 
 /// Records the units that this run built and discards those that are falsely fresh.
 /// Returns whether there were any, in which case cargo's answer does not count.
-pub fn audit(ledger: Ledger, units: &[Unit], state: &WorkspaceState, had_to_wait: bool) -> Result<bool> {
+pub fn audit(ledger: Ledger, build: &Build) -> Result<bool> {
     let mut any_stale = false;
-    for unit in record(&ledger, units, state, had_to_wait) {
+    for unit in record(&ledger, build) {
         tracing::info!("discarding {}: it may be for other sources", unit.fingerprint.display());
         for file in unit.evidence.iter().chain([&unit.fingerprint]) {
             any_stale |= discard(file)?;
@@ -29,33 +44,27 @@ pub fn audit(ledger: Ledger, units: &[Unit], state: &WorkspaceState, had_to_wait
 
 /// Whether no unit is falsely fresh, among those that a run under way has finished. It took the ledger at `opened`.
 /// They are recorded, since the run may be stopped before its own audit.
-pub fn vouch(opened: i64, units: &[Unit], state: &WorkspaceState, had_to_wait: bool) -> bool {
-    record(&Ledger::of_another(&state.workspace, opened), units, state, had_to_wait).is_empty()
+pub fn vouch(opened: i64, build: &Build) -> bool {
+    record(&Ledger::of_another(&build.state.workspace, opened), build).is_empty()
 }
 
 /// Returns the units that may be for other sources.
-fn record<'a>(ledger: &Ledger, units: &'a [Unit], state: &WorkspaceState, had_to_wait: bool) -> Vec<&'a Unit> {
-    let (workspace, stored, now) = (&state.workspace, ledger.load(), ledger.now());
+fn record<'a>(ledger: &Ledger, build: &Build<'a>) -> Vec<&'a Unit> {
+    let stored = ledger.load();
+    let auditor = Auditor::new(ledger, &stored, build);
     let mut entries = stored.clone();
-    entries.roots.insert(workspace.root.clone());
-    let is_untimely = |unit: &&Unit| unit.rebuilt != Some(true) && (unit.has_lost_times || unit.started > now);
-    let auditor = Auditor {
-        state,
-        // After a wait for cargo's lock, a new fingerprint may be the other cargo's.
-        own_time: (!had_to_wait).then_some(ledger.opened..=now),
-        is_private: paths::real(&workspace.build_dir).is_ok_and(|dir| dir.starts_with(&workspace.root))
-            && entries.roots.iter().all(|root| *root == workspace.root || !root.exists()),
-        untimely: units.iter().filter(is_untimely).map(|unit| &*unit.package_dir).collect(),
-        stopped: &stored.stopped,
-        last_source_change: state.snapshot.last_source_change(),
-    };
-
+    entries.roots.insert(build.state.workspace.root.clone());
     let mut doubtful = Vec::new();
-    for unit in units {
-        match auditor.examine(unit, entries.units.remove(&unit.fingerprint)) {
-            Some(entry) => _ = entries.units.insert(unit.fingerprint.clone(), entry),
-            None => doubtful.push(unit),
+    for unit in build.units {
+        if let Some(entry) = auditor.examine(unit) {
+            entries.units.insert(unit.fingerprint.clone(), entry);
+        } else {
+            doubtful.push(unit);
         }
+    }
+    doubtful.extend(auditor.with_changed_macro_inputs(&mut entries.units));
+    for unit in &doubtful {
+        entries.units.remove(&unit.fingerprint);
     }
     // Without its entry, the run's own audit could take a doubtful unit for someone else's, and trust it.
     if entries != stored && (ledger.is_held() || doubtful.is_empty()) {
@@ -64,46 +73,111 @@ fn record<'a>(ledger: &Ledger, units: &'a [Unit], state: &WorkspaceState, had_to
     doubtful
 }
 
-struct Auditor<'a> {
+struct Auditor<'a, 'b> {
+    build: &'b Build<'a>,
     state: &'a WorkspaceState,
-    /// What started within this is this run's work.
-    own_time: Option<std::ops::RangeInclusive<i64>>,
-    /// Whether no other checkout builds here.
+    stored: &'b Entries,
+    /// What started within this is this run's work. After a wait for cargo's lock, it may be the other cargo's.
+    own_time: Option<RangeInclusive<i64>>,
+    /// Whether the build directory lies in this checkout, and we have checked no other into it.
     is_private: bool,
     /// The folders of the packages whose units' times say nothing.
     untimely: HashSet<&'a Path>,
-    stopped: &'a [StoppedRun],
-    last_source_change: i64,
+    /// The fingerprints of the units that someone else's cargo has built from this checkout.
+    built_here: OnceCell<HashSet<&'a Path>>,
 }
 
-impl Auditor<'_> {
-    /// The unit's new entry, or `None` if it may be for other sources.
-    fn examine(&self, unit: &Unit, known: Option<BuiltFrom>) -> Option<BuiltFrom> {
-        let files = files_of(unit, self.state);
-        let content = Some(content_of(unit, &files, self.state));
-        let others = other_files(unit, known.as_ref(), self.state);
-        let is_same_build = known.as_ref().is_some_and(|known| known.started == unit.started);
-        let product = known.as_ref().filter(|_| is_same_build).map_or_else(|| product_of(unit), |known| known.product);
-        let mut entry = BuiltFrom { started: unit.started, content, product, others };
+impl<'a, 'b> Auditor<'a, 'b> {
+    fn new(ledger: &Ledger, stored: &'b Entries, build: &'b Build<'a>) -> Auditor<'a, 'b> {
+        let workspace = &build.state.workspace;
+        let now = ledger.now();
+        let is_untimely = |unit: &&Unit| unit.rebuilt != Some(true) && (unit.has_lost_times || unit.started > now);
+        Auditor {
+            build,
+            state: build.state,
+            stored,
+            own_time: if build.had_to_wait { None } else { Some(ledger.opened..=now) },
+            is_private: paths::real(&workspace.build_dir).is_ok_and(|dir| dir.starts_with(&workspace.root))
+                && stored.roots.iter().all(|root| *root == workspace.root || !root.exists()),
+            untimely: build.units.iter().filter(is_untimely).map(|unit| &*unit.package_dir).collect(),
+            built_here: OnceCell::new(),
+        }
+    }
 
-        if unit.rebuilt.unwrap_or(self.own_time.as_ref().is_some_and(|time| time.contains(&unit.started))) {
-            entry.content = content.filter(|_| !files.iter().any(|file| self.is_written_since(file, unit.started)));
+    /// The unit's new entry, or `None` if it may be for other sources.
+    fn examine(&self, unit: &Unit) -> Option<BuiltFrom> {
+        let known = self.stored.units.get(&unit.fingerprint);
+        let recorded = self.entry_of_same_build(unit);
+        let files = files_of(unit, self.state);
+        let mut entry = BuiltFrom {
+            started: unit.started,
+            content: Some(content_of(unit, &files, self.state)),
+            product: recorded.map_or_else(|| product_of(unit), |recorded| recorded.product),
+            others: other_files(unit, known, self.state),
+            macro_inputs: recorded.and_then(|recorded| recorded.macro_inputs.clone()),
+        };
+        if self.is_from_this_run(unit) {
+            if files.iter().any(|file| self.is_written_since(file, unit.started)) {
+                entry.content = None;
+            }
             return Some(entry);
         }
         // Documentation has no file that would show its times to be cargo's own.
         let has_true_times = !unit.is_doc && !self.untimely.contains(&*unit.package_dir);
-        let is_true = match known {
-            Some(known) if is_same_build || !has_true_times => {
-                (known.content, known.product) == (content, product) && !hides_change(&known, &entry)
-            }
-            _ if has_true_times && self.stopped.iter().any(|run| run.has_built(unit, &self.state.workspace)) => {
+        let is_trusted = match known {
+            Some(known) if recorded.is_some() || !has_true_times => matches_entry(known, &entry),
+            _ if !has_true_times => false,
+            _ if self.is_from_stopped_run(unit) => {
                 self.are_older(&files, unit.started) && entry.others.values().all(|file| file.changed <= unit.started)
             }
-            // Someone else built it, although nothing here has changed since we did.
-            Some(known) if self.last_source_change < known.started => false,
-            _ => has_true_times && self.is_private && self.are_older(&files, unit.started),
+            _ => self.is_private && self.are_older(&files, unit.started) && self.is_from_this_checkout(unit),
         };
-        is_true.then_some(entry)
+        is_trusted.then_some(entry)
+    }
+
+    fn entry_of_same_build(&self, unit: &Unit) -> Option<&'b BuiltFrom> {
+        self.stored.units.get(&unit.fingerprint).filter(|known| known.started == unit.started)
+    }
+
+    fn is_from_this_run(&self, unit: &Unit) -> bool {
+        unit.rebuilt.unwrap_or(self.own_time.as_ref().is_some_and(|time| time.contains(&unit.started)))
+    }
+
+    fn is_from_stopped_run(&self, unit: &Unit) -> bool {
+        self.stored.stopped.iter().any(|run| run.has_built(unit, &self.state.workspace))
+    }
+
+    fn is_from_this_checkout(&self, unit: &Unit) -> bool {
+        let built_here = self.built_here.get_or_init(|| {
+            // Our own cargo may have taken the lock the moment that another gave it up.
+            let is_anothers = |unit: &&Unit| !self.is_from_this_run(unit) && self.entry_of_same_build(unit).is_none();
+            provenance::built_here(&self.build.units.iter().filter(is_anothers).collect::<Vec<_>>())
+        });
+        built_here.contains(unit.fingerprint.as_path())
+    }
+
+    /// The compilations of the packages in which a proc macro may have read a file that has changed since.
+    /// Notes in `entries` what such files there are now.
+    fn with_changed_macro_inputs(&self, entries: &mut BTreeMap<PathBuf, BuiltFrom>) -> Vec<&'a Unit> {
+        let Build { units, artifacts, state, .. } = *self.build;
+        let Some(mut undeclared) = Undeclared::new(units, artifacts, state) else { return Vec::new() };
+        let expansions = || units.iter().filter(|unit| !unit.is_script_run && !unit.is_build_script && !unit.is_doc);
+        let mut packages = HashSet::new();
+        for unit in expansions() {
+            let Some(entry) = entries.get_mut(&unit.fingerprint) else { continue };
+            let (outside, listing) = match entry.macro_inputs.take() {
+                Some(known) => (known.outside, Some(known.listing)),
+                None => (undeclared.named_outside(unit), None),
+            };
+            let now = undeclared.summary(unit, &outside);
+            let has_changed = now.last_change > unit.started || listing.is_some_and(|then| then != now.listing);
+            if has_changed && !self.is_from_this_run(unit) && undeclared.uses_proc_macro(unit) {
+                packages.insert(&unit.package_dir);
+            }
+            entry.macro_inputs = Some(MacroInputs { outside, listing: now.listing });
+        }
+        // All at once, or a macro that writes such a file would have two units outdate each other for ever.
+        expansions().filter(|unit| packages.contains(&unit.package_dir)).collect()
     }
 
     fn are_older(&self, files: &BTreeSet<PathBuf>, time: i64) -> bool {
@@ -127,6 +201,10 @@ impl Auditor<'_> {
         !self.state.workspace.is_output(file)
             && then.map_or(now.is_some_and(|now| now.changed > time), |then| now != Some(then))
     }
+}
+
+fn matches_entry(known: &BuiltFrom, now: &BuiltFrom) -> bool {
+    known.content == now.content && known.product == now.product && !hides_change(known, now)
 }
 
 /// Whether a file has other content under a time that cargo takes for old. One with a newer time is one that cargo ignores.

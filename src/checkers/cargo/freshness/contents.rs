@@ -96,7 +96,7 @@ pub fn other_files(unit: &Unit, known: Option<&BuiltFrom>, state: &WorkspaceStat
 }
 
 /// Without the files of the members that lie inside its folder.
-fn files_of_package<'a>(unit: &'a Unit, state: &'a WorkspaceState) -> impl Iterator<Item = &'a Path> {
+pub fn files_of_package<'a>(unit: &'a Unit, state: &'a WorkspaceState) -> impl Iterator<Item = &'a Path> {
     let is_of_inner_member = |file: &Path| {
         let member = state.workspace.package_of(file).map(dir_of);
         member.is_some_and(|dir| dir.starts_with(&unit.package_dir) && dir != unit.package_dir)

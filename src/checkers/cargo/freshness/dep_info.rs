@@ -15,17 +15,9 @@ pub fn watched_paths(fingerprint: &Path, package_dir: &Path) -> Option<Vec<PathB
     Some(watched.filter_map(|path| Some(paths::normalize(&package_dir.join(path.as_str()?)))).collect())
 }
 
-#[derive(Default)]
-pub struct DepInfo {
-    pub files: Vec<PathBuf>,
-    /// Those of the environment that `env!` has read.
-    pub variables: Vec<String>,
-}
-
 /// Cargo's binary list of a unit's sources: a marker and version, a count, then for each file what
 /// it is relative to, its name, and an optional checksum. Older versions of cargo have no marker and no checksums.
-/// A count of variables follows, each with a name and an optional value.
-pub fn parse_dep_info(bytes: &[u8], package_dir: &Path, build_dir: &Path) -> Option<DepInfo> {
+pub fn parse_dep_info(bytes: &[u8], package_dir: &Path, build_dir: &Path) -> Option<Vec<PathBuf>> {
     fn number(rest: &mut &[u8]) -> Option<usize> {
         Some(u32::from_le_bytes(rest.split_off(..4)?.try_into().ok()?) as usize)
     }
@@ -44,23 +36,11 @@ pub fn parse_dep_info(bytes: &[u8], package_dir: &Path, build_dir: &Path) -> Opt
             string(rest)?;
         }
     }
-    let mut variables = Vec::new();
-    for _ in 0..number(rest)? {
-        variables.push(String::from_utf8_lossy(string(rest)?).into_owned());
-        if *rest.split_off_first()? != 0 {
-            string(rest)?;
-        }
-    }
-    Some(DepInfo { files, variables })
+    Some(files)
 }
 
 /// The sources in a Makefile of rustc's. Each has an empty rule on a line of its own.
 pub fn sources_in_makefile(makefile: &str) -> impl Iterator<Item = String> {
     let sources = makefile.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.strip_suffix(':'));
     sources.map(|source| source.replace("\\ ", " "))
-}
-
-pub fn variables_in_makefile(makefile: &str) -> impl Iterator<Item = String> {
-    let entries = makefile.lines().filter_map(|line| line.strip_prefix("# env-dep:"));
-    entries.map(|entry| entry.split_once('=').map_or(entry, |(name, _)| name).to_owned())
 }

@@ -31,6 +31,17 @@ pub struct BuiltFrom {
     pub product: u64,
     /// For a unit that may read any file of its package, those that are not Rust.
     pub others: BTreeMap<PathBuf, OtherFile>,
+    /// `None` in a build without proc macros.
+    pub macro_inputs: Option<MacroInputs>,
+}
+
+/// The files that a proc macro may have read.
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+pub struct MacroInputs {
+    /// Those outside the unit's package.
+    pub outside: BTreeSet<PathBuf>,
+    /// A hash of all their paths.
+    pub listing: u64,
 }
 
 #[derive(Serialize, Deserialize, Clone, Copy, PartialEq)]

@@ -4,10 +4,12 @@ mod audit;
 mod contents;
 mod dep_info;
 mod ledger;
+mod provenance;
 mod stopped;
+mod undeclared;
 mod units;
 
-pub use audit::{audit, vouch};
+pub use audit::{Build, audit, vouch};
 pub use ledger::Ledger;
 pub use stopped::StopGuard;
-pub use units::{Unit, any_fingerprint, inputs_by_crate, units_of, units_of_one};
+pub use units::{Unit, any_fingerprint, inputs_by_crate, units_of, units_of_one, unverifiable};

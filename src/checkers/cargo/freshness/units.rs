@@ -1,14 +1,15 @@
 //! Finds cargo's fingerprints for the units of a run, and the files that each was built from.
 //!
-//! The layout is cargo's own business. A unit that cannot be found is taken at cargo's word.
+//! The layout is cargo's own business. A fresh unit that cannot be found is reported as unchecked.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use super::dep_info::{DepInfo, parse_dep_info, sources_in_makefile, variables_in_makefile, watched_paths};
+use super::dep_info::{parse_dep_info, sources_in_makefile, watched_paths};
 use crate::checkers::cargo::command::Invocation;
 use crate::checkers::cargo::messages::{Artifact, Artifacts, package_name};
-use crate::workspace::{Stamp, Workspace, read_text};
+use crate::workspace::{Stamp, Workspace, paths, read_text};
 
 /// One compilation or build script run that succeeded.
 pub struct Unit {
@@ -16,16 +17,20 @@ pub struct Unit {
     pub fingerprint: PathBuf,
     /// The files whose absence makes cargo run its dependents again too, in that same build.
     pub evidence: Vec<PathBuf>,
+    pub package: String,
     pub package_dir: PathBuf,
+    /// Its target's root file.
+    pub root: PathBuf,
     /// When the unit last started, which is what cargo compares modification times with.
     pub started: i64,
+    /// From its start to its end.
+    pub duration: RangeInclusive<i64>,
     /// Whether cargo said that it compiled the unit in this run. It does not say so of scripts.
     pub rebuilt: Option<bool>,
     /// The files that it read, or `None` if that may be any file of the package.
     pub inputs: Option<Vec<PathBuf>>,
-    /// Those of the environment that the compiler read.
-    pub variables: Vec<String>,
     pub is_clippy: bool,
+    pub is_build_script: bool,
     pub is_script_run: bool,
     pub is_doc: bool,
     /// What it wrote, its warnings included.
@@ -44,11 +49,27 @@ pub fn units_of(artifacts: &Artifacts, invocation: Invocation, workspace: &Works
     for (package, out_dir) in &artifacts.scripts {
         let Some(artifact) = by_package.get(package.as_str()) else { continue };
         let folder = folder_of_output(out_dir, &name_of(package, &artifact.manifest, workspace));
-        let unit = folder.and_then(|folder| Unit::read(fingerprint_in(&folder)?, artifact, None, workspace));
-        let evidence: Vec<PathBuf> = ["output", "run/stdout"].map(|name| out_dir.with_file_name(name)).into();
-        units.extend(unit.map(|unit| Unit { products: Vec::clone(&evidence), evidence, ..unit }));
+        let Some(mut unit) = folder.and_then(|folder| Unit::read(fingerprint_in(&folder)?, artifact, None, workspace))
+        else {
+            continue;
+        };
+        unit.evidence = ["output", "run/stdout"].map(|name| out_dir.with_file_name(name)).into();
+        unit.products = unit.evidence.clone();
+        let mut starts = ["invoked.timestamp", "run/invoked.timestamp"].into_iter();
+        if let Some(start) = starts.find_map(|name| Stamp::of(&out_dir.with_file_name(name))) {
+            unit.duration = start.modified..=*unit.duration.end();
+        }
+        units.push(unit);
     }
     units
+}
+
+/// The packages of which cargo calls a unit fresh that has no fingerprint where we look.
+pub fn unverifiable(artifacts: &Artifacts, units: &[Unit], workspace: &Workspace) -> BTreeSet<String> {
+    let found: BTreeSet<&Path> = units.iter().filter(|unit| !unit.is_script_run).map(|unit| &*unit.root).collect();
+    let missing =
+        artifacts.passed.iter().filter(|artifact| artifact.fresh && !found.contains(&*artifact.target.src_path));
+    missing.map(|artifact| name_of(&artifact.package_id, &artifact.manifest, workspace)).collect()
 }
 
 /// Several, where its files do not tell which fingerprint is its own.
@@ -92,12 +113,11 @@ impl Unit {
         let dep_file = folder.join(format!("dep-{name}"));
         let dep_info = std::fs::read(&dep_file).unwrap_or_default();
         let is_script_run = name.starts_with("run-");
-        let (inputs, variables) = match is_script_run {
-            true => (watched_paths(&fingerprint, &package_dir), None),
-            false => parse_dep_info(&dep_info, &package_dir, &workspace.build_dir)
-                .map(|read| (read.files, read.variables))
-                .unzip(),
+        let inputs = match is_script_run {
+            true => watched_paths(&fingerprint, &package_dir),
+            false => parse_dep_info(&dep_info, &package_dir, &workspace.build_dir),
         };
+        let ended = Stamp::of(&fingerprint).map_or(started, |stamp| stamp.modified);
         let is_clippy = memchr::memmem::find(&dep_info, b"CLIPPY_ARGS").is_some();
         // Cargo dates this file back to the start of the compilation.
         let is_backdated = |stamp: Stamp| stamp.modified == started && stamp.changed > started;
@@ -105,12 +125,15 @@ impl Unit {
             is_doc: name.starts_with("doc-"),
             products: artifact.files.iter().cloned().chain([folder.join(format!("output-{name}"))]).collect(),
             has_lost_times: Stamp::of(&dep_file).is_some_and(|stamp| !is_backdated(stamp)),
+            package: name_of(&artifact.package_id, &artifact.manifest, workspace),
             package_dir,
+            root: artifact.target.src_path.clone(),
             started,
+            duration: started..=ended,
             rebuilt,
             inputs,
-            variables: variables.unwrap_or_default(),
             is_clippy,
+            is_build_script: name.starts_with("build-script-"),
             is_script_run,
             evidence: vec![dep_file],
             fingerprint,
@@ -162,10 +185,13 @@ fn folders_of_package(package: &str, invocation: Invocation, workspace: &Workspa
 
 /// Tells a built binary's fingerprint from that of its `cargo check`, which leaves only metadata.
 fn has_executable(fingerprint: &Path, artifact: &Artifact) -> bool {
-    let hash =
-        fingerprint.parent().and_then(|folder| folder.file_name()?.to_str()?.rsplit('-').next()).unwrap_or_default();
-    let metadata = format!("deps/lib{}-{hash}.rmeta", artifact.target.name.replace('-', "_"));
-    !fingerprint.ancestors().nth(3).is_some_and(|profile| profile.join(metadata).exists())
+    let Some(folder) = fingerprint.parent() else { return true };
+    let (unit, outputs) = match folder.parent() {
+        Some(unit) if folder.ends_with("fingerprint") => (unit, unit.join("out")),
+        _ => (folder, paths::normalize(&folder.join("../../deps"))),
+    };
+    let hash = unit.file_name().and_then(|name| name.to_str()?.rsplit('-').next()).unwrap_or_default();
+    !outputs.join(format!("lib{}-{hash}.rmeta", artifact.target.name.replace('-', "_"))).exists()
 }
 
 /// Spares listing the folder.
@@ -183,21 +209,33 @@ fn fingerprint_in(folder: &Path) -> Option<PathBuf> {
 
 /// The inputs of each crate for which rustc wrote a Makefile at or after `since`, as it does for
 /// one that fails too. There is none if it stopped at a syntax error.
-pub fn inputs_by_crate(since: i64, invocation: Invocation, workspace: &Workspace) -> HashMap<String, DepInfo> {
-    let profiles = profile_dirs(invocation, workspace);
-    let folders = profiles.iter().flat_map(|profile| ["deps", "examples"].map(|name| profile.join(name)));
-    let mut by_crate: HashMap<String, DepInfo> = HashMap::new();
-    for file in folders.flat_map(|folder| entries(&folder)) {
-        let stem = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".d"));
-        let Some((name, _)) = stem.and_then(|stem| stem.rsplit_once('-')).filter(|(_, hash)| is_hash(hash)) else {
-            continue;
+pub fn inputs_by_crate(
+    since: i64,
+    artifacts: &Artifacts,
+    invocation: Invocation,
+    workspace: &Workspace,
+) -> HashMap<String, Vec<PathBuf>> {
+    let mut folders = Vec::new();
+    for profile in profile_dirs(invocation, workspace) {
+        folders.extend(["deps", "examples"].map(|name| profile.join(name)));
+        // In the newer layout, each unit has its own.
+        for package in &artifacts.failed_packages {
+            folders.extend(entries(&profile.join("build").join(package)).map(|unit| unit.join("out")));
+        }
+    }
+    let mut by_crate: HashMap<String, Vec<PathBuf>> = HashMap::new();
+    for file in folders.iter().flat_map(|folder| entries(folder)) {
+        let Some(stem) = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".d")) else { continue };
+        let name = match stem.rsplit_once('-') {
+            Some((name, hash)) if is_hash(hash) => name,
+            _ if file.parent().is_some_and(|folder| folder.ends_with("out")) => stem,
+            _ => continue,
         };
-        if let Some(makefile) = Stamp::of(&file).filter(|stamp| stamp.modified >= since).and_then(|_| read_text(&file))
+        if Stamp::of(&file).is_some_and(|stamp| stamp.modified >= since)
+            && let Some(makefile) = read_text(&file)
         {
             let sources = sources_in_makefile(&makefile).map(|source| workspace.absolute(&source));
-            let read = by_crate.entry(name.to_owned()).or_default();
-            read.files.extend(sources);
-            read.variables.extend(variables_in_makefile(&makefile));
+            by_crate.entry(name.to_owned()).or_default().extend(sources);
         }
     }
     by_crate

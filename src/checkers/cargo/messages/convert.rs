@@ -206,12 +206,6 @@ fn expansions<'a>(span: &wire::Span<'a>) -> impl Iterator<Item = wire::Expansion
     })
 }
 
-/// The files that define the macros which a message's places come from.
-pub fn macro_files(message: &wire::Message) -> impl Iterator<Item = String> {
-    let spans = message.spans.iter().chain(message.children.iter().flat_map(|child| &child.spans));
-    spans.flat_map(expansions).filter_map(|expansion| Some(expansion.def_site_span?.file_name))
-}
-
 fn quoted_line<'a>(span: &'a wire::Span) -> Option<(u32, &'a str)> {
     span.text.first().map(|line| (span.line_start, &*line.text))
 }

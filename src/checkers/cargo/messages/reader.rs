@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::convert::{Converter, level_of, macro_files};
+use super::convert::{Converter, level_of};
 use super::file_names::FileNames;
 use super::wire;
 use crate::diagnostic::{Diagnostic, Level, Merged, Note, NoteKind, Origin, Reporter, edits_key, phrases};
 use crate::process::MAX_LINE;
 use crate::text::{Tail, clip, is_word_char, quoted};
-use crate::workspace::{Workspace, WorkspaceState, paths};
+use crate::workspace::{Workspace, WorkspaceState};
 
 /// How much of cargo's plain text is kept. The oldest lines go first.
 const MAX_TEXT_BYTES: usize = 16 << 20;
@@ -29,14 +29,6 @@ pub struct Artifact {
     pub fresh: bool,
 }
 
-/// A library or a proc macro that was compiled or fresh.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Library {
-    pub package: String,
-    pub root: PathBuf,
-    pub is_local: bool,
-}
-
 /// What a build did with the packages on this machine's own paths.
 #[derive(Debug, Default)]
 pub struct Artifacts {
@@ -47,14 +39,10 @@ pub struct Artifacts {
     pub script_cfgs: HashMap<String, Vec<String>>,
     /// The manifest and target of each unit with an error.
     pub failed: HashSet<(PathBuf, wire::Target)>,
-    /// The output folders of the downloaded packages' build scripts.
-    pub foreign_scripts: Vec<PathBuf>,
-    /// Downloaded ones too.
-    pub libraries: HashSet<Library>,
-    /// The root file of each proc macro, downloaded ones too.
-    pub proc_macros: HashSet<PathBuf>,
-    /// Whether an error lies in code that one of those has written.
-    pub has_error_in_proc_macro: bool,
+    /// The names of their packages.
+    pub failed_packages: BTreeSet<String>,
+    /// The names of the packages that are proc macros, downloaded ones too.
+    pub proc_macros: HashSet<String>,
     /// By target and [`edits_key`], how many builds gave a diagnostic with that first fix.
     pub fix_counts: HashMap<(Arc<Origin>, u64), usize>,
 }
@@ -153,19 +141,15 @@ impl Reader {
             }
             diagnostic.origins = vec![origin];
             if diagnostic.level == Level::Error {
+                let member = manifest.parent().and_then(|dir| self.workspace.member_in(dir));
+                let name = member.map_or(wire::package_name(&envelope.package_id), |member| &member.name);
+                self.artifacts.failed_packages.insert(name.to_owned());
                 self.artifacts.failed.insert((manifest, target));
-                let roots = &self.artifacts.proc_macros;
-                self.artifacts.has_error_in_proc_macro |= !roots.is_empty()
-                    && macro_files(message).any(|file| roots.contains(&self.workspace.absolute(&file)));
             }
             return Some(diagnostic);
         }
-        if target.kind.iter().any(|kind| matches!(kind.as_str(), "lib" | "rlib" | "dylib" | "proc-macro")) {
-            let (package, root) = (wire::package_name(&envelope.package_id), paths::normalize(&target.src_path));
-            if target.kind == ["proc-macro"] {
-                self.artifacts.proc_macros.insert(root.clone());
-            }
-            self.artifacts.libraries.insert(Library { package: package.to_owned(), root, is_local });
+        if target.kind == ["proc-macro"] {
+            self.artifacts.proc_macros.insert(wire::package_name(&envelope.package_id).to_owned());
         }
         match &*envelope.reason {
             "compiler-artifact" if is_local => self.artifacts.passed.push(Artifact {
@@ -183,7 +167,6 @@ impl Reader {
                 self.artifacts.script_cfgs.insert(envelope.package_id.to_string(), envelope.cfgs);
                 self.artifacts.scripts.push((envelope.package_id.into_owned(), envelope.out_dir?))
             }
-            "build-script-executed" => self.artifacts.foreign_scripts.extend(envelope.out_dir),
             _ => {}
         }
         None

@@ -101,14 +101,6 @@ pub struct Expansion<'a> {
     pub span: Span<'a>,
     #[serde(borrow, default)]
     pub macro_decl_name: Cow<'a, str>,
-    #[serde(default)]
-    pub def_site_span: Option<Definition>,
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default)]
-pub struct Definition {
-    pub file_name: String,
 }
 
 /// The least that tells of a diagnostic, for one whose other fields have a shape we do not know.

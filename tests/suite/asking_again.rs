@@ -1,4 +1,4 @@
-//! What one process leaves for the next: failures, and what `cargo metadata` said.
+//! Asking again compiles again, and nothing that one process leaves for the next decides an answer alone.
 
 use serde_json::{Value, json};
 
@@ -17,23 +17,67 @@ fn assert_status(project: &Project, status: &str) {
 }
 
 #[test]
-fn asking_again_about_a_failure_compiles_nothing_and_says_the_same() {
+fn only_a_question_about_one_of_its_records_is_answered_from_the_last_failure() {
     let project = Project::lib(&format!("{CLEAN}pub fn g() -> u32 {{ f() }}\n")).watching_rustc().committed();
     assert_status(&project, "ok");
     project.replace(LIB, "fn f", "fn h");
     let first = project.report(&[]);
     assert_has(&first, "was renamed");
+    let id = first["diagnostics"][0]["id"].as_str().unwrap();
     let compilations = project.compilations_of("demo");
-    project.exec("git add -A");
-    assert_eq!(project.report(&[]), first);
-    assert_eq!(project.report(&["--only", first["diagnostics"][0]["id"].as_str().unwrap(), "--full"])["errors"], 1);
-    assert_eq!(Mcp::start(&project, &[]).check(), first);
-    assert_has(project.sh("cd src && ANOTHER=variable $DIAG --format text; true").out, "E0425");
+    assert_eq!(project.report(&["--only", id])["diagnostics"], first["diagnostics"]);
+    assert_eq!(project.report(&["--only", id, "--full"])["errors"], 1);
+    let mut mcp = Mcp::start(&project, &[]);
+    let call = mcp.begin("check", json!({"only": [id]}));
+    assert_eq!(mcp.finish(call)["diagnostics"], first["diagnostics"]);
     assert_eq!(project.compilations_of("demo"), compilations);
 
-    assert_eq!(project.report(&["test"])["errors"], 1);
-    assert_eq!(project.report(&["test", "--full"])["errors"], 1);
-    assert_eq!(project.compilations_of("demo"), compilations + 1);
+    for (count, args) in (1..).zip([&[][..], &["--full"], &["--only", "E0425"], &["--only", "12345"]]) {
+        assert_eq!(project.report(args)["errors"], 1);
+        assert_eq!(project.compilations_of("demo"), compilations + count, "{args:?}");
+    }
+    project.replace(LIB, "fn h", "fn f");
+    assert_eq!(project.report(&["--only", id])["status"], "ok");
+}
+
+#[test]
+fn a_failure_that_was_found_ahead_is_served_once() {
+    let project = Project::lib(CLEAN).watching_rustc();
+    let mut mcp = Mcp::start(&project, &["--watch"]);
+    mcp.check();
+    let compilations = project.compilations_of("demo");
+    project.write(LIB, BROKEN);
+    eventually("the failure is found", || {
+        project.path("target/cargo-diag/failures").read_dir().is_ok_and(|mut all| all.next().is_some())
+    });
+    for count in [1, 2] {
+        assert_eq!(mcp.check()["errors"], 1);
+        assert_eq!(project.compilations_of("demo"), compilations + count);
+    }
+}
+
+#[test]
+fn a_failure_ends_with_its_cause_in_the_target_directory() {
+    let project = Project::pair(CLEAN, "pub fn g() -> u32 { a::f() }\n");
+    let mut mcp = Mcp::start(&project, &[]);
+    assert_eq!(mcp.check()["status"], "ok");
+    project.sh("find target -name 'liba-*.rmeta' -exec truncate -s 0 {} +; echo '// edit' >> b/src/lib.rs");
+    assert_eq!(mcp.check()["status"], "failed");
+    project.exec("cargo clean -q -p a");
+    assert_eq!(mcp.check()["status"], "ok");
+}
+
+#[test]
+fn a_run_under_way_is_not_shared_with_a_process_that_has_other_variables() {
+    let project = Project::lib("pub const URL: &str = env!(\"DEMO_URL\");\n").watching_rustc();
+    project.exec("cargo generate-lockfile --offline");
+    project.hold("demo");
+    let without = project.command(&[]).spawn().unwrap();
+    project.wait_until_held("demo");
+    let mut with = project.command(&[]);
+    let with = with.env("DEMO_URL", "x").spawn().unwrap();
+    project.release("demo");
+    assert_eq!([without, with].map(|child| child.wait_with_output().unwrap().status.code()), [Some(1), Some(0)]);
 }
 
 #[test]
@@ -88,7 +132,7 @@ fn a_failure_ends_with_a_change_to_an_ignored_or_outside_file_that_was_read() {
 }
 
 #[test]
-fn a_failure_holds_only_for_the_variables_that_the_build_has_read() {
+fn a_failure_ends_with_a_change_to_a_variable() {
     let script = "fn main() { println!(\"cargo:rerun-if-env-changed=WAY\");
         if std::env::var(\"WAY\").is_ok() { println!(\"cargo:rustc-cfg=good\") } }";
     let by_cfg = "#![allow(unexpected_cfgs)]\n#[cfg(not(good))] pub fn f() -> u8 { true }\n";
@@ -106,6 +150,7 @@ fn a_failure_holds_only_for_the_variables_that_the_build_has_read() {
         (Project::lib(&format!("{length}pub const A: [u8; N] = [1];\n")), "WAY", "1"),
         (Project::pair(length, "pub const A: [u8; a::N] = [1];\n"), "WAY", "1"),
         (downloaded(), "WAY", "1"),
+        (Project::lib("include!(concat!(\"m\", env!(\"WAY\"), \".rs\"));\n").with("src/m1.rs", CLEAN), "WAY", "1"),
     ] {
         assert_status(&project, "failed");
         assert_status(&project.with_env(name, value), "ok");
@@ -113,7 +158,7 @@ fn a_failure_holds_only_for_the_variables_that_the_build_has_read() {
 }
 
 #[test]
-fn a_failure_that_a_proc_macro_may_have_caused_is_never_kept() {
+fn a_failure_ends_with_a_change_to_what_a_proc_macro_reads() {
     let reading = "use proc_macro::TokenStream;
         #[proc_macro] pub fn made(_: TokenStream) -> TokenStream {
             std::fs::read_to_string(std::env::var(\"SCRATCH\").unwrap() + \"/schema\").unwrap().parse().unwrap() }";
@@ -133,70 +178,6 @@ fn a_failure_that_a_proc_macro_may_have_caused_is_never_kept() {
     }
 }
 
-const ASKS_A_LIBRARY: &str = "use proc_macro::TokenStream;
-    #[proc_macro] pub fn made(_: TokenStream) -> TokenStream { core_of_pm::code().parse().unwrap() }";
-
-/// The downloaded macro writes what a downloaded library gives it.
-fn with_macro_library(library: &str) -> Project {
-    let mut project = Project::lib(CALLS_A_MACRO);
-    let url = project.publish("core_of_pm", "", &[(LIB, library)]);
-    let rest = format!("[lib]\nproc-macro = true\n[dependencies]\ncore_of_pm = {{ git = \"{url}\" }}\n");
-    let url = project.publish("pm", &rest, &[(LIB, ASKS_A_LIBRARY)]);
-    project.with("Cargo.toml", manifest("demo", &format!("[dependencies]\npm = {{ git = \"{url}\" }}\n")))
-}
-
-#[test]
-fn a_failure_is_not_kept_if_a_macro_links_a_library_that_asks_a_server() {
-    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let project = with_macro_library(&format!(
-        "pub fn code() -> &'static str {{
-            std::net::TcpStream::connect(\"{}\").unwrap(); \"fn f() {{}}\" }}",
-        server.local_addr().unwrap()
-    ));
-    let project = project.watching_rustc();
-    assert_eq!(project.report(&[])["diagnostics"][0]["code"], "E0308");
-    assert_status(&project, "failed");
-    assert_eq!(project.compilations_of("demo"), 2);
-}
-
-#[test]
-fn a_failure_beside_a_downloaded_macro_is_kept_for_the_variables_that_it_reads() {
-    let project = with_macro_library(&format!(
-        "// No TcpStream here.
-        pub fn code() -> &'static str {{ if std::env::var(\"WAY\").is_ok() {{ {CLEAN:?} }} else {{ \"fn f() {{}}\" }} }}"
-    ));
-    let project = project.watching_rustc();
-    assert_status(&project, "failed");
-    assert_status(&project, "failed");
-    assert_eq!(project.compilations_of("demo"), 1);
-    assert_status(&project.with_env("WAY", "1"), "ok");
-}
-
-#[test]
-fn a_local_library_that_reads_a_file_counts_if_a_macro_links_it() {
-    let reading = "pub fn code() -> String {
-        std::fs::read_to_string(std::env::var(\"SCRATCH\").unwrap() + \"/schema\").unwrap() }";
-    let with_library = |table: &str| {
-        let rest = format!("[lib]\nproc-macro = true\n[{table}]\ncore_of_pm.path = \"../core\"\n");
-        Project::lib(CALLS_A_MACRO)
-            .with_proc_macro(
-                "#[proc_macro] pub fn made(_: TokenStream) -> TokenStream { \"fn f() {}\".parse().unwrap() }",
-            )
-            .with("pm/Cargo.toml", manifest("pm", &rest))
-            .with("core/Cargo.toml", manifest("core_of_pm", ""))
-            .with("core/src/lib.rs", reading)
-    };
-    let linked = with_library("dependencies").with("pm/src/lib.rs", ASKS_A_LIBRARY).with("../schema", "fn f() {}");
-    assert_status(&linked, "failed");
-    linked.write("../schema", CLEAN);
-    assert_status(&linked, "ok");
-
-    let for_tests = with_library("dev-dependencies").watching_rustc();
-    assert_status(&for_tests, "failed");
-    assert_status(&for_tests, "failed");
-    assert_eq!(for_tests.compilations_of("demo"), 1);
-}
-
 #[test]
 fn a_folder_that_a_script_watches_is_covered_although_git_ignores_it() {
     let script = "fn main() { println!(\"cargo:rerun-if-changed=data\");
@@ -211,53 +192,35 @@ fn a_folder_that_a_script_watches_is_covered_although_git_ignores_it() {
 }
 
 #[test]
-fn with_a_script_that_names_no_file_a_failure_is_kept_until_any_file_of_the_package_changes() {
-    let script =
-        "fn main() { std::fs::copy(\".hidden/in\", std::env::var(\"OUT_DIR\").unwrap() + \"/made.rs\").unwrap(); }";
-    let project = Project::lib("include!(concat!(env!(\"OUT_DIR\"), \"/made.rs\"));\npub fn g() -> u32 { f() }\n");
-    let project = project.with("build.rs", script).with(".hidden/in", "fn f() {}").watching_rustc().committed();
-    assert_status(&project, "failed");
-    assert_status(&project, "failed");
-    assert_eq!(project.compilations_of("demo"), 1);
-    project.write(".hidden/in", CLEAN);
-    assert_status(&project, "ok");
-}
-
-#[test]
-fn ignored_files_may_change_and_a_failure_stays_kept() {
-    let project = Project::lib(BROKEN).watching_rustc().with(".gitignore", "target\ndata\n*.log\n");
-    let project = project.with("data/0", "").with("docs/run.log", "");
-    assert_status(&project, "failed");
-    project.write("data/1", "");
-    project.write("docs/run.log", "more");
-    assert_status(&project, "failed");
-    assert_eq!(project.compilations_of("demo"), 1);
-    project.exec("touch src/lib.rs");
-    assert_status(&project, "failed");
-    assert_eq!(project.compilations_of("demo"), 2);
-}
-
-#[test]
-fn cargo_is_asked_for_the_members_only_when_they_may_have_changed() {
-    let in_config = Project::pair("", "").with(".cargo/config.toml", "build.target-dir = \"../out\"\n");
-    for project in [Project::pair("", ""), Project::pair("", "").with_env("CARGO_TARGET_DIR", "../out"), in_config] {
-        let project = project.counting_cargo();
-        project.replace("Cargo.toml", "\"b\"", "\"b\", \"more/*\"");
-        project.write("more/c/Cargo.toml", manifest("c", ""));
-        project.write("more/c/src/lib.rs", "");
-        let asked = || project.read("../calls").matches("metadata").count();
+fn a_member_that_no_file_shows_to_be_new_is_checked() {
+    for checker in ["check", "fmt"] {
+        let project = Project::empty()
+            .with("Cargo.toml", "[workspace]\nmembers = [\"crates/*\"]\nresolver = \"2\"\n")
+            .with("crates/a/Cargo.toml", manifest("a", ""))
+            .with("crates/a/src/main.rs", "fn main() {}\n")
+            .with("ext/b/Cargo.toml", manifest("b", "[lib]\ntest = false\n"))
+            .with("ext/b/src/lib.rs", "pub fn  b() -> u8 { true }\n");
+        // The second check finds the files at rest, and so caches the metadata.
         assert_status(&project, "ok");
         assert_status(&project, "ok");
-        let before = asked();
-        project.write("a/src/lib.rs", BROKEN);
-        assert_status(&project, "failed");
-        assert_eq!(asked(), before);
-
-        project.move_in("b/examples/new.rs", "fn main() {}");
-        project.move_in("more/d/Cargo.toml", &manifest("d", "[dependencies]\na.path = \"../../a\"\n"));
-        project.move_in("more/d/src/lib.rs", "");
-        assert_eq!(project.report(&["--no-locked"])["unchecked"]["blocked"], json!(["b", "d"]));
+        project.sh("ln -s ../ext/b crates/b");
+        let args: &[&str] = if checker == "fmt" { &["fmt", "-p", "b"] } else { &["--no-locked"] };
+        assert_eq!(project.report(args)["status"], "failed", "{checker}");
     }
+}
+
+#[test]
+fn a_moved_head_is_noticed_wherever_git_keeps_it() {
+    let project = Project::lib("").with_features("x = []").with(".gitignore", "target\nCargo.lock\n");
+    // Without a reflog, no file at a fixed path changes with HEAD. The same goes for the reftable format.
+    project.sh(&format!("git init -q . && git config core.logAllRefUpdates false && git add -A && {COMMIT}"));
+    project.write(LIB, "#[cfg(feature = \"x\")]\npub fn t() -> u8 { true }\n");
+    project.sh(&format!("git add -A && {COMMIT}"));
+    for _ in 0..2 {
+        assert_eq!(project.report(&["--cfgs", "touched"])["status"], "ok");
+    }
+    project.exec("git reset -q --soft HEAD~1");
+    assert_eq!(project.report(&["--cfgs", "touched"])["status"], "failed");
 }
 
 #[test]
