@@ -10,7 +10,7 @@ from functools import partial
 import subjects
 from clients import Json, Lsp, Mcp
 from figures import Samples, in_turns, ratios, spread, table
-from speed import ROUNDS, after, checked
+from speed import ROUNDS, after, checked, first_id
 from subjects import CARGO_CHECK, DIAG, WORK, Subject, shell
 
 # A round with an edit compiles half of the workspace.
@@ -95,6 +95,8 @@ def run() -> None:
         {"hook, after a rename that breaks other members": partial(hook, subject)},
     )
     compare(LONG_ROUNDS, lambda: None, {"command line, failing, with no change": ours})
+    only = partial(shell, [DIAG, "--only", first_id(subject)], subject.root)
+    compare(LONG_ROUNDS, lambda: None, {"command line, `--only ID` of that failure": only})
     table([subject.name, "cargo, ms", "ours, ms", "× cargo"], rows)
     shell(["git", "checkout", "."], subject.root).check_returncode()
     print(f"\nHook, MCP server and language server compile a breaking edit {compilations(subject)} time(s).")

@@ -55,6 +55,17 @@ def cold_rows(subject: Subject, server: Mcp, peer: Mcp) -> Iterator[Row]:
         yield from ((f"{tool}, {state}", samples, plain) for tool, samples in zip(tools, others, strict=True))
 
 
+def only_row(subject: Subject) -> Row:
+    """The code is broken, and a report has named one of its records."""
+    only = [DIAG, "--only", first_id(subject)]
+    plain, ours = in_turns(ROUNDS, *(after(lambda: None, partial(shell, c, subject.root)) for c in (CARGO_CHECK, only)))
+    return "command line, `--only ID` of a failure", ours, plain
+
+
+def first_id(subject: Subject) -> str:
+    return str(json.loads(shell([DIAG], subject.root).stdout)["diagnostics"][0]["id"])
+
+
 def ignored_row(subject: Subject) -> Row:
     """Half of the files lie in an ignored folder, and half are ignored by their names."""
     subject.edit()
@@ -100,6 +111,7 @@ def run() -> None:
     for subject in (subjects.small(), subjects.regex_syntax(), subjects.workspace()):
         with Mcp([DIAG, "mcp"], subject.root) as server, Mcp([MCP_PEER], subject.root) as peer:
             results += [(subject.name, row) for row in cold_rows(subject, server, peer)]
+            results.append((subject.name, only_row(subject)))
             peaks = [peak_megabytes(command, subject.root) for command in (CARGO_CHECK, [DIAG], TERSE_CHECK)]
             peaks += [megabytes(client.process.pid, "VmHWM") for client in (server, peer)]
             memory.append([subject.name, *(f"{peak:.0f}" for peak in peaks)])

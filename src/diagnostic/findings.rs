@@ -156,8 +156,12 @@ impl Findings {
     /// What a test or a build script prints may be a secret. The latter reaches us in cargo's own messages, and in the
     /// linker's command.
     pub fn may_be_stored(&self) -> bool {
-        self.tests.is_none()
-            && self.diagnostics().all(|place| place.reporter != Reporter::Cargo && place.span.is_some())
+        let may_quote_a_script = |place: &Diagnostic| match &place.span {
+            Some(span) if place.level == Level::Warning && span.file.ends_with("Cargo.toml") => false,
+            Some(_) => place.reporter == Reporter::Cargo,
+            None => true,
+        };
+        self.tests.is_none() && !self.diagnostics().any(may_quote_a_script)
     }
 
     /// The step that speaks for the run: the first that failed, else the first that ran.

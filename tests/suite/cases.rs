@@ -28,7 +28,10 @@ fn lay_out(case: &Value) -> (Project, Vec<&str>) {
 }
 
 fn is_match(record: &Value, must: &Value) -> bool {
-    let is_placed = |at: &str| places(record).iter().any(|place| format!("{place}:").starts_with(&format!("{at}:")));
+    let is_placed = |at: &str| {
+        let at = at.replace("Cargo.lock", lock_file());
+        places(record).iter().any(|place| format!("{place}:").starts_with(&format!("{at}:")))
+    };
     record["level"] == must["level"]
         && (must["code"].is_null() || must["code"] == record["code"])
         && must["at"].as_str().is_none_or(is_placed)

@@ -195,7 +195,7 @@ fn a_build_layout_that_is_unknown_is_not_trusted_in_silence() {
     // No cargo has such a layout yet, so this one builds where its messages do not say.
     let project = Project::lib(CLEAN);
     let disguise = r#"[ "$1" = check ] || exec cargo "$@"
-        CARGO_TARGET_DIR=../elsewhere cargo "$@" | sed 's/-[0-9a-f]\{16\}//g'"#;
+        CARGO_TARGET_DIR=../elsewhere cargo "$@" | sed 's/[0-9a-f]\{16\}/x/g'"#;
     let cargo = project.script("../other/cargo", disguise);
     let project = project.with_env("CARGO", cargo);
     assert!(project.report(&[])["unchecked"].is_null());

@@ -51,6 +51,7 @@ impl Project {
     fn on_newest_cargo(self) -> Project {
         let lock_file = self.path(lock_file());
         self.with_env("RUSTUP_TOOLCHAIN", "nightly")
+            .with_env("RUSTUP_TOOLCHAIN_SOURCE", "env")
             .with_env("CARGO", "")
             .with_env("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true")
             .with_env("CARGO_RESOLVER_LOCKFILE_PATH", lock_file)
