@@ -75,3 +75,17 @@ fn what_cannot_run_is_an_error_that_names_the_cause() {
         project.with_env("PATH", format!("{bin}:/usr/bin:/bin")).with_env("CARGO_HOME", home).with_env("CARGO", "");
     assert_has(bare.refusal(&["test", "--nextest"]), "cargo install cargo-nextest --locked");
 }
+
+#[test]
+fn variables_for_its_display_change_no_report() {
+    let project = Project::lib(TESTS);
+    let plain = project.report(&["test", "--nextest"]);
+    let project = project
+        .with_env("NEXTEST_HIDE_PROGRESS_BAR", "1")
+        .with_env("NEXTEST_VERBOSE", "true")
+        .with_env("NEXTEST_LOG", "debug")
+        .with_env("NEXTEST_MESSAGE_FORMAT_VERSION", "0.9")
+        .with_env("NEXTEST_NO_OUTPUT_INDENT", "1")
+        .with_env("NEXTEST_STATUS_LEVEL", "none");
+    assert_eq!(project.report(&["test", "--nextest"])["diagnostics"], plain["diagnostics"]);
+}

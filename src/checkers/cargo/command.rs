@@ -21,6 +21,15 @@ const NEXTEST_FORMAT: &[&str] = &[
     "--color=never",
 ];
 
+/// These would change the form of its output, or make it warn about our flags.
+const NEXTEST_DISPLAY_VARIABLES: &[&str] = &[
+    "NEXTEST_HIDE_PROGRESS_BAR",
+    "NEXTEST_LOG",
+    "NEXTEST_MESSAGE_FORMAT_VERSION",
+    "NEXTEST_NO_OUTPUT_INDENT",
+    "NEXTEST_VERBOSE",
+];
+
 /// What a subcommand makes. That decides which targets it takes by default, and how it is read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Product {
@@ -131,7 +140,10 @@ impl Invocation<'_> {
         let is_asked = self.args.trailing.iter().any(|word| trailing::asks_for_output(word));
         let passing = if is_asked { "--success-output=immediate" } else { "--success-output=never" };
         let mut command = self.command_with(&[NEXTEST_FORMAT, &[passing]].concat());
-        command.env("NEXTEST_EXPERIMENTAL_LIBTEST_JSON", "1").env_remove("NEXTEST_NO_OUTPUT_INDENT");
+        command.env("NEXTEST_EXPERIMENTAL_LIBTEST_JSON", "1");
+        for variable in NEXTEST_DISPLAY_VARIABLES {
+            command.env_remove(variable);
+        }
         command
     }
 
