@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use lsp_types::notification::{DidChangeTextDocument, DidOpenTextDocument, Initialized};
 use lsp_types::request::{Request, WorkspaceConfiguration};
 use lsp_types::{
@@ -19,10 +19,11 @@ use super::client::{AnalyzerEvent, Client};
 use super::diagnostics::AnalyzedText;
 use crate::options::CargoArgs;
 use crate::tasks::blocking;
-use crate::text::without_bom;
+use crate::text::{clip, without_bom};
 use crate::workspace::{Snapshot, TargetKind, Workspace, WorkspaceState, dir_of, is_rust};
 
 const RETRY: Duration = Duration::from_millis(50);
+const TROUBLE_CHARS: usize = 200;
 
 pub struct Question {
     pub state: WorkspaceState,
@@ -42,6 +43,8 @@ pub struct DiskAnalyzer {
     /// The files as rust-analyzer knows them.
     snapshot: Arc<Snapshot>,
     sent: HashMap<PathBuf, SentFile>,
+    /// What its last status said is wrong. Empty if nothing is.
+    trouble: String,
 }
 
 impl DiskAnalyzer {
@@ -58,7 +61,8 @@ impl DiskAnalyzer {
         };
         let (client, _) = Client::start(root, serde_json::to_value(params)?, settings.clone()).await?;
         client.notify::<Initialized>(InitializedParams {});
-        Ok(DiskAnalyzer { client, settings, snapshot: question.state.snapshot.clone(), sent: HashMap::new() })
+        let snapshot = question.state.snapshot.clone();
+        Ok(DiskAnalyzer { client, settings, snapshot, sent: HashMap::new(), trouble: String::new() })
     }
 
     /// False if something changed that rust-analyzer reads or builds only when it loads a workspace.
@@ -76,6 +80,12 @@ impl DiskAnalyzer {
         while !self.client.is_quiescent {
             self.step().await?;
         }
+        // It would take `println!` and all else from std for errors.
+        ensure!(
+            !["sysroot", "standard library"].iter().any(|words| self.trouble.contains(words)),
+            "rust-analyzer cannot load the standard library (`rustup component add rust-src`): {}",
+            clip(self.trouble.lines().next().unwrap_or_default(), TROUBLE_CHARS)
+        );
         // Sending the text takes effect in order, where a change on disk would be loaded some time later.
         let snapshot = &question.state.snapshot;
         let changed = snapshot.changes_since(&self.snapshot, false);
@@ -101,6 +111,9 @@ impl DiskAnalyzer {
     /// Takes one event, and answers it if it is a request.
     async fn step(&mut self) -> Result<AnalyzerEvent> {
         let event = self.client.next().await?;
+        if let AnalyzerEvent::Status(status) = &event {
+            self.trouble = status["message"].as_str().unwrap_or_default().to_owned();
+        }
         if let AnalyzerEvent::Message(message) = &event {
             match (message["method"].as_str(), message.get("id")) {
                 (Some(WorkspaceConfiguration::METHOD), Some(id)) => {

@@ -71,3 +71,14 @@ fn an_included_file_that_is_not_rust_gets_no_false_error() {
     project.write("src/lib.rs", format!("{source}{BROKEN}"));
     assert_eq!(project.report(&["--analyzer"])["analyzer"], json!({"state": "ready", "files": 1, "found": 0}));
 }
+
+#[test]
+fn without_the_standard_library_it_gives_no_false_error_and_says_why() {
+    let project = Project::lib("").committed();
+    project.write("src/lib.rs", format!("pub fn g() -> Vec<u8> {{\n    vec![1]\n}}\n{BROKEN}"));
+    let empty = project.outside("library");
+    std::fs::create_dir_all(empty.join("core")).unwrap();
+    let report = project.with_env("RUST_SRC_PATH", empty).report(&["--analyzer"]);
+    assert_eq!((column(&report, "code"), &report["analyzer"]["state"]), (vec!["E0308"], &json!("unavailable")));
+    assert_has(&report["hint"], "rust-src");
+}
