@@ -18,7 +18,11 @@ use crate::workspace::{MANIFEST, Workspace, read_text};
 
 const MISSING: NotInstalled =
     NotInstalled { program: "cargo-machete", command: "cargo install cargo-machete --locked" };
-const OWN_FLAGS: &[&str] = &["--with-metadata", "--no-ignore", "--skip-target-dir"];
+const FOUND_UNUSED: i32 = 1;
+const UNCONFIRMED: &str =
+    "`--with-metadata` failed, so a used dependency may be listed if its library has another name";
+const WITH_METADATA: &str = "--with-metadata";
+const OWN_FLAGS: &[&str] = &[WITH_METADATA, "--no-ignore", "--skip-target-dir"];
 const IF_NEEDED: &str =
     "if only a macro or a feature needs it, list it in `ignored` under [package.metadata.cargo-machete]";
 
@@ -59,18 +63,53 @@ async fn run(step: &Step, context: &StepContext<'_>) -> Result<Attempt> {
     if let Some(attempt) = tool::rejection(step, workspace) {
         return Ok(attempt);
     }
-    let mut words = vec!["machete".to_owned()];
-    words.extend(step.args.trailing.iter().filter(|word| OWN_FLAGS.contains(&word.as_str())).cloned());
-    words.extend(selected(&step.args, workspace).map(|member| member.manifest_path.to_string()));
-    let printed = match run_on_lock_file(&words, step, context).await? {
+    let flags: Vec<&str> =
+        step.args.trailing.iter().map(String::as_str).filter(|word| OWN_FLAGS.contains(word)).collect();
+    let manifests: Vec<&str> = selected(&step.args, workspace).map(|member| member.manifest_path.as_str()).collect();
+    let mut printed = match run_on_lock_file(&words(&flags, &manifests), step, context).await? {
         Ok(printed) => printed,
         Err(output) => return Ok(Attempt::Finished(output.into())),
     };
-    let mut found = blocking(|| diagnostics(&printed.stdout, workspace, &|file| context.state.source(file)));
-    // It goes on after a package that it cannot read, and may pass.
-    let troubles = printed.stderr.iter().filter(|line| line.starts_with("error when handling "));
-    found.extend(troubles.map(|line| Diagnostic::of_tool(MACHETE_CODE, Level::Warning, line.as_str())));
-    Ok(Attempt::Finished(tool::conclude(found, &printed, step).into()))
+    let mut unused = listed(&printed.stdout);
+    let mut hints = Vec::new();
+    if !unused.is_empty() && !flags.contains(&WITH_METADATA) {
+        match with_library_names(&unused, &flags, step, context).await? {
+            Some(confirmed) => unused.retain(|entry| confirmed.contains(entry)),
+            None => hints.push(UNCONFIRMED.to_owned()),
+        }
+        if unused.is_empty() && printed.exit.code == FOUND_UNUSED {
+            printed.exit.code = 0;
+        }
+    }
+    let mut found = blocking(|| records(&unused, workspace, &|file| context.state.source(file)));
+    found.extend(troubles(&printed).map(|line| Diagnostic::of_tool(MACHETE_CODE, Level::Warning, line.as_str())));
+    Ok(Attempt::Finished(StepOutput { hints, ..tool::conclude(found, &printed, step) }.into()))
+}
+
+fn words(flags: &[&str], manifests: &[&str]) -> Vec<String> {
+    ["machete"].iter().chain(flags).chain(manifests).map(|word| (*word).to_owned()).collect()
+}
+
+/// It goes on after a package that it cannot read, and may pass.
+fn troubles(printed: &Printed) -> impl Iterator<Item = &String> {
+    printed.stderr.iter().filter(|line| line.starts_with("error when handling "))
+}
+
+/// By default it searches for a package's name, but code uses the library's, as `md5` for `md-5`. This asks again
+/// about the packages that have findings, with cargo's metadata. `None` if that cannot be had.
+async fn with_library_names(
+    unused: &[Unused],
+    flags: &[&str],
+    step: &Step,
+    context: &StepContext<'_>,
+) -> Result<Option<Vec<Unused>>> {
+    let mut manifests: Vec<&str> = unused.iter().map(|entry| entry.manifest.as_str()).collect();
+    manifests.dedup();
+    let words = words(&[flags, &[WITH_METADATA]].concat(), &manifests);
+    let Ok(printed) = run_on_lock_file(&words, step, context).await? else { return Ok(None) };
+    let confirmed = listed(&printed.stdout);
+    let has_ended = printed.exit.is_success() || (printed.exit.code == FOUND_UNUSED && !confirmed.is_empty());
+    Ok(if has_ended && troubles(&printed).next().is_none() { Some(confirmed) } else { None })
 }
 
 /// With `--with-metadata` it runs `cargo metadata`, and cannot pass `--locked` on. So cargo is first asked whether
@@ -83,7 +122,7 @@ async fn run_on_lock_file(
     let workspace = &context.state.workspace;
     // In the mirror the step is not locked, but it may still be about the user's own manifests.
     let is_on_real_files = context.mirror.is_some_and(|mirror| mirror.copy_of(&workspace.root) != workspace.root);
-    if !words.iter().any(|word| word == "--with-metadata") || (step.args.may_write_lock_file() && !is_on_real_files) {
+    if !words.iter().any(|word| word == WITH_METADATA) || (step.args.may_write_lock_file() && !is_on_real_files) {
         return Ok(Ok(tool::run(words, MISSING, step, context).await?));
     }
     let manifest = format!("--manifest-path={}", workspace.root.join(MANIFEST).display());
@@ -107,26 +146,44 @@ async fn run_on_lock_file(
     Ok(Ok(printed))
 }
 
+#[derive(PartialEq)]
+struct Unused {
+    manifest: String,
+    key: String,
+}
+
 /// It prints `PACKAGE -- MANIFEST:`, and below that each dependency after a tab.
+fn listed(stdout: &[String]) -> Vec<Unused> {
+    let mut unused = Vec::new();
+    for section in stdout.chunk_by(|_, line| line.starts_with('\t')) {
+        let Some((_, path)) = section[0].strip_suffix(':').and_then(|header| header.split_once(" -- ")) else {
+            continue;
+        };
+        unused.extend(section[1..].iter().map(|key| Unused { manifest: path.to_owned(), key: key.trim().to_owned() }));
+    }
+    unused
+}
+
 pub fn diagnostics(
     stdout: &[String],
     workspace: &Workspace,
     read: &dyn Fn(&str) -> Option<SourceFile>,
 ) -> Vec<Diagnostic> {
+    records(&listed(stdout), workspace, read)
+}
+
+fn records(unused: &[Unused], workspace: &Workspace, read: &dyn Fn(&str) -> Option<SourceFile>) -> Vec<Diagnostic> {
     let mut found = Vec::new();
-    for section in stdout.chunk_by(|_, line| line.starts_with('\t')) {
-        let Some((_, path)) = section[0].strip_suffix(':').and_then(|header| header.split_once(" -- ")) else {
-            continue;
-        };
-        let name = workspace.relative(Path::new(path));
+    for of_package in unused.chunk_by(|a, b| a.manifest == b.manifest) {
+        let name = workspace.relative(Path::new(&of_package[0].manifest));
         let source = read(&name);
         let manifest = source.as_ref().and_then(Manifest::parse);
-        found.extend(section[1..].iter().map(|key| unused(key.trim(), &name, manifest.as_ref())));
+        found.extend(of_package.iter().map(|entry| record(&entry.key, &name, manifest.as_ref())));
     }
     found
 }
 
-fn unused(key: &str, file: &str, manifest: Option<&Manifest>) -> Diagnostic {
+fn record(key: &str, file: &str, manifest: Option<&Manifest>) -> Diagnostic {
     // It goes by names alone, so it can be wrong.
     let fix = |edits| Suggestion { help: "remove it".into(), safety: Safety::NeedsReview, edits, worth: Worth::Useful };
     Diagnostic {

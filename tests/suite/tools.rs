@@ -173,3 +173,29 @@ fn a_missing_program_is_an_error_that_says_how_to_get_it() {
         assert_has(Project::lib(CLEAN).without_subcommand(name).refusal(&[name]), command);
     }
 }
+
+#[test]
+fn rustfmt_warns_of_an_option_that_it_does_not_know() {
+    let project = Project::lib(CLEAN).with("rustfmt.toml", "max_widht = 80\n");
+    let report = project.report(&["fmt"]);
+    assert_eq!((&report["status"], &report["warnings"]), (&json!("ok"), &json!(1)));
+    assert_eq!(column(&report, "message"), ["rustfmt: Unknown configuration option `max_widht`"]);
+}
+
+#[test]
+fn a_flag_that_cargo_deny_rejects_is_an_error_and_no_failure() {
+    let project = with_banned(Project::lib(CLEAN));
+    assert_has(project.refusal(&["deny", "--", "bans", "-D", "nonsense"]), "invalid value 'nonsense'");
+}
+
+#[test]
+fn a_dependency_is_used_under_the_name_of_its_library() {
+    let project =
+        Project::pair(CLEAN, "pub use words::f;\n").with("a/Cargo.toml", manifest("a", "[lib]\nname = \"words\"\n"));
+    assert_eq!(project.report(&["machete"])["status"], "ok");
+    project.write("b/src/lib.rs", "");
+    assert_eq!(column(&project.report(&["machete"]), "message"), ["unused dependency `a`"]);
+
+    let project = Project::lib("pub use words::f;\n").with_dep("[lib]\nname = \"words\"\n", CLEAN);
+    assert_eq!(project.report(&["machete"])["status"], "ok");
+}

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
@@ -17,6 +17,7 @@ use crate::text::clip;
 use crate::workspace::{Workspace, read_text};
 
 const MISSING: NotInstalled = NotInstalled { program: "cargo-deny", command: "cargo install cargo-deny --locked" };
+const USAGE_ERROR: i32 = 2;
 const ADVISORIES: &str = "advisories";
 const CHECKS: [&str; 4] = [ADVISORIES, "bans", "licenses", "sources"];
 const OTHER_NAMES: [&str; 3] = ["ban", "license", "all"];
@@ -102,6 +103,11 @@ async fn run(step: &Step, context: &StepContext<'_>) -> Result<Attempt> {
         let found = printed.stderr.iter().filter_map(|line| records.of_line(line));
         found.flat_map(|diagnostic| in_cargos_words(diagnostic, step, workspace)).collect()
     });
+    // A failed check of the bans has this exit code too, but comes with a message.
+    if printed.exit.code == USAGE_ERROR && found.is_empty() {
+        let said = printed.stderr.iter().take_while(|line| !line.is_empty());
+        bail!("cargo-deny refuses to run: {}", said.map(|line| line.trim()).collect::<Vec<_>>().join(" "));
+    }
     if let Some(trouble) = found.iter().find(|diagnostic| lacks_advisories(diagnostic)) {
         let reason = format!("the advisories could not be had: {}", clip(&trouble.message, 160));
         ensure!(step.args.decided.targets && step.args.trailing.contains(&ADVISORIES.to_owned()), "{reason}");

@@ -87,7 +87,8 @@ async fn run(step: &Step, context: &StepContext<'_>) -> Result<Attempt> {
     let printed = tool::run(&words, MISSING, step, context).await?;
 
     let mut found = blocking(|| slips::diagnostics(&printed.stdout, workspace, &|file| context.state.source(file)));
-    let said: Vec<String> = printed.stderr.iter().map(|line| as_cargo_would(line)).collect();
+    let said = printed.stderr.iter().filter(|line| !is_about_nightly_option(line));
+    let said: Vec<String> = said.map(|line| as_cargo_would(line)).collect();
     found.extend(tool::cargo_errors(&said, step, workspace));
     found.retain(|diagnostic| !diagnostic.message.starts_with("rustfmt has failed to format"));
     let mut output = tool::conclude(found, &printed, step);
@@ -96,12 +97,20 @@ async fn run(step: &Step, context: &StepContext<'_>) -> Result<Attempt> {
 }
 
 fn as_cargo_would(line: &str) -> String {
+    // About its configuration, such as an option that is unknown or deprecated.
+    if let Some(message) = line.strip_prefix("Warning: ") {
+        return format!("warning: rustfmt: {message}");
+    }
     let coded = line.strip_prefix("error[").and_then(|rest| Some(rest.split_once("]: ")?.1));
     coded.or(line.strip_prefix("Error writing files: ")).map_or(line.to_owned(), |message| format!("error: {message}"))
 }
 
+fn is_about_nightly_option(line: &str) -> bool {
+    line.starts_with("Warning: can't set `")
+}
+
 fn ignored_options(stderr: &[String]) -> Option<String> {
-    let refusals = stderr.iter().filter(|line| line.starts_with("Warning: can't set `"));
+    let refusals = stderr.iter().filter(|line| is_about_nightly_option(line));
     let mut options: Vec<&str> = refusals.filter_map(|line| quoted(line).next()).collect();
     options.sort_unstable();
     options.dedup();
