@@ -32,7 +32,9 @@ pub async fn since(
         }
         tree = found;
     }
-    let is_members = |path: &PathBuf| workspace.package_of(path).is_some() && !workspace.is_output(path);
+    let is_members = |path: &PathBuf| {
+        (workspace.package_of(path).is_some() && !workspace.is_output(path)) || *path == workspace.root.join(MANIFEST)
+    };
     let paths: Vec<PathBuf> = paths.into_iter().filter(|path| is_read(path) && is_members(path)).collect();
     let texts = match former_texts(top, tree.as_deref(), &paths).await {
         // Before the first commit, all is new.

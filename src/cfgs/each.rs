@@ -13,11 +13,17 @@ pub async fn steps(solver: &Solver<'_>, workspace: &Workspace) -> Vec<Step> {
     choices.extend(solver.member.features.keys().map(alone));
     choices.push(Choice { has_all_features: true, ..Choice::default() });
 
-    let (mut steps, mut seen) = (Vec::new(), solver.package.feature_sets.clone());
+    let (mut steps, mut seen) = (Vec::new(), seen_alone(solver));
     for choice in choices {
         steps.extend(unless_seen(choice, solver, &mut seen, workspace).await);
     }
     steps
+}
+
+/// The features that the package has been checked with alone. Those that other members gave it do not count, since
+/// they gave its dependencies features too.
+pub fn seen_alone(solver: &Solver<'_>) -> BTreeSet<BTreeSet<String>> {
+    BTreeSet::from([Choice::default().enabled(&solver.plain.args, solver.member)])
 }
 
 /// The step for a set of features, unless one that comes to the same has been taken.
@@ -43,5 +49,5 @@ pub async fn unless_seen(
     }
     let mut step = choice.step(solver.plain, solver.member, workspace);
     step.role.skipped = objection;
-    is_new.then_some(step)
+    if is_new && !step.args.targets.is_empty() { Some(step) } else { None }
 }

@@ -39,6 +39,15 @@ pub fn changed_entries(old: &str, new: &SourceFile, package: &Package) -> Vec<(P
     entries
 }
 
+/// The keys of `[workspace.dependencies]` whose entries differ.
+pub fn changed_shared_dependencies(old: &str, new: &str) -> Vec<String> {
+    const PATH: [&str; 2] = ["workspace", "dependencies"];
+    let (Ok(before), Ok(after)) = (Document::parse(old), Document::parse(new)) else { return Vec::new() };
+    let former = |key: &str| Some(content(table_at(before.as_item(), &PATH)?.get(key)?, old));
+    let entries = table_at(after.as_item(), &PATH).into_iter().flat_map(TableLike::iter);
+    entries.filter(|(key, value)| former(key) != Some(content(value, new))).map(|(key, _)| key.to_owned()).collect()
+}
+
 fn table_at<'a>(root: &'a Item, path: &[&str]) -> Option<&'a dyn TableLike> {
     path.iter().try_fold(root, |item, key| item.get(key))?.as_table_like()
 }

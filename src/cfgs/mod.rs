@@ -1,5 +1,6 @@
 //! What a change touches behind a `cfg`, which of that a run has covered, and the further runs that cover the rest.
 
+mod alone;
 mod change;
 mod choice;
 mod coverage;

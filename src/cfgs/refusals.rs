@@ -1,18 +1,14 @@
-//! Tells a configuration that cannot be had from one in which the code is broken. We chose it, so only the latter fails.
+//! Tells a configuration that cannot be had on this machine, or that a package refuses, from one in which code is broken.
 
-use std::collections::BTreeSet;
+use toml_edit::Document;
 
 use super::platforms::how_to_install;
-use super::sources::{Sources, condition_at};
 use crate::checkers::Step;
 use crate::diagnostic::{Diagnostic, Level, Reporter, Span, phrases};
-use crate::syntax::cfg::Predicate;
-use crate::text::clip;
-use crate::workspace::dir_of;
+use crate::text::{clip, quoted};
+use crate::workspace::{Package, Workspace, read_text};
 
 const REASON_CHARS: usize = 160;
-/// Something is defined, imported or given twice.
-const CLASHES: &str = "E0062 E0119 E0124 E0152 E0201 E0252 E0254 E0255 E0259 E0260 E0403 E0415 E0428 E0592 E0659";
 
 pub struct Refusal {
     pub reason: String,
@@ -20,40 +16,81 @@ pub struct Refusal {
     pub is_about_features: bool,
 }
 
-/// `diagnostics` are those of a further step's failure.
-pub fn of(
-    step: &Step,
-    diagnostics: &[Diagnostic],
-    has_changed_build_script: bool,
-    sources: &mut Sources,
-) -> Option<Refusal> {
-    let errors: Vec<&Diagnostic> = diagnostics.iter().filter(|diagnostic| diagnostic.level == Level::Error).collect();
-    let because = |what: &str, error: &Diagnostic, is_about_features| {
-        let message = error.message.lines().next().unwrap_or_default();
-        Some(Refusal { reason: format!("{what}: {}", clip(message, REASON_CHARS)), is_about_features })
-    };
+/// `diagnostics` are those of a further step's failure. It is a refusal only if each error has an excuse.
+pub fn of(step: &Step, diagnostics: &[Diagnostic], workspace: &Workspace) -> Option<Refusal> {
     if let Some(platform) = step.args.platforms.first()
-        && errors.iter().flat_map(|error| &error.notes).any(|note| phrases::lacks_platform(&note.text))
+        && errors(diagnostics).flat_map(|error| &error.notes).any(|note| phrases::lacks_platform(&note.text))
     {
         return Some(Refusal { reason: how_to_install(platform), is_about_features: false });
     }
-    if let Some(error) = errors.iter().find(|error| is_objection(error)) {
-        return because("a package refuses it", error, true);
+    let downloaded = downloaded_packages(workspace);
+    let (excuse, error) = first_excuse(diagnostics, |error| excuse_for(error, &downloaded))?;
+    Some(Refusal { reason: reason(excuse, error), is_about_features: true })
+}
+
+/// For a package that is checked alone. Its features are the user's choice, so only its own word excuses it.
+pub fn of_package_alone(package: &Package, diagnostics: &[Diagnostic]) -> Option<Refusal> {
+    let (excuse, error) = first_excuse(diagnostics, |error| {
+        let is_own = error.origins.iter().any(|origin| origin.package == package.id.repr);
+        if is_own && is_objection(error) { Some("the package refuses it") } else { None }
+    })?;
+    Some(Refusal { reason: reason(excuse, error), is_about_features: true })
+}
+
+fn errors(diagnostics: &[Diagnostic]) -> impl Iterator<Item = &Diagnostic> {
+    diagnostics.iter().filter(|diagnostic| diagnostic.level == Level::Error)
+}
+
+/// `None` unless all errors are excused. An excuse covers its whole package, whose other errors follow from it.
+fn first_excuse(
+    diagnostics: &[Diagnostic],
+    excuse_for: impl Fn(&Diagnostic) -> Option<&'static str>,
+) -> Option<(&'static str, &Diagnostic)> {
+    let (mut excused, mut others) = (Vec::new(), Vec::new());
+    for error in errors(diagnostics) {
+        match excuse_for(error) {
+            Some(excuse) => excused.push((excuse, error)),
+            None => others.push(error),
+        }
     }
-    if let Some(error) = errors.iter().find(|error| error.code() == "E0554") {
-        return because("it needs a nightly compiler", error, true);
+    let packages: Vec<&String> =
+        excused.iter().flat_map(|(_, error)| &error.origins).map(|origin| &origin.package).collect();
+    for error in others {
+        if error.origins.is_empty() || error.origins.iter().any(|origin| !packages.contains(&&origin.package)) {
+            return None;
+        }
     }
-    if let Some(error) = errors.iter().find(|error| is_between_features(error, sources)) {
-        return because("its features exclude each other", error, true);
+    excused.first().copied()
+}
+
+fn reason(excuse: &str, error: &Diagnostic) -> String {
+    format!("{excuse}: {}", clip(error.message.lines().next().unwrap_or_default(), REASON_CHARS))
+}
+
+fn excuse_for(error: &Diagnostic, downloaded: &[String]) -> Option<&'static str> {
+    let message = &*error.message;
+    if error.reporter != Reporter::Cargo {
+        let is_local = error.origins.iter().any(|origin| origin.package.contains("path+file:"));
+        return if is_objection(error) {
+            Some("a package refuses it")
+        } else if error.code() == "E0554" {
+            Some("it needs a nightly compiler")
+        } else if !is_local && phrases::lacks_std(message) {
+            Some("a dependency needs `std`, which the platform lacks")
+        } else {
+            None
+        };
     }
-    let workspace = &sources.state.workspace;
-    let is_member = |id: &str| workspace.packages.iter().any(|member| member.id.repr == id);
-    let is_elsewhere = |error: &&Diagnostic| match error.reporter {
-        Reporter::Cargo => !has_changed_build_script && !error.is_stale_lock(),
-        _ => !error.origins.is_empty() && !error.origins.iter().any(|origin| is_member(&origin.package)),
-    };
-    let first = errors.first().filter(|_| errors.iter().all(is_elsewhere))?;
-    because("it cannot be built here", first, step.args.platforms.is_empty())
+    if message.starts_with("failed to download") {
+        Some("a dependency cannot be had")
+    } else if message.contains("is not supported by the following package") || message.contains("it requires rustc ") {
+        Some("it needs a newer compiler")
+    } else if package_of_script(message).is_some_and(|name| downloaded.iter().any(|known| known == name)) {
+        // Such a script looks for a program or a library of the system.
+        Some("a dependency cannot be built here")
+    } else {
+        None
+    }
 }
 
 /// A `compile_error!` in a macro's body is about that macro's caller instead.
@@ -64,21 +101,28 @@ fn is_objection(error: &Diagnostic) -> bool {
     error.code.is_none() && error.calls.is_empty() && error.span.as_ref().is_some_and(is_invocation)
 }
 
-/// Whether two definitions clash that each have a feature of their own.
-fn is_between_features(error: &Diagnostic, sources: &mut Sources) -> bool {
-    if error.code.is_none() || !CLASHES.contains(error.code()) {
-        return false;
+/// Whose build script has failed, or has printed this `cargo::error`.
+fn package_of_script(message: &str) -> Option<&str> {
+    if message.starts_with("the build script of ") {
+        return quoted(message).next();
     }
-    let spans = error.span.iter().chain(error.notes.iter().filter_map(|note| note.own_span()));
-    let sets: Vec<BTreeSet<String>> = spans.filter_map(|span| features_at(span, sources)).collect();
-    sets.iter().any(|one| sets.iter().any(|other| !one.is_subset(other) && !other.is_subset(one)))
+    Some(message.split_once('@')?.0)
 }
 
-fn features_at(span: &Span, sources: &mut Sources) -> Option<BTreeSet<String>> {
-    let workspace = sources.state.workspace.clone();
-    let (file, start) = (workspace.absolute(&span.file), span.bytes().start);
-    let package = workspace.package_of(&file)?;
-    let of_file = sources.tree(package).get(&file)?.ways.first()?.condition.clone();
-    let condition = Predicate::all([of_file, condition_at(&sources.gates(&file, dir_of(package)), start..start)]);
-    Some(condition.features().map(str::to_owned).collect())
+/// The names that the lock file has from a registry or from git, and not from a path as well.
+fn downloaded_packages(workspace: &Workspace) -> Vec<String> {
+    let Some(lock_file) = read_text(workspace.lock_file()).and_then(|text| Document::parse(text).ok()) else {
+        return Vec::new();
+    };
+    let (mut downloaded, mut local) = (Vec::new(), Vec::new());
+    for package in lock_file.get("package").and_then(|item| item.as_array_of_tables()).into_iter().flatten() {
+        let name = package.get("name").and_then(|name| name.as_str()).unwrap_or_default().to_owned();
+        if package.contains_key("source") {
+            downloaded.push(name);
+        } else {
+            local.push(name);
+        }
+    }
+    downloaded.retain(|name| !local.contains(name));
+    downloaded
 }

@@ -1,23 +1,27 @@
 //! Adds further steps to one plain step, one at a time and up to a limit.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use super::choice::Choice;
 use super::explorer::Explorer;
 use super::solver::{Solver, bans_of};
 use super::touched::Attempts;
-use super::{each, refusals};
+use super::{alone, each, refusals};
 use crate::checkers::{Configuration, Step, StepOutput, selected};
 use crate::options::Cfgs;
 use crate::tasks::{blocking, lock};
 use crate::text::counted;
-use crate::workspace::{Package, dir_of};
+use crate::workspace::{Package, Workspace, dir_of};
 
 const MAX_TOUCHED_RUNS: usize = 16;
 const MAX_EACH_RUNS: usize = 64;
 
 #[derive(Default)]
 pub struct Search {
+    /// The steps that check each package alone. They come first, and no limit cuts them.
+    alone: Option<VecDeque<Step>>,
+    /// How many other steps have been added to run.
+    runs: usize,
     attempts: Attempts,
     /// The steps that do not depend on how others went. `None` until the sites have had their turn.
     queue: Option<VecDeque<Step>>,
@@ -32,15 +36,24 @@ impl Search {
     pub async fn next_step(&mut self, done: &[Done<'_>], explorer: &Explorer) -> Option<Step> {
         let plain = *done.iter().find(|(step, output)| step.args.cfgs.is_some() && output.configuration.is_some())?;
         let cfgs = plain.0.args.cfgs.filter(|_| !self.is_cut)?;
+        if self.alone.is_none() {
+            self.alone = Some(steps_alone(cfgs, plain, explorer).await);
+        }
+        if let Some(step) = self.alone.as_mut()?.pop_front() {
+            return Some(step);
+        }
         let mut step = self.choose(cfgs, plain, done, explorer).await?;
-        let runs = done.iter().filter(|(step, _)| step.role.is_further && step.role.skipped.is_none()).count();
+        if step.role.skipped.is_some() {
+            return Some(step);
+        }
         let most = if cfgs == Cfgs::Each { MAX_EACH_RUNS } else { MAX_TOUCHED_RUNS };
-        if runs == most && step.role.skipped.is_none() {
+        if self.runs == most {
             let rest = self.queue.as_ref().map_or("any more".to_owned(), |queue| counted(queue.len(), "more step"));
             step.role.skipped =
                 Some(format!("the limit of {most} further runs cuts this and {rest}; choose packages with `-p`"));
             self.is_cut = true;
         }
+        self.runs += 1;
         Some(step)
     }
 
@@ -60,19 +73,24 @@ impl Search {
             }
         }
         if self.queue.is_none() {
-            self.queue = Some(fixed_steps(cfgs, plain, &configurations, explorer).await);
+            let mut steps = fixed_steps(cfgs, plain, explorer).await;
+            steps.retain(|step| done.iter().all(|(earlier, _)| earlier.args != step.args));
+            self.queue = Some(steps);
         }
         self.queue.as_mut()?.pop_front()
     }
 
-    /// Why a further step's failure says nothing about the code, if so.
-    pub async fn refusal(&mut self, step: &Step, output: &StepOutput, explorer: &Explorer) -> Option<String> {
+    /// Why a further step's failure says nothing about the code, if so. `plain` is the step that it was added to.
+    pub fn refusal(&mut self, step: &Step, plain: &Step, output: &StepOutput, workspace: &Workspace) -> Option<String> {
         if !step.role.is_further || output.exit_code == 0 {
             return None;
         }
-        let has_changed_script = explorer.survey().await.has_changed_build_script;
-        let refusal =
-            blocking(|| refusals::of(step, &output.diagnostics, has_changed_script, &mut lock(&explorer.sources)))?;
+        let member = selected(&step.args, workspace).next()?;
+        let refusal = if alone::is_alone(step, member, plain, workspace) {
+            refusals::of_package_alone(member, &output.diagnostics)?
+        } else {
+            blocking(|| refusals::of(step, &output.diagnostics, workspace))?
+        };
         if !refusal.is_about_features {
             self.attempts.give_up_last();
         }
@@ -80,30 +98,32 @@ impl Search {
     }
 }
 
-/// All of `each`, or for `touched`, each changed package without its default features.
-async fn fixed_steps(
-    cfgs: Cfgs,
-    plain: Done<'_>,
-    configurations: &[&Configuration],
-    explorer: &Explorer,
-) -> VecDeque<Step> {
-    let (workspace, changed) = (&explorer.state.workspace, &explorer.survey().await.packages);
-    let mut members: Vec<&Package> =
-        selected(&plain.0.args, workspace).filter(|member| !member.features.is_empty()).collect();
+/// For `touched` the changed ones. For `each` all, with the changed ones first, as the limit may cut the rest.
+async fn members<'a>(cfgs: Cfgs, plain: &'a Step, explorer: &'a Explorer) -> Vec<&'a Package> {
+    let changed = &explorer.survey().await.packages;
+    let mut members: Vec<&Package> = selected(&plain.args, &explorer.state.workspace).collect();
     members.retain(|member| cfgs == Cfgs::Each || changed.contains(dir_of(member)));
-    // If the limit cuts some, it should be those that have not changed.
     members.sort_by_key(|member| !changed.contains(dir_of(member)));
+    members
+}
+
+async fn steps_alone(cfgs: Cfgs, (plain, output): Done<'_>, explorer: &Explorer) -> VecDeque<Step> {
+    let Some(configuration) = &output.configuration else { return VecDeque::new() };
+    let members = members(cfgs, plain, explorer).await;
+    members.iter().filter_map(|member| alone::step(member, plain, configuration, &explorer.state.workspace)).collect()
+}
+
+/// All of `each`, or for `touched`, each changed package without its default features.
+async fn fixed_steps(cfgs: Cfgs, plain: Done<'_>, explorer: &Explorer) -> VecDeque<Step> {
+    let workspace = &explorer.state.workspace;
     let mut steps = VecDeque::new();
-    for member in members {
+    for member in members(cfgs, plain.0, explorer).await.into_iter().filter(|member| !member.features.is_empty()) {
         let Some(solver) = solver(member, plain, explorer).await else { continue };
         if cfgs == Cfgs::Each {
             steps.extend(each::steps(&solver, workspace).await);
-            continue;
+        } else {
+            steps.extend(each::unless_seen(Choice::bare(), &solver, &mut each::seen_alone(&solver), workspace).await);
         }
-        let alike = configurations.iter().filter(|other| other.platforms == solver.configuration.platforms);
-        let compiled = alike.filter_map(|configuration| configuration.packages.get(dir_of(member)));
-        let mut seen: BTreeSet<_> = compiled.flat_map(|package| package.feature_sets.clone()).collect();
-        steps.extend(each::unless_seen(Choice::bare(), &solver, &mut seen, workspace).await);
     }
     steps
 }

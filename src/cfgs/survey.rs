@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::change::ChangedFile;
 use super::edits::edited_spots;
-use super::manifests::changed_entries;
+use super::manifests::{changed_entries, changed_shared_dependencies};
 use super::sites::{FileSites, Site};
 use super::sources::{Module, Sources, Way, condition_at};
 use super::uses::{ChangedItem, changed_items, uses};
@@ -22,9 +22,8 @@ const MAX_SEARCHED_NAMES: usize = 50;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Survey {
     pub sites: Vec<Site>,
-    /// The folders of the members in which code or the manifest has changed.
+    /// The folders of the members in which code, the manifest or an inherited dependency has changed.
     pub packages: BTreeSet<PathBuf>,
-    pub has_changed_build_script: bool,
 }
 
 /// What has changed in one file.
@@ -44,9 +43,12 @@ impl Survey {
         let workspace = sources.state.workspace.clone();
         let (mut survey, mut differences) = (Survey::default(), BTreeMap::new());
         for ChangedFile { path, old } in change {
-            let Some(package) = workspace.package_of(path) else { continue };
             let new = sources.text(path);
             let new_text = new.as_ref().map_or("", |source| &source.text);
+            if *path == workspace.root.join(MANIFEST) {
+                survey.packages.extend(users_of(&changed_shared_dependencies(old, new_text), &workspace));
+            }
+            let Some(package) = workspace.package_of(path) else { continue };
             if old.lines().eq(new_text.lines()) {
                 continue;
             }
@@ -58,7 +60,6 @@ impl Survey {
             let tree = sources.tree(package);
             let module = tree.get(path);
             let targets: Vec<usize> = module.iter().flat_map(|module| &module.ways).map(|way| way.target).collect();
-            survey.has_changed_build_script |= targets.iter().any(|index| package.targets[*index].is_custom_build());
             let folder = module.map_or_else(|| path.with_extension(""), |module| module.folder.clone());
             let items = changed_items(old, new_text);
             differences
@@ -71,6 +72,14 @@ impl Survey {
         }
         survey
     }
+}
+
+/// The folders of the members that have a dependency under one of these keys.
+fn users_of(keys: &[String], workspace: &Workspace) -> Vec<PathBuf> {
+    let is_user = |member: &&Package| {
+        member.dependencies.iter().any(|used| keys.contains(used.rename.as_ref().unwrap_or(&used.name)))
+    };
+    workspace.packages.iter().filter(is_user).map(|member| dir_of(member).to_owned()).collect()
 }
 
 fn sites_of_manifest(old: &str, new: &SourceFile, package: &Package) -> Vec<Site> {

@@ -19,7 +19,7 @@ mod saved;
 mod tests;
 mod tool;
 
-pub use cargo::{Onlooker, TargetBuild, features, selected};
+pub use cargo::{Onlooker, TargetBuild, features, matches_name, selected};
 pub use interface::{Attempt, NotInstalled, Role, Step, StepContext, Substitute};
 pub use live::{Live, Progress};
 pub use output::{Configuration, PackageConfiguration, StepOutput};

@@ -104,13 +104,16 @@ impl Plan {
     }
 
     /// Takes over the steps that its copy came to in the mirror, as they would run outside it.
-    pub fn follow(&mut self, mirrored: Plan) {
+    pub fn follow(&mut self, mirrored: Plan, workspace: &Workspace) {
         let original = |step: &Step| self.steps.iter().find(|own| own.role.number == step.role.number);
         let restored = mirrored.steps.iter().filter_map(|step| {
             let own = original(step)?.args.clone();
             let (mut args, is_same) = (step.args.clone(), original(step)?.checker == step.checker);
             (args.manifest_path, args.target_dir, args.further.config) =
                 (own.manifest_path, own.target_dir, own.further.config);
+            if step.role.is_further {
+                features::make_selected_current(&mut args, workspace);
+            }
             args.further.timings = own.further.timings;
             (args.locked, args.frozen, args.offline) = (own.locked, own.frozen, own.offline);
             if is_same && step.checker == CheckerName::Test {
@@ -143,7 +146,7 @@ impl Plan {
     }
 
     pub fn is_repeatable(&self) -> bool {
-        self.steps.iter().all(|step| named(step.checker).is_repeatable())
+        self.steps.iter().all(Step::is_repeatable)
     }
 
     /// Whether a job only looks at the code, so that it may run unasked. Settings choose no other kind.
@@ -179,7 +182,10 @@ impl Step {
         if chooser.packages.is_empty() || chooser.workspace {
             chooser.exclude.extend(excluded);
         }
-        let args = named(checker).arguments(given, &defaults, workspace)?;
+        let mut args = named(checker).arguments(given, &defaults, workspace)?;
+        if checker.compiles() && (args.no_default_features || !args.features.is_empty()) {
+            features::make_selected_current(&mut args, workspace);
+        }
         Ok(Step { checker, dir: job.dir.clone(), args, role: Role::default() })
     }
 
@@ -200,6 +206,10 @@ impl Step {
         let mut args = Check.arguments(given, &CargoArgs::default(), workspace)?;
         args.decided.packages = self.args.decided.packages;
         Ok(Step { checker: CheckerName::Check, args, ..self.clone() })
+    }
+
+    pub fn is_repeatable(&self) -> bool {
+        named(self.checker).is_repeatable()
     }
 
     pub fn summary(&self, end: StepEnd) -> StepSummary {
@@ -242,7 +252,7 @@ fn steps_of_ready(job: &Job, settings: &ProjectSettings, workspace: &Workspace) 
 
 /// Fixing runs its steps many times, and only a compiler can tell that a removed dependency is missed.
 fn fit_for_fixing(steps: &mut Vec<Step>, job: &Job, settings: &ProjectSettings, workspace: &Workspace) -> Result<()> {
-    steps.retain(|step| named(step.checker).is_repeatable());
+    steps.retain(Step::is_repeatable);
     let check = |given| Step::new(CheckerName::Check, given, job, settings, workspace);
     let (given, is_compiled) =
         (job.args.shared_with(CheckerName::Check), steps.iter().any(|step| step.checker.compiles()));

@@ -26,9 +26,11 @@ pub fn why_pointless<'a>(
     earlier: impl Iterator<Item = (&'a Step, &'a StepOutput)>,
     workspace: &Workspace,
 ) -> Option<String> {
-    for (other, output) in
-        earlier.filter(|(other, output)| output.exit_code != 0 && other.role.number != step.role.number)
-    {
+    for (other, output) in earlier {
+        // What fails alone or with other features may still compile for this step.
+        if output.exit_code == 0 || other.role.number == step.role.number || other.role.is_further {
+            continue;
+        }
         if workspace.rejection.is_some() {
             return Some("cargo cannot read the manifests".to_owned());
         }

@@ -92,6 +92,10 @@ pub fn lacks_platform(note: &str) -> bool {
     note.ends_with("target may not be installed")
 }
 
+pub fn lacks_std(message: &str) -> bool {
+    message.starts_with("can't find crate for `std`")
+}
+
 /// For E0599, which is also the code of a method whose bounds do not hold.
 pub fn is_missing_member(message: &str) -> bool {
     message.starts_with("no ")

@@ -26,6 +26,8 @@ enum Restart {
     OutdatedMetadata,
     /// Cargo answered from results for other sources, which have been discarded.
     StaleUnits,
+    /// Rust files changed before the steps that cannot be repeated.
+    NewSources,
 }
 
 pub async fn execute(job: &Job, run: &Run, states: &StateCache, parser: &Parser) -> Result<Outcome> {
@@ -61,7 +63,12 @@ async fn run_until_settled(job: &Job, run: &Run, states: &StateCache, parser: &P
         let context = StepContext { index: 0, state: &before, live: &run.live, parser, mirror: None };
         let explorer = Explorer::new(&before, &plan);
         let confirmation = states.confirm(job, &before.workspace, run.began);
-        match attempt(&mut plan, &explorer, &context, confirmation).await? {
+        // A build script may have written a module that an earlier step missed.
+        let has_new_sources = || {
+            let changed = states.again(job, &before).snapshot.changes_since(&before.snapshot, false);
+            restarts < MAX_RESTARTS && changed.iter().any(|file| is_rust(file))
+        };
+        match attempt(&mut plan, &explorer, &context, confirmation, &has_new_sources).await? {
             Ok(outputs) => {
                 let outputs = stale_lock::look_past(outputs, &mut plan, job, &explorer, &context).await;
                 let behind_cfgs = explorer.unchecked(&outputs).await;
@@ -91,6 +98,10 @@ async fn run_until_settled(job: &Job, run: &Run, states: &StateCache, parser: &P
                 restarts += 1;
             }
             Err(Restart::OutdatedMetadata) => tracing::info!("restarting: the cached `cargo metadata` was outdated"),
+            Err(Restart::NewSources) => {
+                tracing::info!("restarting: sources changed before the tests");
+                restarts += 1;
+            }
             Err(Restart::StaleUnits) => {
                 ensure!(
                     stale_rounds < MAX_STALE_ROUNDS,
@@ -112,11 +123,17 @@ async fn attempt(
     explorer: &Explorer,
     context: &StepContext<'_>,
     confirmation: impl Future<Output = bool>,
+    has_new_sources: &(dyn Fn() -> bool + Sync),
 ) -> Result<Result<Vec<StepOutput>, Restart>> {
-    let steps = async { Ok(tokio::join!(biased; run_steps(plan, explorer, context), explorer.prepare()).0) };
+    let steps = run_steps(plan, explorer, context, has_new_sources);
+    let steps = async { Ok(tokio::join!(biased; steps, explorer.prepare()).0) };
     let confirmed = async { if confirmation.await { Ok(()) } else { Err(Restart::OutdatedMetadata) } };
     match tokio::try_join!(biased; steps, confirmed) {
-        Ok((outputs, ())) => Ok(outputs?.ok_or(Restart::StaleUnits)),
+        Ok((outputs, ())) => match outputs? {
+            Some(outputs) => Ok(Ok(outputs)),
+            None if has_new_sources() => Ok(Err(Restart::NewSources)),
+            None => Ok(Err(Restart::StaleUnits)),
+        },
         Err(restart) => Ok(Err(restart)),
     }
 }

@@ -66,7 +66,7 @@ async fn check_in_mirror(
     let mut planned = Plan::new(job, workspace)?;
     let mut mirrored = planned.clone().in_mirror(&mirror, workspace)?;
     let mut outputs = run_in_mirror(&mut mirrored, &mirror, explorer, context).await?;
-    planned.follow(mirrored);
+    planned.follow(mirrored, workspace);
 
     if let Some(old) = context.state.source(&workspace.lock_file_name()) {
         let new = blocking(|| mirror.keep_resolution(workspace))?;

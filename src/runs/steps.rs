@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::conclude::Completed;
 use super::outcome::Outcome;
@@ -17,20 +17,32 @@ use crate::workspace::{Mirror, Snapshot, Workspace, WorkspaceState};
 
 /// Each round discards all stale units that it meets, so more than a few means a fight over them.
 pub const MAX_STALE_ROUNDS: usize = 8;
+const INTERRUPTED: &str = "the run was interrupted";
 
-/// `None` if a step answered from stale results. `plan` ends up with a step for each output.
+/// `None` if a step answered from stale results, or if `should_restart` says so. That is asked at the last moment to
+/// start over: before the first step that cannot be repeated. `plan` ends up with a step for each output.
 pub async fn run_steps(
     plan: &mut Plan,
     explorer: &Explorer,
     context: &StepContext<'_>,
+    should_restart: &(dyn Fn() -> bool + Sync),
 ) -> Result<Option<Vec<StepOutput>>> {
     let (mut outputs, mut searches) = (Vec::<StepOutput>::new(), HashMap::<usize, Search>::new());
     let mut stale_rounds = 0;
     context.live.show_earlier(Vec::new());
     while let Some(step) = plan.steps.get(outputs.len()) {
         let (index, number) = (outputs.len(), step.role.number);
+        let is_last_moment = index > 0 && !step.is_repeatable() && plan.steps[..index].iter().all(Step::is_repeatable);
+        if is_last_moment && should_restart() {
+            return Ok(None);
+        }
         let pointless = || why_pointless(step, plan.steps.iter().zip(&outputs), &context.state.workspace);
-        let interruption = process::is_interrupted().then(|| "the run was interrupted".to_owned());
+        let mut interruption = None;
+        if process::is_interrupted() {
+            // The steps that are left out must not make a pass.
+            ensure!(outputs.iter().any(|output| output.exit_code != 0), INTERRUPTED);
+            interruption = Some(INTERRUPTED.to_owned());
+        }
         let attempt = match step.role.skipped.clone().or(interruption).or_else(pointless) {
             Some(reason) => Attempt::Finished(StepOutput::skipped(reason).into()),
             None => attempt(step, &StepContext { index, ..*context }).await?,
@@ -49,7 +61,8 @@ pub async fn run_steps(
             }
         };
         let search = searches.entry(number).or_default();
-        if let Some(reason) = search.refusal(step, &output, explorer).await {
+        let plain = plan.steps.iter().find(|plain| plain.role.number == number).unwrap_or(step);
+        if let Some(reason) = search.refusal(step, plain, &output, &context.state.workspace) {
             output = StepOutput::skipped(reason);
         }
         for diagnostic in output.diagnostics.iter_mut().filter(|_| !step.role.under.is_empty()) {
@@ -60,7 +73,10 @@ pub async fn run_steps(
 
         if plan.steps.get(index + 1).is_none_or(|next| next.role.number != number) {
             let done: Vec<_> = plan.steps.iter().zip(&outputs).filter(|(step, _)| step.role.number == number).collect();
-            if let Some(further) = search.next_step(&done, explorer).await {
+            if let Some(mut further) = search.next_step(&done, explorer).await {
+                if let (Some(mirror), Some(manifest)) = (context.mirror, &mut further.args.manifest_path) {
+                    *manifest = mirror.copy_of(manifest);
+                }
                 plan.steps.insert(index + 1, further);
             }
         }
@@ -93,7 +109,8 @@ pub async fn run_in_mirror(
     explorer: &Explorer,
     context: &StepContext<'_>,
 ) -> Result<Vec<StepOutput>> {
-    let outputs = run_steps(plan, explorer, &StepContext { mirror: Some(&mirror.reflection), ..*context }).await?;
+    let context = StepContext { mirror: Some(&mirror.reflection), ..*context };
+    let outputs = run_steps(plan, explorer, &context, &|| false).await?;
     let mut outputs = outputs.context("cargo's results in the mirror are stale")?;
     for output in &mut outputs {
         output.diagnostics.retain(|diagnostic| !Mirror::is_own_warning(&diagnostic.message));

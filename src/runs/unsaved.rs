@@ -44,7 +44,7 @@ pub async fn check_unsaved(
         never = tell_partials(&live, &state, tell) => match never {},
     };
     let outputs = outputs?;
-    plan.follow(mirrored);
+    plan.follow(mirrored, workspace);
     let uncommitted: BTreeSet<_> =
         uncommitted.iter().chain(unsaved.keys()).filter(|file| is_rust(file)).cloned().collect();
     let completed =

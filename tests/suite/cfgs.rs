@@ -106,22 +106,202 @@ fn features_that_a_package_says_exclude_each_other_are_checked_apart() {
 }
 
 #[test]
-fn features_that_clash_or_need_nightly_give_no_false_failure_and_hide_no_true_one() {
-    let source = "#![cfg_attr(feature = \"nightly\", feature(never_type))]\n\
-                  #[cfg(feature = \"a\")] pub fn f() -> u8 { 1 }\n#[cfg(feature = \"b\")] pub fn f() -> u8 { 1 }\n\
-                  #[cfg(feature = \"nightly\")] pub fn g() -> u8 { 1 }\n";
-    let project = edited(source, "a = []\nb = []\nnightly = []", "{ 2 }");
+fn a_feature_that_needs_nightly_is_skipped() {
+    let source = r#"#![cfg_attr(feature = "nightly", feature(never_type))]
+#[cfg(feature = "nightly")] pub fn g() -> u8 { 1 }
+"#;
+    let project = edited(source, "nightly = []", "{ 2 }");
     for flags in [TOUCHED, EACH] {
         let report = project.report(flags);
+        assert_eq!(steps(&report)[1].rsplit(' ').next(), Some("skipped"));
         assert_eq!(
             (&report["status"], behind_cfgs(&report)),
-            (&json!("ok"), vec![r#"feature = "nightly" at src/lib.rs:4"#])
+            (&json!("ok"), vec![r#"feature = "nightly" at src/lib.rs:2"#])
         );
     }
-    project.replace("src/lib.rs", "\"b\")] pub fn f() -> u8 { 2 }", "\"b\")] pub fn f() -> u8 { true }");
-    assert_eq!(under(&project.report(TOUCHED)), [json!(["--features b"])]);
-    project.write("src/lib.rs", "pub fn f() {}\n#[cfg(feature = \"a\")] pub fn f() {}\n");
-    assert_eq!(column(&project.report(TOUCHED), "code"), ["E0428"]);
+}
+
+#[test]
+fn features_that_clash_fail_unless_the_package_refuses_them() {
+    let source = r#"
+#[cfg(feature = "a")] pub fn parse() {}
+#[cfg(feature = "b")] pub fn parse() {}
+"#;
+    let project = Project::lib(source).with_features("a = []\nb = []\nfull = [\"a\", \"b\"]");
+    let report = project.report(EACH);
+    assert_eq!(column(&report, "code"), ["E0428"]);
+    assert_has(&report["diagnostics"][0]["under"], "--features full");
+    let refusal = r#"#[cfg(all(feature = "a", feature = "b"))] compile_error!("a or b");"#;
+    project.write("src/lib.rs", format!("{source}{refusal}"));
+    assert_eq!(project.report(EACH)["status"], "ok");
+}
+
+const FAILING_SCRIPT: &str = r#"fn main() { assert!(std::env::var_os("CARGO_FEATURE_X").is_none(), "no libx"); }"#;
+const COMPLAINING_SCRIPT: &str =
+    r#"fn main() { if std::env::var_os("CARGO_FEATURE_X").is_some() { println!("cargo::error=no libx"); } }"#;
+
+#[test]
+fn local_code_and_build_scripts_fail_under_a_feature_though_they_have_not_changed() {
+    let rest = r#"[features]
+x = ["dep/x"]
+[dependencies]
+dep = { path = "dep" }
+[workspace]
+exclude = ["dep"]
+"#;
+    for (file, text) in [
+        ("dep/src/lib.rs", r#"#[cfg(feature = "x")] pub fn f() -> u8 { true }"#),
+        ("dep/build.rs", FAILING_SCRIPT),
+        ("dep/build.rs", COMPLAINING_SCRIPT),
+        ("build.rs", FAILING_SCRIPT),
+    ] {
+        let project = Project::lib(&behind(&[r#"feature = "x""#]))
+            .with("Cargo.toml", manifest("demo", rest))
+            .with("dep/Cargo.toml", manifest("dep", "[features]\nx = []\n"))
+            .with("dep/src/lib.rs", "")
+            .with(file, text)
+            .committed();
+        project.replace("src/lib.rs", "{ 1 }", "{ 2 }");
+        assert_eq!(steps(&project.report(TOUCHED))[..2], ["check: ok", "check x: failed"], "{file}: {text}");
+    }
+}
+
+#[test]
+fn a_downloaded_build_script_that_fails_is_skipped_and_hides_no_other_error() {
+    let mut project = Project::lib("");
+    let url = project.publish("sys", "[features]\nx = []\n", &[("src/lib.rs", ""), ("build.rs", FAILING_SCRIPT)]);
+    let rest = format!(
+        r#"[features]
+x = ["sys/x", "own/x"]
+[dependencies]
+sys = {{ git = "{url}" }}
+own = {{ path = "../own" }}
+"#
+    );
+    let project = project
+        .with("Cargo.toml", manifest("demo", &rest))
+        .with("../own/Cargo.toml", manifest("own", "[features]\nx = []\n"))
+        .with("../own/src/lib.rs", "");
+    let report = project.report(EACH);
+    assert_eq!(steps(&report), ["check: ok", "check --no-default-features x: skipped"]);
+    assert_has(&report["steps"][1]["reason"], "no libx");
+    project.write("../own/src/lib.rs", r#"#[cfg(feature = "x")] pub fn f() -> u8 { true }"#);
+    assert_eq!(project.report(EACH)["status"], "failed");
+}
+
+/// `a` turns on the feature `pack` of `kit`, and `b` does not.
+fn with_kit(kit: &str) -> Project {
+    let root = r#"[workspace]
+members = ["a", "b", "kit"]
+resolver = "2"
+[workspace.dependencies]
+kit = { path = "kit" }
+"#;
+    Project::pair(CLEAN, CLEAN)
+        .with("Cargo.toml", root)
+        .with("kit/Cargo.toml", manifest("kit", "[features]\npack = []\n"))
+        .with("kit/src/lib.rs", kit)
+        .with("a/Cargo.toml", manifest("a", "[dependencies]\nkit = { path = \"../kit\", features = [\"pack\"] }\n"))
+        .with("b/Cargo.toml", manifest("b", "[dependencies]\nkit.workspace = true\n"))
+}
+
+const PACK: &str = "#[cfg(feature = \"pack\")]\npub fn pack() {}\n";
+const USES_PACK: &str = "pub fn f() {\n    kit::pack()\n}\n";
+
+#[test]
+fn a_changed_member_is_checked_without_the_features_that_others_turn_on() {
+    let project = with_kit(PACK).committed();
+    project.write("b/src/lib.rs", USES_PACK);
+    let report = project.report(TOUCHED);
+    assert_eq!(steps(&report), ["check: ok", "check b: failed"]);
+    assert_eq!(under(&report), [json!(["-p b"])]);
+    assert_eq!(under(&project.report(EACH)), [json!(["-p b"])]);
+    assert_eq!(
+        steps(&project.report(&["ready"])),
+        ["fmt: ok", "clippy: ok", "clippy b: failed", "doc: ok", "test: ok"]
+    );
+}
+
+#[test]
+fn a_member_has_changed_if_a_dependency_that_it_inherits_has() {
+    let project = with_kit(PACK).with("b/src/lib.rs", USES_PACK);
+    project.replace("Cargo.toml", "\"kit\" }", "\"kit\", features = [\"pack\"] }");
+    let project = project.committed();
+    project.replace("Cargo.toml", ", features = [\"pack\"]", "");
+    assert_eq!(under(&project.report(TOUCHED)), [json!(["-p b"])]);
+}
+
+#[test]
+fn a_package_alone_is_excused_only_by_its_own_refusal() {
+    let project = with_kit(r#"#[cfg(not(feature = "pack"))] compile_error!("choose a feature");"#);
+    let report = project.report(EACH);
+    assert_eq!(report["status"], "failed");
+    for step in ["check a: ok", "check b: failed", "check kit: skipped"] {
+        assert!(steps(&report).contains(&step.to_owned()), "{step} in {report}");
+    }
+}
+
+#[test]
+fn a_changed_package_is_checked_without_the_features_that_its_tests_turn_on() {
+    let rest = r#"[dependencies]
+kit = { path = "../kit" }
+[dev-dependencies]
+kit = { path = "../kit", features = ["pack"] }
+"#;
+    let project = Project::lib("")
+        .with("Cargo.toml", manifest("demo", rest))
+        .with("../kit/Cargo.toml", manifest("kit", "[features]\npack = []\n"))
+        .with("../kit/src/lib.rs", PACK)
+        .committed();
+    project.write("src/lib.rs", USES_PACK);
+    for flags in [TOUCHED, &["--cfgs", "touched", "--all-targets"], &["ready"]] {
+        assert_eq!(under(&project.report(flags)), [json!(["-p demo"])], "{flags:?}");
+    }
+    assert_eq!(steps(&project.report(&["--cfgs", "touched", "--lib"])), [""; 0]);
+}
+
+#[test]
+fn a_further_step_names_only_targets_that_its_package_has() {
+    let features = "[features]\ndefault = [\"x\"]\nx = []\n";
+    let binary = format!("{features}[[bin]]\nname = \"tool\"\npath = \"src/main.rs\"\nrequired-features = [\"x\"]\n");
+    let project = Project::pair("", "")
+        .with("a/Cargo.toml", manifest("a", features))
+        .with("b/Cargo.toml", manifest("b", &binary))
+        .with("b/src/main.rs", "fn main() {}\n");
+    std::fs::remove_file(project.path("b/src/lib.rs")).unwrap();
+    let report = project.report(&["--cfgs", "each", "--lib"]);
+    assert_eq!(
+        steps(&report),
+        ["check: ok", "check --no-default-features a: ok", "check --no-default-features a x: ok"]
+    );
+    let report = project.report(&["--cfgs", "each", "--bin", "tool"]);
+    assert_eq!(steps(&report), ["check: ok", "check --no-default-features b x: ok"]);
+}
+
+#[test]
+fn under_the_first_resolver_a_step_has_the_features_that_it_names() {
+    let old = |name, rest| manifest(name, rest).replace("2021", "2018");
+    let project = Project::lib("")
+        .with("Cargo.toml", old("demo", "[workspace]\nmembers = [\"m\"]\n"))
+        .with("m/Cargo.toml", old("m", "[features]\ndefault = [\"std\"]\nstd = []\nx = []\n"))
+        .with("m/src/lib.rs", "")
+        .committed();
+    let source = r#"
+#[cfg(feature = "std")] pub fn s() {}
+pub fn g() { s() }
+#[cfg(feature = "x")] pub fn x() -> u8 { true }
+"#;
+    project.write("m/src/lib.rs", source);
+    assert_eq!(column(&project.report(TOUCHED), "code"), ["E0425", "E0308"]);
+    assert_eq!(column(&project.report(&["-p", "m", "--no-default-features"]), "code"), ["E0425"]);
+
+    // An outdated lock file moves the steps to the mirror.
+    project.replace("m/Cargo.toml", "0.1.0", "0.2.0");
+    let lock_file = project.read("Cargo.lock");
+    let report = project.report(TOUCHED);
+    assert_has(&report["diagnostics"], "E0425");
+    assert_lacks(&report["steps"], "mirror");
+    assert_eq!(project.read("Cargo.lock"), lock_file);
 }
 
 #[test]

@@ -130,3 +130,16 @@ fn the_tool_is_there_unless_tests_are_not() {
     let tools = Mcp::start(&project, &["--disable-tool", "test"]).request("tools/list", json!({}));
     assert_lacks(tools, "\"ready\"");
 }
+
+#[test]
+fn a_module_that_the_build_script_writes_fails_no_earlier_step() {
+    let script = r#"fn main() {
+    std::fs::write("src/table.rs", "pub const N: u8 = 1;\n").unwrap();
+    println!("cargo:rerun-if-changed=build.rs");
+}
+"#;
+    let project = Project::lib("pub mod table;\n").with("build.rs", script).with("src/.gitignore", "table.rs\n");
+    let report = project.committed().report(&["ready"]);
+    assert_eq!(steps(&report), ["fmt: ok", "clippy: ok", "doc: ok", "test: ok"]);
+    assert_eq!(report["unchecked"], json!(null));
+}

@@ -2,8 +2,32 @@
 
 use std::collections::BTreeSet;
 
+use cargo_metadata::Edition;
+use toml_edit::Document;
+
+use super::selection::selected;
 use crate::options::CargoArgs;
-use crate::workspace::Package;
+use crate::workspace::{MANIFEST, Package, Workspace, read_text};
+
+pub fn has_first_resolver(workspace: &Workspace) -> bool {
+    let manifest = read_text(&workspace.root.join(MANIFEST)).and_then(|text| Document::parse(text).ok());
+    let resolver_in = |table: &str| manifest.as_ref()?.get(table)?.get("resolver")?.as_str();
+    match resolver_in("workspace").or(resolver_in("package")) {
+        Some(resolver) => resolver == "1",
+        None => workspace.member_in(&workspace.root).is_none_or(|root| root.edition < Edition::E2021),
+    }
+}
+
+/// Resolver 1 gives the feature flags to the current package, whichever `-p` names. So where one member is
+/// selected and the flags are about it, this makes it the current one.
+pub fn make_selected_current(args: &mut CargoArgs, workspace: &Workspace) {
+    let members: Vec<&Package> = selected(args, workspace).collect();
+    let [member] = members[..] else { return };
+    let is_own = |name| member.features.contains_key(name) || of_dependencies(member, args).any(|own| own == name);
+    if workspace.packages.len() > 1 && listed(args).all(is_own) && has_first_resolver(workspace) {
+        args.manifest_path = Some(member.manifest_path.clone().into());
+    }
+}
 
 pub fn of_flags(package: &Package, args: &CargoArgs) -> BTreeSet<String> {
     let by_default = (!args.no_default_features).then_some("default");
@@ -23,7 +47,7 @@ pub fn of_dependencies<'a>(package: &'a Package, args: &'a CargoArgs) -> impl It
     listed(args).filter(move |name| name.split_once('/').is_some_and(|(key, _)| is_used(key)))
 }
 
-fn listed(args: &CargoArgs) -> impl Iterator<Item = &str> {
+pub fn listed(args: &CargoArgs) -> impl Iterator<Item = &str> {
     args.features.iter().flat_map(|list| list.split([',', ' ']))
 }
 

@@ -16,16 +16,14 @@ mod pipes;
 mod reach;
 mod retreat;
 mod run;
-mod saved;
 mod selection;
 pub mod stderr;
 mod transcript;
 
 pub use command::{Invocation, Product, Subcommand, shell_text};
-pub use messages::Artifacts;
+pub use messages::{Artifacts, Line, Reader};
 pub use onlooker::{Onlooker, TargetBuild};
 pub use pipes::{Pipes, Streams};
 pub use run::{CargoRun, compile, is_not_installed};
-pub use saved::CargoStreams;
-pub use selection::{names_package, needs_lib_flag, selected, validate_members};
+pub use selection::{matches_name, names_package, needs_lib_flag, selected, validate_members};
 pub use transcript::Transcript;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::io::{AsyncRead, BufReader};
 
 use super::reports::Reports;
-use crate::checkers::cargo::CargoStreams;
+use super::streams::CargoStreams;
 use crate::diagnostic::Findings;
 use crate::process::{Lines, MAX_LINE};
 use crate::workspace::WorkspaceState;

@@ -6,5 +6,5 @@ mod linker;
 mod reader;
 mod wire;
 
-pub use reader::{Artifact, Artifacts, Line, Reader, StreamFacts};
+pub use reader::{Artifact, Artifacts, Line, Reader};
 pub use wire::package_name;

@@ -52,8 +52,6 @@ pub struct Artifacts {
 pub struct StreamFacts {
     /// What `build-finished` said. A proc macro can print one too, so a live run ignores it.
     pub success: Option<bool>,
-    /// Whether any `build-finished` told of a failure. Saved streams can hold several builds.
-    pub has_failed_build: bool,
     /// Whether any line was cargo's, or any was a bare compiler's.
     pub has_cargo_lines: bool,
     pub has_compiler_lines: bool,
@@ -131,7 +129,6 @@ impl Reader {
         let (manifest, target) = (envelope.manifest_path.unwrap_or_default(), envelope.target.unwrap_or_default());
         self.facts.has_cargo_lines = true;
         self.facts.success = envelope.success;
-        self.facts.has_failed_build |= envelope.success == Some(false);
         if let Some(message) = &envelope.message {
             self.converter.files.enter_package(&manifest);
             let mut diagnostic = self.read_message(message)?;

@@ -10,5 +10,6 @@ mod runner;
 mod rustdoc;
 
 pub use log::Log;
+pub use marks::{Mark, Outcome, after_dots};
 pub use printed::of_lone_test;
 pub use runner::CargoTest;
