@@ -178,6 +178,7 @@ impl Engine {
         let how_to_fix = if call.view.spelling == Spelling::Flags { "`cargo diag --fix`" } else { "the tool `fix`" };
         extras.hints.extend(blocking(|| fix::interrupted_fix(&state.workspace, how_to_fix)));
         extras.root = state.workspace.root_seen_from(&call.job.dir);
+        extras.has_other_worktrees = state.workspace.has_other_worktrees();
         blocking(|| report::report(findings, &extras, filter, call.view))
     }
 }

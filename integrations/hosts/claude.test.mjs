@@ -73,6 +73,33 @@ test("edits in one message are judged by their outcome", async () => {
   assert.equal(count(after(bench, first + 1), "E0308"), 1);
 });
 
+test("a subagent's stop is blocked for its error", async () => {
+  const { bench, tools, play } = await claude("subagent");
+  const delegates = call("Agent", { description: "edit", prompt: "Edit it.", subagent_type: "general-purpose", run_in_background: false });
+  const reads = call("Read", { file_path: bench.lib });
+  const first = await play([delegates, reads, tools.edit(GOOD, BAD), { text: "Edited." }, tools.edit(BAD, GOOD), { text: "Mended." }]);
+  assert.match(after(bench, first + 3), /The Rust code does not compile/);
+  assert.match(after(bench, first + 4), /the code compiles again/);
+});
+
+test("a running subagent's error blocks no stop of the main agent", async () => {
+  const { bench, tools, play } = await claude("background");
+  const edited = Promise.withResolvers();
+  const mends = () => (edited.resolve({ text: "Waiting." }), { ...tools.edit(BAD, GOOD), wait: 8000 });
+  const subagent = [call("Read", { file_path: bench.lib }), tools.edit(GOOD, BAD), mends];
+  const main = [edited.promise];
+  const isSubagents = (body) => JSON.stringify(body.messages[0]).includes("Edit it.");
+  function next(body) {
+    bench.mock.script.unshift(next);
+    const step = (isSubagents(body) ? subagent : main).shift() ?? { text: "Done." };
+    return typeof step === "function" ? step() : step;
+  }
+  await play([call("Agent", { description: "edit", prompt: "Edit it.", subagent_type: "general-purpose", run_in_background: true }), next]);
+  const bodies = bench.mock.turns.map(({ body }) => body);
+  assert.match(JSON.stringify(bodies.filter(isSubagents)), /E0308/);
+  assert.doesNotMatch(JSON.stringify(bodies), /does not compile/);
+});
+
 test("the language server finds references and repeats no error", async () => {
   const { bench, tools, play } = await claude("navigation");
   const references = call("LSP", { operation: "findReferences", filePath: bench.lib, line: 7, character: 12 });

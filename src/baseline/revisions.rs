@@ -1,6 +1,6 @@
 //! Gets a revision's baseline: from the store, from a check of a clean tree, or from a check in the mirror.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Instant;
 
@@ -9,6 +9,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use tokio::task::AbortHandle;
 
+use super::sighting::Sighting;
 use super::store::{Baseline, Slot};
 use crate::checkers::Plan;
 use crate::diagnostic::Filter;
@@ -18,7 +19,7 @@ use crate::runs::{self, Outcome, Scheduler};
 use crate::syntax::Parser;
 use crate::tasks::{blocking, guarded, lock};
 use crate::workspace::git::{self, Revision};
-use crate::workspace::{Content, Mirror, Overlay, WorkspaceState, differences_from, is_source};
+use crate::workspace::{Content, MANIFEST, Mirror, Overlay, Workspace, WorkspaceState, differences_from, is_source};
 
 /// How often the mirror is filled again because the working tree changed meanwhile.
 const MAX_FILLS: usize = 3;
@@ -82,12 +83,15 @@ impl Baselines {
         };
         let activity = format!("checking the baseline {}", against.revision);
         let checked = Instant::now();
-        let baseline = match &against.tree {
+        let mut baseline = match &against.tree {
             Some(tree) => self.of_tree(tree, &outcome, call, &activity, asked).await?,
             None => Some(Arc::default()),
         };
-        match &baseline {
-            Some(baseline) => blocking(|| baseline.apply(&outcome, &mut filter)),
+        match &mut baseline {
+            Some(baseline) => {
+                *baseline = within_checkout(baseline.clone(), &outcome.state.workspace).await;
+                blocking(|| baseline.apply(&outcome, &mut filter));
+            }
             None => {
                 filter.baseline = None;
                 outcome =
@@ -98,17 +102,13 @@ impl Baselines {
         Ok(Checked { outcome, filter, baseline })
     }
 
-    /// The baseline of HEAD, if it can be had without compiling anything.
-    pub async fn kept_for_head(&self, outcome: &Outcome, job: &Job) -> Option<Baseline> {
+    /// The baseline of a git tree, if it can be had without compiling anything.
+    pub async fn kept_for(&self, tree: &str, outcome: &Outcome, job: &Job) -> Option<Arc<Baseline>> {
         let workspace = &outcome.state.workspace;
-        let Revision::Known(Some(tree)) =
-            git::find_revision(workspace.repository.as_ref()?, "HEAD").await.or_log("find HEAD")?
-        else {
-            return None;
-        };
-        let plan = Plan::new(&outcome.pinned(job), workspace).or_log("plan a check of HEAD")?;
-        let slot = blocking(|| Slot::new(&tree, &plan, &outcome.state));
-        self.at_hand(&slot, &tree, outcome, job).await
+        let plan = Plan::new(&outcome.pinned(job), workspace).or_log("plan a check of a revision")?;
+        let slot = blocking(|| Slot::new(tree, &plan, &outcome.state));
+        let baseline = self.at_hand(&slot, tree, outcome, job).await?;
+        Some(within_checkout(baseline.into(), workspace).await)
     }
 
     /// From the store, or from `outcome` if the working tree is that revision.
@@ -224,6 +224,22 @@ impl Baselines {
         }
         bail!("the files keep changing")
     }
+}
+
+/// Without the problems in what a sparse checkout leaves out, which are neither resolved nor moved.
+async fn within_checkout(baseline: Arc<Baseline>, workspace: &Workspace) -> Arc<Baseline> {
+    let files: BTreeSet<&str> = baseline.sightings.iter().map(|sighting| &*sighting.traces[0].file).collect();
+    if blocking(|| files.iter().all(|file| workspace.absolute(file).exists())) {
+        return baseline;
+    }
+    let left_out = git::left_out(&workspace.root).await.or_log("list what is not checked out").unwrap_or_default();
+    let is_checked_out = |sighting: &&Sighting| {
+        let file = workspace.absolute(&sighting.traces[0].file);
+        // The file of an absent member may have another name by now.
+        !left_out.contains(&file) && !file.ancestors().any(|dir| left_out.contains(&dir.join(MANIFEST)))
+    };
+    let sightings = baseline.sightings.iter().filter(is_checked_out).cloned().collect();
+    Arc::new(Baseline { sightings, shortcoming: baseline.shortcoming.clone() })
 }
 
 async fn differences(tree: &str, state: &WorkspaceState) -> Result<Overlay> {

@@ -13,7 +13,7 @@ use crate::options::{Budget, Call, CargoArgs, CheckerName, Format, Job, Spelling
 use crate::process;
 use crate::report::format;
 use crate::tasks;
-use crate::workspace::{git, paths};
+use crate::workspace::{follow_files, git, paths};
 
 pub enum Steps {
     /// `None` leaves the checker to the settings.
@@ -31,7 +31,7 @@ pub async fn run(steps: Steps, options: CheckOptions) -> Result<Answer> {
         "`--from` runs no cargo, so it takes no cargo flags"
     );
 
-    let view = view(&options, format)?;
+    let mut view = view(&options, format)?;
     let (checker, is_ready) = match steps {
         Steps::Of(checker) => (checker, false),
         Steps::Ready => (None, true),
@@ -41,6 +41,14 @@ pub async fn run(steps: Steps, options: CheckOptions) -> Result<Answer> {
     tasks::serve_one_caller();
     process::allow_prompts();
     process::keep_toolchain_in(&job.dir);
+    if job.args.manifest_path.is_none()
+        && options.from.is_empty()
+        && let Some((dir, files)) = follow_files(&job.dir, &view.files)
+    {
+        job.args.target_dir = job.args.target_dir.map(|target_dir| job.dir.join(target_dir));
+        job.dir = dir;
+        view.files = files;
+    }
     choose_colors(job.args.further.color());
     let spinner = Spinner::start();
     let on_progress = |activity: &str| spinner.show(activity);

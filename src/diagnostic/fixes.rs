@@ -51,6 +51,8 @@ pub struct Fixes {
     pub(super) objections: Objections,
     /// By [`edits_key`], those that fixing could not write, or has rolled back.
     pub failed: HashSet<u64>,
+    /// The linked worktree that was checked, if it is one. It is part of each id, so that none applies in another.
+    pub worktree: String,
     /// The short ids that would name several things.
     ambiguous_ids: HashSet<String>,
 }
@@ -94,6 +96,7 @@ impl Fixes {
     }
 
     fn offer<'a>(&'a self, identity: &str, kind: String, suggestion: &'a Suggestion) -> OfferedFix<'a> {
+        let identity = &format!("{}{identity}", self.worktree);
         let long_id = long_hash(identity);
         let mut id = short_hash(identity);
         if self.is_ambiguous(&id) {

@@ -48,6 +48,19 @@ fn starts_with_any(text: &str, starts: &[&str]) -> bool {
 
 // Whole messages.
 
+/// The linker and LLVM give the system's words without its number.
+pub fn says_disk_is_full(text: &str) -> bool {
+    ["No space left on device", "quota exceeded", "not enough space on the disk"]
+        .iter()
+        .any(|words| text.contains(words))
+}
+
+/// Whether the system has refused cargo or the compiler. A file or folder that is missing is the project's fault.
+pub fn says_system_refuses(text: &str) -> bool {
+    let is_missing = text.contains("(os error 2)") || text.contains("(os error 3)");
+    text.starts_with("failed to create directory") || (text.contains("(os error ") && !is_missing)
+}
+
 /// Bare rustc ends with these. Cargo drops them itself.
 pub fn is_summary(message: &str) -> bool {
     message.starts_with("aborting due to")

@@ -47,7 +47,7 @@ impl Chooser {
                 }
                 None => bail!(
                     "no fix has the id `{id}`: it has been applied, its places have changed, or it is from a check with \
-                     other flags; nothing was written"
+                     other flags or of another worktree; nothing was written"
                 ),
             }
         }

@@ -11,6 +11,7 @@ use crate::checkers::replay::{self, Program};
 use crate::diagnostic::{Edit, Filter, Findings, SourceFile};
 use crate::enrich::dependencies::{Addition, Change, edits_for};
 use crate::enrich::harm_of_edit;
+use crate::hook::Answer;
 use crate::lsp::{CodeDrift, Drift};
 use crate::options::{Budget, Format, Spelling, View};
 use crate::report::{self, Extras, format};
@@ -41,6 +42,11 @@ pub fn fuzz(target: &str, text: &str) {
             let (old, new) = text.split_once('\0').unwrap_or(("", text));
             assert_eq!(Interface::of(new).impact_since(&Interface::of(new)), Impact::Bodies);
             assert!(survey_of_text(old, new).into_iter().all(|offset| new.is_char_boundary(offset)));
+        }
+        "answers" => {
+            let is_verdict = |status: &&str| text.contains(status);
+            let is_read = Answer::parse(text, Path::new("")).is_some();
+            assert!(!is_read || ["ok", "failed", "\\u"].iter().any(is_verdict));
         }
         "positions" => positions(text),
         "library" => library(text),

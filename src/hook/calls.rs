@@ -4,14 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::answers::Answer;
 use crate::workspace::{MANIFEST, is_rust, paths};
 
 /// The hosts' tools that write no source, in lower case and without `_`. Skipping them only saves time.
 const READERS: &str = "read readfile readmanyfiles grep grepsearch glob ls list listdirectory lsp toolsearch webfetch \
     websearch googlewebsearch todowrite writetodos updateplan viewimage";
 const PATCH_HEADERS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
-/// With one of these, a call of ours may not show what the hook would.
-const NARROWING_ARGUMENTS: [&str; 7] = ["path", "checker", "args", "only", "files", "dry_run", "max_diagnostics"];
 
 #[derive(Default)]
 pub struct Effects {
@@ -19,8 +18,8 @@ pub struct Effects {
     pub edited: Vec<PathBuf>,
     /// Whether one may have written files that it does not name, as a shell does.
     pub has_unnamed: bool,
-    /// Whether the last that matters was a check of ours, so that the model has its report.
-    pub is_answered: bool,
+    /// The reports that our tools have given the model since the last other call that may have written.
+    pub answers: Vec<Answer>,
 }
 
 impl Effects {
@@ -38,7 +37,11 @@ impl Effects {
             let names = file.into_iter().chain(patched_files(input));
             effects.edited.extend(names.filter_map(|name| edited_code(&cwd.join(name))));
             effects.has_unnamed |= file.is_none();
-            effects.is_answered = is_whole_check(tool, input);
+            if gives_report(tool) {
+                effects.answers.extend(Answer::of(call, cwd));
+            } else {
+                effects.answers.clear();
+            }
         }
         effects
     }
@@ -56,8 +59,7 @@ fn edited_code(file: &Path) -> Option<PathBuf> {
 }
 
 /// Each host puts the server's name before a tool's in its own way.
-fn is_whole_check(tool: &str, input: &Value) -> bool {
+fn gives_report(tool: &str) -> bool {
     let own = tool.replace('-', "_").rsplit_once("cargo_diag_").map(|(_, own)| own.trim_start_matches('_').to_owned());
-    matches!(own.as_deref(), Some("check" | "fix" | "ready"))
-        && NARROWING_ARGUMENTS.iter().all(|name| input[name].is_null())
+    matches!(own.as_deref(), Some("check" | "fix" | "ready" | "test"))
 }

@@ -15,6 +15,8 @@ pub enum Occasion {
     Start,
     /// It goes on after a pause, in which the user may have changed the code.
     Resume,
+    /// It goes on from a copy of another, which the host does not name.
+    Fork,
     /// The model has lost what it was told.
     Compaction,
     /// Tools have run, which may have edited the code.
@@ -38,7 +40,12 @@ pub struct Event {
     pub folders: Vec<PathBuf>,
     pub conversation: Option<Conversation>,
     pub effects: Effects,
+    pub has_transcript: bool,
     pub may_block: bool,
+    /// Whether the host is known to say so when a stop follows a blocked one.
+    pub tells_of_blocks: bool,
+    /// The ids of the subagents and other tasks that work on in the background.
+    pub running: Vec<String>,
 }
 
 impl Event {
@@ -59,6 +66,7 @@ impl Event {
             // Gemini CLI sends the automatic one before it knows whether it will compress.
             ("PreCompress", Some("manual")) => Occasion::Compaction,
             ("SessionStart", Some("resume")) => Occasion::Resume,
+            ("SessionStart", Some("fork")) => Occasion::Fork,
             ("SessionStart" | "sessionStart", _) => Occasion::Start,
             ("PostToolUse" | "PostToolBatch" | "AfterTool", _) => Occasion::Edit,
             ("postToolUse" | "afterFileEdit" | "afterShellExecution", _) => Occasion::Edit,
@@ -73,6 +81,11 @@ impl Event {
         // In plan mode the model cannot edit, and a turn that the user has ended should stay so.
         let may_go_on =
             text("permission_mode") != Some("plan") && text("status").is_none_or(|status| status == "completed");
+        // Gemini CLI forgets a block once the model has called a tool.
+        let tells_of_blocks =
+            name != "AfterAgent" && (event["stop_hook_active"].is_boolean() || event["loop_count"].is_number());
+        let tasks = event["background_tasks"].as_array().into_iter().flatten();
+        let running = tasks.filter(|task| matches!(task["status"].as_str(), Some("running" | "pending")));
         Ok(Event {
             name: name.to_owned(),
             occasion,
@@ -81,7 +94,10 @@ impl Event {
                 agent: text("agent_id").map(str::to_owned),
             }),
             effects: if occasion == Occasion::Edit { Effects::of(calls, &folders[0]) } else { Effects::default() },
+            has_transcript: text("transcript_path").is_some(),
             may_block: !was_blocked && may_go_on,
+            tells_of_blocks,
+            running: running.filter_map(|task| task["id"].as_str()).map(str::to_owned).collect(),
             folders,
         })
     }

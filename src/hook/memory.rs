@@ -12,20 +12,47 @@ use super::event::Conversation;
 use crate::baseline::{Sighting, compare};
 use crate::log::OrLog;
 use crate::runs::{EditScope, Outcome};
-use crate::workspace::{Workspace, WorkspaceState, content_hash, replace_file};
+use crate::workspace::{Workspace, WorkspaceState, hash_of, replace_file};
 
 pub const MAX_CONVERSATIONS: usize = 64;
 
 #[derive(Serialize, Deserialize)]
 pub struct Entry {
     pub sighting: Sighting,
-    /// Whether it was there before the conversation.
-    pub is_old: bool,
+    pub author: Author,
     pub is_told: bool,
+}
+
+/// Whose doing a problem is. That is settled when the problem is first seen.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Author {
+    Own,
+    /// The conversation answers for it once this subagent has ended.
+    Subagent(String),
+    /// It was there before. To a subagent, so is what the other agents do.
+    Other,
+}
+
+impl Entry {
+    pub fn is_old(&self) -> bool {
+        self.author == Author::Other
+    }
+}
+
+/// How a check differs from the one before.
+pub struct Changes {
+    /// How many of the problems that were told are gone.
+    pub resolved: usize,
+    /// The indexes of the entries that are new.
+    pub first_seen: Vec<usize>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Memory {
+    /// The subagent whose memory it is.
+    pub agent: Option<String>,
+    /// The git tree that was committed when the conversation began. Later commits may hold its own errors.
+    pub start_tree: Option<String>,
     /// The last check's problems in their order, and then those that its errors may hide.
     pub entries: Vec<Entry>,
     /// Whether a check has passed. Until then, errors may hide problems that are older than the conversation.
@@ -45,15 +72,19 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Takes a check in. Returns how many of the problems that were told are gone.
-    pub fn absorb(&mut self, outcome: &Outcome) -> usize {
+    /// Takes a check in. A new problem counts as the conversation's own.
+    pub fn absorb(&mut self, outcome: &Outcome) -> Changes {
         let comparison = compare(&self.entries.iter().map(|entry| &entry.sighting).collect::<Vec<_>>(), outcome);
         let resolved = comparison.resolved.iter().filter(|index| self.entries[**index].is_told).count();
-        let mut entries = Vec::new();
+        let (mut entries, mut first_seen) = (Vec::new(), Vec::new());
         for (sighting, earlier) in comparison.current.into_iter().zip(comparison.earlier) {
-            let (is_old, is_told) =
-                earlier.map_or((false, false), |index| (self.entries[index].is_old, self.entries[index].is_told));
-            entries.push(Entry { sighting, is_old, is_told });
+            match earlier.map(|index| &self.entries[index]) {
+                Some(earlier) => entries.push(Entry { sighting, author: earlier.author.clone(), ..*earlier }),
+                None => {
+                    first_seen.push(entries.len());
+                    entries.push(Entry { sighting, author: Author::Own, is_told: false });
+                }
+            }
         }
         let earlier = std::mem::take(&mut self.entries).into_iter().enumerate();
         entries.extend(
@@ -63,7 +94,18 @@ impl Memory {
         let changed = self.changed_files(&outcome.state).unwrap_or_default();
         self.compiled.absorb(&changed, outcome);
         self.sources = sources_of(&outcome.state);
-        resolved
+        Changes { resolved, first_seen }
+    }
+
+    /// For each of the outcome's diagnostics, whether this memory has it as its own.
+    pub fn claims(&self, outcome: &Outcome) -> Vec<bool> {
+        let sightings: Vec<&Sighting> = self.entries.iter().map(|entry| &entry.sighting).collect();
+        let is_own = |index: usize| self.entries[index].author == Author::Own;
+        compare(&sightings, outcome).earlier.into_iter().map(|earlier| earlier.is_some_and(is_own)).collect()
+    }
+
+    pub fn has_checked(&self) -> bool {
+        !self.sources.is_empty()
     }
 
     /// What a check of these changed files has to wait for.
@@ -78,7 +120,7 @@ impl Memory {
         // A check learns of sources outside the members, which a first look does not cover.
         let hash_now = |name: &str| state.snapshot.hash_or_read(&state.workspace.absolute(name));
         let changed = names.into_iter().filter(|name| self.sources.get(*name).copied().flatten() != hash_now(name));
-        (!self.sources.is_empty()).then(|| changed.map(|name| state.workspace.absolute(name)).collect())
+        self.has_checked().then(|| changed.map(|name| state.workspace.absolute(name)).collect())
     }
 
     pub fn forget_what_was_told(&mut self) {
@@ -95,9 +137,11 @@ fn sources_of(WorkspaceState { workspace, snapshot }: &WorkspaceState) -> BTreeM
 
 /// Where a memory is kept. While this exists, no other hook reads or writes one of this workspace.
 pub struct Shelf {
-    file: PathBuf,
-    /// The main conversation's, for a subagent.
-    parent: Option<PathBuf>,
+    folder: PathBuf,
+    /// A file's name is made of these three, so that the first one or two find its relatives.
+    workspace: String,
+    session: String,
+    agent: Option<String>,
     _lock: File,
 }
 
@@ -106,27 +150,57 @@ impl Shelf {
         let dir = workspace.create_own_dir()?;
         let lock = File::create(dir.join("conversations.lock"))?;
         lock.lock()?;
-        let file_of = |agent: &str| {
-            let name = format!("{}\0{}\0{agent}", workspace.root.display(), conversation.session);
-            dir.join(format!("conversations/{:016x}.json", content_hash(name.as_bytes())))
-        };
-        let agent = conversation.agent.as_deref();
-        Ok(Shelf { file: file_of(agent.unwrap_or_default()), parent: agent.map(|_| file_of("")), _lock: lock })
+        Ok(Shelf {
+            folder: dir.join("conversations"),
+            workspace: format!("{:016x}", hash_of(&workspace.root)),
+            session: format!("{:016x}", hash_of(&conversation.session)),
+            agent: conversation.agent.clone(),
+            _lock: lock,
+        })
     }
 
-    /// A subagent answers only for what comes after it has begun.
-    pub fn load(&self) -> Memory {
-        let inherited = || {
-            let Memory { mut entries, has_seen_all, sources, compiled, .. } = read(self.parent.as_ref()?)?;
-            entries.iter_mut().for_each(|entry| (entry.is_old, entry.is_told) = (true, false));
-            Some(Memory { entries, has_seen_all, sources, compiled, ..Memory::default() })
-        };
-        read(&self.file).or_else(inherited).unwrap_or_default()
+    fn file_of(&self, agent: Option<&str>) -> PathBuf {
+        self.folder.join(format!("{}-{}-{:016x}.json", self.workspace, self.session, hash_of(agent)))
+    }
+
+    fn file(&self) -> PathBuf {
+        self.file_of(self.agent.as_deref())
+    }
+
+    pub fn load(&self) -> Option<Memory> {
+        read(&self.file())
+    }
+
+    /// What a subagent starts with. It answers only for what comes after it has begun.
+    pub fn inherit(&self) -> Option<Memory> {
+        let agent = Some(self.agent.clone()?);
+        let Memory { mut entries, start_tree, has_seen_all, sources, compiled, .. } = read(&self.file_of(None))?;
+        for entry in &mut entries {
+            entry.author = Author::Other;
+            entry.is_told = false;
+        }
+        Some(Memory { agent, start_tree, entries, has_seen_all, sources, compiled, ..Memory::default() })
+    }
+
+    /// The memories of the session's other agents.
+    pub fn of_other_agents(&self) -> Vec<Memory> {
+        self.others(&format!("{}-{}", self.workspace, self.session))
+    }
+
+    /// The other memories of this workspace, whatever their session.
+    pub fn of_all_others(&self) -> Vec<Memory> {
+        self.others(&self.workspace)
+    }
+
+    fn others(&self, prefix: &str) -> Vec<Memory> {
+        let entries = self.folder.read_dir().into_iter().flatten().flatten();
+        let related = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+        related.map(|entry| entry.path()).filter(|file| *file != self.file()).filter_map(|file| read(&file)).collect()
     }
 
     pub fn store(&self, memory: &Memory) {
         let store =
-            || -> Result<()> { replace_file(&self.file, &serde_json::to_vec(memory)?, Some(MAX_CONVERSATIONS)) };
+            || -> Result<()> { replace_file(&self.file(), &serde_json::to_vec(memory)?, Some(MAX_CONVERSATIONS)) };
         store().or_log("keep the conversation");
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::answers::Answer;
 use super::event::{Event, Occasion};
-use super::memory::{Entry, Memory};
+use super::memory::{Author, Entry, Memory, Shelf};
 use crate::baseline::compare;
-use crate::diagnostic::{Diagnostic, Filter, Level, Status};
+use crate::diagnostic::{Diagnostic, Filter, Level, Reporter, Status, phrases};
 use crate::engine::Engine;
 use crate::options::{Call, Format};
 use crate::report::Report;
@@ -27,6 +28,7 @@ pub struct Teller<'a> {
     pub edited: Vec<PathBuf>,
     pub outcome: Arc<Outcome>,
     pub memory: &'a mut Memory,
+    pub shelf: Option<&'a Shelf>,
 }
 
 pub struct News {
@@ -37,36 +39,68 @@ pub struct News {
 
 impl Teller<'_> {
     pub async fn news(mut self) -> Option<News> {
-        let resolved = blocking(|| self.memory.absorb(&self.outcome));
+        let changes = blocking(|| self.memory.absorb(&self.outcome));
+        blocking(|| self.find_authors(&changes.first_seen));
+        if self.memory.entries.iter().all(|entry| !entry.sighting.is_error || entry.is_old()) {
+            self.memory.has_just_blocked = false;
+        }
         let news = match self.event.occasion {
-            Occasion::Edit => self.after_edit(resolved).await,
+            Occasion::Edit => self.after_edit(changes.resolved).await,
             Occasion::Stop => self.at_stop().await,
-            _ => {
-                // What the conversation has not been told of is not its doing.
-                self.memory.entries.iter_mut().for_each(|entry| entry.is_old |= !entry.is_told);
-                None
-            }
+            _ => None,
         };
         self.memory.has_seen_all |= self.outcome.findings.status == Status::Ok;
         news
+    }
+
+    /// Agents share the files, so a problem belongs to the one after whose tools it was first seen.
+    fn find_authors(&mut self, first_seen: &[usize]) {
+        if first_seen.is_empty() {
+            return;
+        }
+        let occasion = self.event.occasion;
+        let others = match (self.shelf, occasion) {
+            (None, _) | (_, Occasion::Start) => Vec::new(),
+            (Some(shelf), Occasion::Fork) => shelf.of_all_others(),
+            (Some(shelf), _) => shelf.of_other_agents(),
+        };
+        let claims: Vec<Vec<bool>> = others.iter().map(|other| other.claims(&self.outcome)).collect();
+        // What only a stop finds has followed none of our tools. A subagent at work here has yet to hear of it.
+        let is_at_work = |other: &&Memory| {
+            other.has_checked() && other.agent.as_ref().is_some_and(|agent| self.event.running.contains(agent))
+        };
+        let at_work = others.iter().find(|other| occasion == Occasion::Stop && is_at_work(other));
+        for &index in first_seen {
+            let claimant = others.iter().zip(&claims).find(|(_, claims)| claims[index]).map(|(other, _)| other);
+            self.memory.entries[index].author = match claimant.or(at_work) {
+                Some(_) if self.memory.agent.is_some() => Author::Other,
+                Some(other) => other.agent.clone().map_or(Author::Own, Author::Subagent),
+                None if matches!(occasion, Occasion::Edit | Occasion::Stop) => Author::Own,
+                None => Author::Other,
+            };
+        }
     }
 
     fn current(&self) -> impl Iterator<Item = (&Diagnostic, &Entry)> {
         self.outcome.findings.diagnostics().zip(&self.memory.entries)
     }
 
-    /// Where the conversation's own start does not tell whether a problem is old, the last commit does: by its
-    /// baseline if that is kept, and else by the changed lines. No other revision is ever compiled unasked.
-    async fn judge_by_head(&mut self, level: Level) {
+    /// Where the conversation's own start does not tell whether a problem is old, the commit that it began at does:
+    /// by its baseline if that is kept, and else by the changed lines. No other revision is ever compiled unasked.
+    async fn judge_by_commit(&mut self, level: Level) {
         let is_in_doubt = |(place, entry): (&Diagnostic, &Entry)| {
-            place.level == level && !entry.is_old && (level == Level::Error || !entry.is_told)
+            place.level == level && !entry.is_old() && (level == Level::Error || !entry.is_told)
         };
         if self.memory.has_seen_all || !self.current().any(is_in_doubt) {
             return;
         }
-        let known: Vec<bool> = match self.engine.baselines.kept_for_head(&self.outcome, self.call.job).await {
-            Some(head) => {
-                let comparison = blocking(|| compare(&head.sightings.iter().collect::<Vec<_>>(), &self.outcome));
+        let baseline = match &self.memory.start_tree {
+            Some(tree) => self.engine.baselines.kept_for(tree, &self.outcome, self.call.job).await,
+            None => None,
+        };
+        let known: Vec<bool> = match baseline {
+            Some(baseline) => {
+                let comparison = blocking(|| compare(&baseline.sightings.iter().collect::<Vec<_>>(), &self.outcome));
                 comparison.earlier.iter().map(Option::is_some).collect()
             }
             // An edit often breaks lines that it does not touch, so these excuse no error.
@@ -76,22 +110,57 @@ impl Teller<'_> {
                 self.current().map(|(place, _)| place.level == Level::Warning && !changed.touch(place)).collect()
             }
         };
-        self.memory.entries.iter_mut().zip(known).for_each(|(entry, is_known)| entry.is_old |= is_known);
+        for (entry, is_known) in self.memory.entries.iter_mut().zip(known) {
+            if is_known {
+                entry.author = Author::Other;
+            }
+        }
+    }
+
+    /// Counts as told what these reports list.
+    async fn take_in(&mut self, answers: &[&Answer]) {
+        if answers.is_empty() || self.current().all(|(_, entry)| entry.is_told) {
+            return;
+        }
+        // Records are made of the enriched problems.
+        let (_, enriched) = self.engine.report_on(self.outcome.clone(), &Filter::default(), self.call).await;
+        let listed = answers.iter().flat_map(|answer| answer.listed(&enriched.findings.problems));
+        self.mark_told(listed.flat_map(|problem| &problem.places));
+    }
+
+    fn mark_told<'a>(&mut self, places: impl Iterator<Item = &'a Diagnostic>) {
+        let told: BTreeSet<u64> = places.map(Diagnostic::key).collect();
+        for (place, entry) in self.outcome.findings.diagnostics().zip(&mut self.memory.entries) {
+            entry.is_told |= told.contains(&place.key());
+        }
     }
 
     async fn after_edit(&mut self, resolved: usize) -> Option<News> {
-        self.judge_by_head(Level::Warning).await;
-        let is_new = |entry: &Entry| !entry.is_told && (entry.sighting.is_error || !entry.is_old);
+        self.judge_by_commit(Level::Warning).await;
+        let (event, root) = (self.event, &self.outcome.state.workspace.root);
+        let answers: Vec<&Answer> = event.effects.answers.iter().filter(|answer| answer.is_about(root)).collect();
+        self.take_in(&answers).await;
+        let is_new = |entry: &Entry| !entry.is_told && (entry.sighting.is_error || !entry.is_old());
         let new = self.current().filter(|(_, entry)| is_new(entry)).count();
         let unchanged = self.current().filter(|(_, entry)| entry.is_told).count();
-        let files = self.untold_files();
-        let cfg = self.untold_cfgs();
+        let (mut files, mut cfg) = (self.untold_files(), self.untold_cfgs());
+        for names in [&mut files, &mut cfg] {
+            names.retain(|name| !answers.iter().any(|answer| answer.mentions(name)));
+        }
         let has_errors = self.outcome.findings.status == Status::Failed;
         let is_unseen_error = |entry: &&Entry| self.outcome.is_partial && entry.is_told && entry.sighting.is_error;
         let unseen = self.memory.entries[self.current().count()..].iter().filter(is_unseen_error).count();
         let is_broken = has_errors || unseen > 0;
         let has_recovered = std::mem::replace(&mut self.memory.believes_broken, is_broken) && !is_broken;
-        if new == 0 && files.is_empty() && cfg.is_empty() && !is_broken && !has_recovered {
+        let has_news = match answers.last() {
+            // Beside errors, a report only points at warnings. They are told once the code compiles.
+            Some(answer) if answer.has_failed && is_broken => {
+                self.current().any(|(_, entry)| entry.sighting.is_error && !entry.is_told)
+            }
+            Some(answer) if !answer.has_failed && !is_broken => new > 0,
+            _ => new > 0 || is_broken || has_recovered,
+        };
+        if !has_news && files.is_empty() && cfg.is_empty() {
             return None;
         }
         let mut remarks = Vec::new();
@@ -110,10 +179,16 @@ impl Teller<'_> {
 
     async fn at_stop(&mut self) -> Option<News> {
         if self.event.conversation.is_some() {
-            self.judge_by_head(Level::Error).await;
+            self.judge_by_commit(Level::Error).await;
         }
-        let is_own = |entry: &Entry| entry.sighting.is_error && !entry.is_old;
-        let errors: Vec<(&Diagnostic, &Entry)> = self.current().filter(|(_, entry)| is_own(entry)).collect();
+        let running = &self.event.running;
+        let is_own = |entry: &Entry| match &entry.author {
+            Author::Own => entry.sighting.is_error,
+            Author::Subagent(agent) => entry.sighting.is_error && !running.contains(agent),
+            Author::Other => false,
+        };
+        let errors: Vec<(&Diagnostic, &Entry)> =
+            self.current().filter(|(error, entry)| is_own(entry) && !is_about_disk(error)).collect();
         let is_elsewhere = self.outcome.findings.hints.iter().any(|hint| hint.contains("not in `default-members`"));
         let objection = match errors.iter().find(|(error, _)| !error.is_stale_lock()) {
             Some(_) if is_elsewhere => "A member outside `default-members` has errors.",
@@ -128,7 +203,8 @@ impl Teller<'_> {
         let more = if told.len() > places.len() { " …" } else { "" };
         let reminder = (!told.is_empty()).then(|| format!("{} unchanged: {}{more}", told.len(), places.join(" ")));
 
-        (self.memory.has_just_blocked, self.memory.believes_broken) = (true, true);
+        self.memory.has_just_blocked = true;
+        self.memory.believes_broken = true;
         let report = self.tell(|entry| is_own(entry) && !entry.is_told, reminder.into_iter().collect()).await;
         Some(News { report, objection: Some(objection) })
     }
@@ -167,11 +243,8 @@ impl Teller<'_> {
         let keys = |is_kept: &dyn Fn(&Entry) -> bool| {
             self.current().filter(|(_, entry)| is_kept(entry)).map(|(place, _)| place.key()).collect()
         };
-        let filter = Filter {
-            hidden: Some(keys(&|entry| !is_wanted(entry))),
-            known: keys(&|entry| entry.is_old),
-            ..Filter::default()
-        };
+        let filter =
+            Filter { hidden: Some(keys(&|entry| !is_wanted(entry))), known: keys(&Entry::is_old), ..Filter::default() };
         let mut outcome = self.outcome.clone();
         if outcome.findings.unchecked.offers_cfgs && !outcome.findings.unchecked.cfg.is_empty() {
             Arc::make_mut(&mut outcome).findings.unchecked.offers_cfgs = false;
@@ -179,10 +252,7 @@ impl Teller<'_> {
         let (mut report, enriched) = self.engine.report_on(outcome, &filter, self.call).await;
         let is_listed = |id: &str| report.diagnostics.iter().any(|record| record.id == id);
         let listed = enriched.findings.problems.iter().filter(|problem| is_listed(&problem.id));
-        let told: BTreeSet<u64> = listed.flat_map(|problem| filter.places(problem)).map(Diagnostic::key).collect();
-        for (place, entry) in self.outcome.findings.diagnostics().zip(&mut self.memory.entries) {
-            entry.is_told |= told.contains(&place.key());
-        }
+        self.mark_told(listed.flat_map(|problem| filter.places(problem)));
 
         // All that stays the same from one edit to the next goes.
         let has_records = !report.diagnostics.is_empty();
@@ -201,5 +271,14 @@ impl Teller<'_> {
             report.omitted = Default::default();
         }
         report
+    }
+}
+
+/// Whether cargo or the compiler could not write its output, which says nothing about the code.
+pub fn is_about_disk(error: &Diagnostic) -> bool {
+    let mut texts = std::iter::once(&error.message).chain(error.notes.iter().map(|note| &note.text));
+    match &error.span {
+        None => texts.any(|text| phrases::says_disk_is_full(text) || phrases::says_system_refuses(text)),
+        Some(_) => error.reporter == Reporter::Cargo && texts.any(|text| phrases::says_disk_is_full(text)),
     }
 }

@@ -86,7 +86,8 @@ impl Server {
         let deadline = Instant::now().checked_add(*wait);
         given.remove(GEMINIS_ARGUMENT);
         let choices = Choices::from_arguments(tool.name(), tool.arguments(), &given)?;
-        let (dir, confined_to) = folders.resolve(choices.text(&catalog::PATH)).await?;
+        let path = choices.text(&catalog::PATH).filter(|path| !path.is_empty());
+        let (mut dir, confined_to) = folders.resolve(path)?;
         let mut args = CargoArgs::parse_confined(choices.texts(&catalog::ARGS)).context("in `args`")?;
         args.no_locked |= *no_locked && !args.locked && !args.frozen;
         args.cfgs = choices.text(&catalog::CFGS).map(Cfgs::parse).transpose()?.or(args.cfgs);
@@ -108,10 +109,22 @@ impl Server {
         let mut view = choices.view(*format, choices.budget(*budget).context("in `max_bytes`")?, Spelling::Arguments);
         view.analyzer = tool == Tool::Check && choices.switch(&catalog::ANALYZER).unwrap_or(*analyzer);
         view.confined_to = confined_to;
+        let repair = choices.repair(choices.texts(&catalog::APPLY).is_empty());
+        if path.is_none() {
+            if let Some((folder, files)) = folders.follow(&view.files) {
+                dir = folder;
+                view.files = files;
+            }
+            // A fix's id holds in one worktree only.
+            let is_placed = !repair.ids.is_empty() || view.files.iter().any(|file| file.is_absolute());
+            if tool == Tool::Fix && !repair.dry_run && !is_placed {
+                folders.refuse_unplaced_write()?;
+            }
+        }
         let job = Job { dir, checker, args, scope: view.scope(tool == Tool::Ready) };
         let call = Call { job: &job, view: &view, deadline, on_progress };
         let report = match tool {
-            Tool::Fix => engine.fix(&call, &choices.repair(choices.texts(&catalog::APPLY).is_empty())).await?,
+            Tool::Fix => engine.fix(&call, &repair).await?,
             _ => engine.check(&call).await?,
         };
         self.keep_up(job, View::new(view.format, view.budget, view.spelling));

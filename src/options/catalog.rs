@@ -28,8 +28,12 @@ pub struct Flag {
     pub help: &'static str,
 }
 
-pub const PATH: Declared =
-    Declared { argument: "path", kind: Kind::Text, brief: "Anywhere in the workspace; no filter", flag: None };
+pub const PATH: Declared = Declared {
+    argument: "path",
+    kind: Kind::Text,
+    brief: "Anywhere in the workspace; no filter. Give it in a git worktree",
+    flag: None,
+};
 
 pub const CHECKER: Declared = Declared { argument: "checker", kind: Kind::Checker, brief: "", flag: None };
 

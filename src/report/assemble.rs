@@ -75,6 +75,7 @@ impl Assembler<'_> {
             steps,
             hint: clip(&hints.join("; "), frame_chars.max(1)).into(),
             root: extras.root.clone().filter(|root| root.len() <= frame_chars),
+            has_other_worktrees: extras.has_other_worktrees,
             ran: step.map(|step| step.ran.clone()).filter(|ran| ran.len() <= frame_chars),
             cargo_exit: step.and_then(|step| step.exit_code()),
             brief_warnings: brief.iter().map(|places| brief_warnings(places)).collect(),

@@ -19,5 +19,6 @@ pub struct Extras {
     pub fixed: Option<FixSummary>,
     /// The workspace root, unless it is the folder asked about.
     pub root: Option<String>,
+    pub has_other_worktrees: bool,
     pub hints: Vec<String>,
 }

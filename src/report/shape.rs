@@ -128,6 +128,8 @@ pub struct Report {
     pub steps: Vec<StepSummary>,
     pub hint: String,
     pub root: Option<String>,
+    /// The root then matters even to a report without a path.
+    pub has_other_worktrees: bool,
     pub ran: Option<String>,
     pub cargo_exit: Option<i32>,
     /// Warning places that pass the filters, listed or not.

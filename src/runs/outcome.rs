@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::spans;
 use crate::diagnostic::{Diagnostic, Findings, Span, Status, StepEnd, StepSummary};
 use crate::options::{FurtherStep, Job};
-use crate::workspace::{Memo, Stamp, WorkspaceState, content_hash};
+use crate::workspace::{Memo, Stamp, WorkspaceState, content_hash, linked_worktree_of, paths};
 
 #[derive(Clone)]
 pub struct Outcome {
@@ -34,7 +34,8 @@ impl Outcome {
     /// `diagnostics` are in source order.
     pub fn new(status: Status, diagnostics: Vec<Diagnostic>, state: WorkspaceState) -> Outcome {
         let workspace = &state.workspace;
-        let findings = Findings::new(status, diagnostics, |file| workspace.owns(&workspace.absolute(file)));
+        let mut findings = Findings::new(status, diagnostics, |file| workspace.owns(&workspace.absolute(file)));
+        findings.fixes.worktree = linked_worktree_of(&workspace.root).map(paths::slashed).unwrap_or_default();
         Outcome::of(findings, state)
     }
 

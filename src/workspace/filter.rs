@@ -1,6 +1,7 @@
 //! Resolves a view's filters against the disk and git.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -8,6 +9,7 @@ use super::changes::changed_lines;
 use super::git::{self, Revision};
 use super::metadata::Workspace;
 use super::paths;
+use super::worktrees::Worktrees;
 use crate::diagnostic::{Against, ChangedLines, FMT_CODE, Filter, Findings, Level, Since};
 use crate::log::OrLog;
 use crate::options::Call;
@@ -23,10 +25,13 @@ pub enum MissingFiles {
 pub async fn resolve_filter(call: &Call<'_>, workspace: &Workspace, missing: MissingFiles) -> Result<Filter> {
     let view = call.view;
     let mut filter = Filter { only: view.only.clone(), ..Filter::default() };
+    let worktrees = Worktrees::around(&workspace.root);
+    let other_worktree = |path: &Path| worktrees.other_than(&workspace.root, &paths::real(path).ok()?);
     for file in &view.files {
         // Reports spell paths from the root, and people from where they stand.
         let spellings = [&call.job.dir, &workspace.root].map(|base| paths::normalize(&base.join(file)));
-        let spelled = spellings.iter().find(|path| path.exists()).unwrap_or(&spellings[0]);
+        let existing = spellings.iter().filter(|path| path.exists());
+        let spelled = existing.min_by_key(|path| other_worktree(path).is_some()).unwrap_or(&spellings[0]);
         let real = paths::real(spelled).ok();
         ensure!(
             view.allows(real.as_ref().unwrap_or(spelled)),
@@ -39,6 +44,10 @@ pub async fn resolve_filter(call: &Call<'_>, workspace: &Workspace, missing: Mis
             file.display(),
             call.job.dir.display()
         );
+        if let Some(top) = other_worktree(spelled) {
+            let (file, top, root) = (file.display(), top.display(), workspace.root.display());
+            bail!("`{file}` is in the worktree {top}, and the call is about {root}; ask about one at a time");
+        }
         filter.files.extend(real.iter().chain([spelled]).map(|path| match workspace.root.starts_with(path) {
             true => ".".to_owned(),
             false => workspace.relative(path),

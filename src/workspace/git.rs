@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
 use super::files::MAX_SOURCE_BYTES;
 use super::paths;
+use super::stamp::hash_of;
 use crate::log::OrLog;
 use crate::process;
 
@@ -57,32 +59,58 @@ pub async fn head_and_changed_sources(top: &Path, dir: &Path) -> Result<(String,
     Ok((head.to_owned(), files.collect()))
 }
 
-/// Each file's text at a revision. `None` for one that is new, huge or binary.
+/// Each file's text as a checkout of the revision would write it. `None` for one that is new, huge or binary.
 pub async fn texts_at(top: &Path, revision: &str, files: &[PathBuf]) -> Result<Vec<Option<String>>> {
-    let name = |file: &PathBuf| format!("{revision}:{}", paths::relative(file, top).replace('\n', " "));
-    let names: Vec<String> = files.iter().map(name).collect();
-    let text = |blob: Vec<u8>| String::from_utf8(blob).ok().filter(|text| text.len() as u64 <= MAX_SOURCE_BYTES);
-    Ok(blobs(top, names.iter().map(String::as_str)).await?.into_iter().map(|blob| text(blob?)).collect())
+    let names: Vec<String> = files.iter().map(|file| format!("{revision}:{}", name_in(top, file))).collect();
+    let found = batch(command(top, &["cat-file", "--batch-check=%(objecttype) %(objectname)"]), &names).await?;
+    let found = String::from_utf8_lossy(&found);
+    let objects: Vec<Option<&str>> = found.lines().map(|line| line.strip_prefix("blob ")).collect();
+    let present = objects.iter().zip(files).filter_map(|(object, file)| Some(((*object)?, file.as_path())));
+    let mut contents = checked_out(top, revision, &present.collect::<Vec<_>>()).await?.into_iter();
+    let text = |bytes: Vec<u8>| String::from_utf8(bytes).ok().filter(|text| text.len() as u64 <= MAX_SOURCE_BYTES);
+    Ok(objects.iter().map(|object| object.and_then(|_| text(contents.next()?))).collect())
 }
 
-/// `None` for a name that git does not know.
-pub async fn blobs(top: &Path, names: impl ExactSizeIterator<Item = &str>) -> Result<Vec<Option<Vec<u8>>>> {
-    let count = names.len();
-    if count == 0 {
+/// Each object as git would write it to that path, through the revision's filters, encodings and line endings.
+pub async fn checked_out(top: &Path, revision: &str, files: &[(&str, &Path)]) -> Result<Vec<Vec<u8>>> {
+    let mut command = command(top, &["cat-file", "--filters"]);
+    // Git before 2.40 takes the attributes of the working tree.
+    command.env("GIT_ATTR_SOURCE", revision);
+    let requests: Vec<String> = files.iter().map(|(object, file)| format!("{object} {}", name_in(top, file))).collect();
+    contents(command, &requests).await
+}
+
+/// Each object as it is stored.
+pub async fn blobs(top: &Path, objects: &[String]) -> Result<Vec<Vec<u8>>> {
+    contents(command(top, &["cat-file"]), objects).await
+}
+
+fn name_in(top: &Path, file: &Path) -> String {
+    paths::relative(file, top).replace('\n', " ")
+}
+
+/// The size that git prints is that before the filters, so a line that no file holds marks where each object starts.
+async fn contents(mut cat_file: Command, requests: &[String]) -> Result<Vec<Vec<u8>>> {
+    let mark = format!("object-{:016x}", hash_of((SystemTime::now(), std::process::id())));
+    cat_file.arg(format!("--batch={mark}"));
+    let output = batch(cat_file, requests).await?;
+    let starts: Vec<usize> = memchr::memmem::find_iter(&output, &mark).chain([output.len()]).collect();
+    let content = |bounds: &[usize]| {
+        let answer = output[bounds[0]..bounds[1]].strip_suffix(b"\n")?;
+        Some(answer[memchr::memchr(b'\n', answer)? + 1..].to_vec())
+    };
+    let contents: Vec<Vec<u8>> = starts.windows(2).filter_map(content).collect();
+    ensure!(contents.len() == requests.len(), "git lacks the text that a file had");
+    Ok(contents)
+}
+
+async fn batch(mut command: Command, requests: &[String]) -> Result<Vec<u8>> {
+    if requests.is_empty() {
         return Ok(Vec::new());
     }
-    let names: String = names.flat_map(|name| [name, "\n"]).collect();
-    let output = process::output_after(&mut command(top, &["cat-file", "--batch"]), names.as_bytes()).await?;
+    let output = process::output_after(&mut command, (requests.join("\n") + "\n").as_bytes()).await?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
-    let mut rest = output.stdout.as_slice();
-    Ok((0..count).map(|_| take_blob(&mut rest)).collect())
-}
-
-/// Takes one answer off the output of `git cat-file --batch`.
-fn take_blob(rest: &mut &[u8]) -> Option<Vec<u8>> {
-    let header = String::from_utf8_lossy(rest.split_off(..=memchr::memchr(b'\n', rest)?)?);
-    let length: usize = header.trim_end().split_once(" blob ")?.1.parse().ok()?;
-    Some(rest.split_off(..=length)?[..length].to_vec())
+    Ok(output.stdout)
 }
 
 /// A tracked file that may not be as a tree has it.
@@ -127,19 +155,11 @@ pub async fn untracked(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(list.split_terminator('\0').map(|name| paths::normalize(&dir.join(name))).collect())
 }
 
-/// `start`'s git repository, or `start` itself. Unless that holds `wanted`, its worktrees too.
-pub async fn repository_folders(start: &Path, wanted: &Path) -> Vec<PathBuf> {
-    let Some(top) = top_of(start) else { return vec![start.to_owned()] };
-    let mut folders = if wanted.starts_with(&top) { Vec::new() } else { worktrees(&top).await };
-    if !folders.contains(&top) {
-        folders.insert(0, top);
-    }
-    folders
-}
-
-async fn worktrees(top: &Path) -> Vec<PathBuf> {
-    let list = git(top, &["worktree", "list", "--porcelain"]).await.or_log("list the worktrees").unwrap_or_default();
-    list.lines().filter_map(|line| paths::real(Path::new(line.strip_prefix("worktree ")?)).ok()).collect()
+/// The tracked files under `dir` that a sparse checkout leaves out.
+pub async fn left_out(dir: &Path) -> Result<BTreeSet<PathBuf>> {
+    let index = git(dir, &["ls-files", "-t", "-z"]).await?;
+    let skipped = index.split_terminator('\0').filter_map(|entry| entry.strip_prefix("S "));
+    Ok(skipped.map(|file| paths::normalize(&dir.join(file))).filter(|file| !file.exists()).collect())
 }
 
 pub enum Revision {
@@ -148,13 +168,33 @@ pub enum Revision {
     Unknown,
 }
 
-/// `revision` is no flag. `Err` if git itself does not work here.
+/// Where the change since `revision` starts: at its merge base with HEAD, if git has one. `revision` is no flag.
+/// `Err` if git itself does not work here.
 pub async fn find_revision(top: &Path, revision: &str) -> Result<Revision> {
-    if let Ok(tree) = git(top, &["rev-parse", "--verify", "--quiet", &format!("{revision}^{{tree}}")]).await {
+    let base = merge_base(top, revision).await;
+    let start = base.as_deref().unwrap_or(revision);
+    if let Ok(tree) = git(top, &["rev-parse", "--verify", "--quiet", &format!("{start}^{{tree}}")]).await {
         return Ok(Revision::Known(Some(tree.trim().to_owned())));
     }
     git(top, &["rev-parse", "--git-dir"]).await?;
     Ok(if revision == "HEAD" { Revision::Known(None) } else { Revision::Unknown })
+}
+
+/// Of a revision and HEAD, or of the two sides of `A...B`.
+async fn merge_base(top: &Path, revision: &str) -> Option<String> {
+    let (one, other) = revision.split_once("...").unwrap_or((revision, ""));
+    let [one, other] = [one, other].map(|side| if side.is_empty() { "HEAD" } else { side });
+    if one == other && !revision.contains("...") {
+        return None;
+    }
+    Some(git(top, &["merge-base", "--", one, other]).await.or_log("find the merge base")?.trim().to_owned())
+}
+
+/// The tree of the last commit that HEAD's branch had at that time. `None` if it had none.
+pub async fn tree_at_time(top: &Path, time: SystemTime) -> Option<String> {
+    let limit = format!("--min-age={}", time.duration_since(UNIX_EPOCH).ok()?.as_secs());
+    let args = ["rev-list", "--max-count=1", "--first-parent", "--format=%T", &limit, "HEAD", "--"];
+    git(top, &args).await.or_log("find an earlier commit")?.lines().last().map(str::to_owned)
 }
 
 /// The commit that `tree` records for the submodule in `dir`.

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::files::{MANIFEST, is_ignored_dir};
 use super::paths;
+use super::worktrees::Worktrees;
 
 /// The package around `dir` or, if there is none, the projects a little below it.
 pub fn projects_at(dir: &Path) -> Vec<PathBuf> {
@@ -15,8 +16,29 @@ pub fn projects_at(dir: &Path) -> Vec<PathBuf> {
     }
 }
 
+/// A worktree may lie inside the main checkout, whose manifest is not its own.
 fn manifest_above(dir: &Path) -> Option<PathBuf> {
-    dir.ancestors().map(|dir| dir.join(MANIFEST)).find(|manifest| manifest.is_file())
+    let manifest = dir.ancestors().map(|dir| dir.join(MANIFEST)).find(|manifest| manifest.is_file())?;
+    let is_own = manifest.parent() == Some(dir) || Worktrees::around(dir).other_than(dir, &manifest).is_none();
+    is_own.then_some(manifest)
+}
+
+/// If `files`, named from `dir`, lead into another worktree: the folder to ask about there, and their absolute paths.
+pub fn follow_files(dir: &Path, files: &[PathBuf]) -> Option<(PathBuf, Vec<PathBuf>)> {
+    let found: Vec<PathBuf> = files.iter().filter_map(|file| paths::real(&dir.join(file)).ok()).collect();
+    if found.is_empty() {
+        return None;
+    }
+    let worktrees = Worktrees::around(dir);
+    let (file, top) = found.iter().find_map(|file| Some((file, worktrees.other_than(dir, file)?)))?;
+    // The folder decides which packages cargo takes, so the same one is asked about if that worktree has it.
+    let twin = paths::real(&top.join(dir.strip_prefix(worktrees.top_of(dir)?).ok()?)).ok();
+    let folder = match twin {
+        Some(twin) if manifest_above(&twin).is_some() => twin,
+        _ => file.ancestors().find(|path| path.is_dir())?.to_owned(),
+    };
+    let absolute = |file: &PathBuf| paths::real(&dir.join(file)).unwrap_or_else(|_| file.clone());
+    Some((folder, files.iter().map(absolute).collect()))
 }
 
 pub fn find_manifest(dir: &Path) -> Result<PathBuf> {

@@ -12,6 +12,7 @@ use cargo_metadata::{DependencyKind, Metadata, Package, Target};
 use super::config::Config;
 use super::files::{LOCK_FILE, MANIFEST, read_text};
 use super::locate::find_manifest;
+use super::worktrees::Worktrees;
 use super::{git, leftovers, paths};
 use crate::log::OrLog;
 use crate::options::{CargoArgs, ProjectSettings};
@@ -196,9 +197,14 @@ impl Workspace {
         prefixes.fold(text.to_owned(), |text, prefix| text.replace(&prefix, ""))
     }
 
-    /// The root, for a reader in `dir` who would otherwise take paths to start there.
+    /// The root, for a reader in `dir` who would otherwise take paths to start there, or may mean another worktree.
     pub fn root_seen_from(&self, dir: &Path) -> Option<String> {
-        (self.root != dir).then(|| self.root.to_string_lossy().into_owned())
+        (self.root != dir || self.has_other_worktrees()).then(|| self.root.to_string_lossy().into_owned())
+    }
+
+    /// Whether its repository has several worktrees.
+    pub fn has_other_worktrees(&self) -> bool {
+        Worktrees::around(&self.root).are_several()
     }
 
     /// Our folder within the build directory.

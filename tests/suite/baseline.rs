@@ -43,6 +43,55 @@ fn a_warning_that_a_change_causes_on_an_unchanged_line_fails_the_gate() {
 }
 
 #[test]
+fn a_revision_that_has_moved_on_stands_for_the_merge_base() {
+    for storage in ["files", "reftable"] {
+        let project = Project::lib(&warning("old")).with_env("GIT_DEFAULT_REF_FORMAT", storage).committed();
+        project.sh(&format!("git checkout -qb trunk; echo > src/lib.rs; git add -A; {COMMIT}"));
+        project.sh("git checkout -qb topic HEAD~");
+        project.write("src/lib.rs", warning("old") + &warning("new"));
+        project.sh(&format!("git add -A; {COMMIT}"));
+        for revision in ["trunk", "trunk...HEAD", "trunk...", "topic...trunk"] {
+            assert_eq!(counts(&project.report(&["--baseline", revision])), [1, 0], "{revision}");
+            assert_eq!(column(&project.report(&["--since", revision, "--full"]), "in"), ["new"], "{revision}");
+        }
+        assert_eq!(counts(&project.report(&["--baseline", "trunk^{tree}"])), [0, 0]);
+        assert_has(project.refusal(&["--baseline", "trunk...--all"]), "does not know");
+
+        assert_eq!(counts(&project.report(&HEAD)), [2, 0]);
+        project.sh("git reset -q --soft HEAD~");
+        assert_eq!(counts(&project.report(&HEAD)), [1, 0]);
+    }
+}
+
+#[test]
+fn the_old_text_is_what_gits_filters_make_of_it() {
+    let project = Project::lib("#[path = \"a secret.rs\"]\npub mod secret;\n")
+        .with("src/a secret.rs", warning("old"))
+        .with(".gitattributes", "*secret.rs filter=packed\n");
+    project.sh("git init -q; git config filter.packed.clean 'gzip -n'; git config filter.packed.smudge 'gzip -d'");
+    let project = project.committed();
+    project.write("src/a secret.rs", warning("old") + &warning("new"));
+    assert_eq!(counts(&project.report(&HEAD)), [1, 0]);
+    // The revision's own attributes count.
+    project.write(".gitattributes", "");
+    assert_eq!(column(&project.report(&["--since", "HEAD", "--full"]), "in"), ["new"]);
+}
+
+#[test]
+fn what_a_sparse_checkout_leaves_out_is_neither_resolved_nor_moved() {
+    let project = Project::empty()
+        .with("Cargo.toml", "[workspace]\nmembers = [\"crates/*\"]\nresolver = \"2\"\n")
+        .with("crates/a/Cargo.toml", manifest("a", ""))
+        .with("crates/a/src/lib.rs", warning("mended"))
+        .with("crates/b/Cargo.toml", manifest("b", ""))
+        .with("crates/b/src/lib.rs", warning("absent") + &warning("copied"))
+        .committed();
+    project.sh("git sparse-checkout set crates/a");
+    project.write("crates/a/src/lib.rs", warning("copied"));
+    assert_eq!(counts(&project.report(&HEAD)), [0, 1]);
+}
+
+#[test]
 fn a_problem_stays_itself_through_moves_renames_and_formatting_and_a_second_copy_is_new() {
     let twice = "pub fn twice(a: u8) -> u32 { let x = { let mut n = 1; n }; x + u32::from(a) }\n";
     let project = Project::lib(&format!("pub mod a;\npub mod b;\n{twice}"))

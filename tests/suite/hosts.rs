@@ -55,16 +55,28 @@ fn without_a_start_git_tells_whether_a_shell_has_edited() {
 }
 
 #[test]
-fn a_check_of_ours_is_not_repeated_unless_it_was_narrowed() {
-    let project = Project::lib(CLEAN);
-    let batch = |source: &str, input: Value| {
-        project.write("src/lib.rs", source);
-        let edit = json!({"tool_name": "Edit", "tool_input": {"file_path": "src/lib.rs"}});
-        let check = json!({"tool_name": "mcp__plugin_cargo-diag_cargo-diag__check", "tool_input": input});
-        send(&project, "PostToolBatch", json!({"tool_calls": [edit, check]}))
-    };
-    assert_eq!(batch(BROKEN, json!({})), Value::Null);
-    assert_has(batch("fn f() { g() }", json!({"only": ["warning"]})), "E0425");
+fn only_what_a_check_of_ours_has_listed_is_not_repeated() {
+    let source = format!("{BROKEN}pub fn g() {{ missing() }}\npub fn h() {{ missing() }}\n");
+    let project = Project::lib(&source);
+    for format in ["json", "text"] {
+        let mut server = Mcp::start(&project, &["--format", format]);
+        for (arguments, repeated) in [
+            (json!({}), &[][..]),
+            (json!({"only": ["E0425"]}), &["E0308"]),
+            (json!({"max_diagnostics": 0}), &["E0308", "E0425"]),
+            (json!({"package": "refused"}), &["E0308", "E0425"]),
+        ] {
+            let call = server.begin("check", arguments.clone());
+            let talk = Talk::new(&project, &format!("{format} {arguments}"));
+            let told = talk.edited_and_checked("src/lib.rs", &server.text(call).0);
+            let codes: Vec<&str> = ["E0308", "E0425"].into_iter().filter(|code| told.contains(code)).collect();
+            assert_eq!((&codes[..], told.is_empty()), (repeated, repeated.is_empty()), "{arguments}: {told}");
+            assert_lacks(talk.stop(), "E0308");
+        }
+    }
+    for answer in ["running: nothing so far", "The user has denied this call.", "ok: cargo fmt --check"] {
+        assert_has(Talk::new(&project, answer).edited_and_checked("src/lib.rs", answer), "E0308");
+    }
 }
 
 #[test]

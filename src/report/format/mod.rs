@@ -15,3 +15,4 @@ mod summary;
 mod text;
 
 pub use dispatch::{error, render};
+pub use summary::ROOT_TITLES;

@@ -8,6 +8,9 @@ use crate::text::counted;
 /// Past this, a checker's steps are counted.
 const TITLES_BYTES: usize = 200;
 
+/// What the root stands under, in a report with paths and in one without.
+pub const ROOT_TITLES: [&str; 2] = ["paths are relative to", "root"];
+
 /// All that was left out or not checked, and the hint, each under its title.
 pub fn remarks(report: &Report) -> Vec<(&'static str, String)> {
     let tally = |counts: &[(String, usize)]| {
@@ -23,6 +26,11 @@ pub fn remarks(report: &Report) -> Vec<(&'static str, String)> {
     // An entry with the condition says more.
     let is_unexplained = |file: &&String| !unchecked.cfg.iter().any(|entry| entry.contains(&format!(" {file}:")));
     let files: Vec<&str> = unchecked.files.iter().filter(is_unexplained).map(String::as_str).collect();
+    let root = match &report.root {
+        Some(root) if has_places => (ROOT_TITLES[0], root.clone()),
+        Some(root) if report.has_other_worktrees => (ROOT_TITLES[1], root.clone()),
+        _ => Default::default(),
+    };
     let mut remarks = vec![
         ("failed steps", titles(report.steps.iter().filter(|step| step.has_failed()))),
         ("skipped", skipped_steps(report).unwrap_or_default()),
@@ -39,7 +47,7 @@ pub fn remarks(report: &Report) -> Vec<(&'static str, String)> {
         ("not checked, cfg off", unchecked.cfg.join("; ")),
         ("not checked", if unchecked.more > 0 { format!("{} more", unchecked.more) } else { String::new() }),
         ("baseline", baseline_counts(report).unwrap_or_default()),
-        ("paths are relative to", report.root.clone().filter(|_| has_places).unwrap_or_default()),
+        root,
         ("hint", report.hint.clone()),
     ];
     remarks.retain(|(_, text)| !text.is_empty());

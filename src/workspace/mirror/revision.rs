@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::tree::{Content, Overlay};
 use crate::tasks::blocking;
@@ -28,6 +28,7 @@ pub async fn differences_from(top: &Path, tree: &str, root: &Path) -> Result<Ove
         );
 
         let mut files: Vec<Difference> = Vec::new();
+        let mut links: Vec<Difference> = Vec::new();
         for difference in differences {
             match difference.mode.as_str() {
                 ABSENT => _ = overlay.insert(difference.path, Content::Absent),
@@ -35,16 +36,20 @@ pub async fn differences_from(top: &Path, tree: &str, root: &Path) -> Result<Ove
                     pending.push((difference.path, difference.object))
                 }
                 SUBMODULE => {}
+                LINK => links.push(difference),
                 _ => files.push(difference),
             }
         }
-        let blobs = git::blobs(&top, files.iter().map(|file| file.object.as_str())).await?;
-        for (Difference { path, mode, .. }, bytes) in files.into_iter().zip(blobs) {
-            let bytes = bytes.with_context(|| format!("git lacks the text that {} had", path.display()))?;
-            let content = match mode.as_str() {
-                LINK => Content::Link(PathBuf::from(&*String::from_utf8_lossy(&bytes))),
-                mode => Content::File { bytes, is_executable: mode == EXECUTABLE },
-            };
+        let objects: Vec<(&str, &Path)> = files.iter().map(|file| (&*file.object, &*file.path)).collect();
+        let link_objects: Vec<String> = links.iter().map(|link| link.object.clone()).collect();
+        let mut contents = Vec::new();
+        for (bytes, file) in git::checked_out(&top, &tree, &objects).await?.into_iter().zip(files) {
+            contents.push((file.path, Content::File { bytes, is_executable: file.mode == EXECUTABLE }));
+        }
+        for (target, link) in git::blobs(&top, &link_objects).await?.into_iter().zip(links) {
+            contents.push((link.path, Content::Link(PathBuf::from(&*String::from_utf8_lossy(&target)))));
+        }
+        for (path, content) in contents {
             // Git also lists a file that was only touched.
             if blocking(|| is_on_disk(&path, &content)) {
                 overlay.remove(&path);

@@ -41,6 +41,27 @@ impl Talk<'_> {
         self.event("PostToolUse", json!({"tool_name": "Write", "tool_input": {"file_path": self.project.path(file)}}))
     }
 
+    /// An edit, and then a `check` that gave the model `answer`.
+    pub fn edited_and_checked(&self, file: &str, answer: &str) -> String {
+        let edit = json!({"tool_name": "Edit", "tool_input": {"file_path": self.project.path(file)}});
+        let check = json!({
+            "tool_name": "mcp__plugin_cargo-diag_cargo-diag__check",
+            "tool_response": [{"type": "text", "text": answer}],
+        });
+        self.event("PostToolBatch", json!({"tool_calls": [edit, check]}))
+    }
+
+    pub fn shell(&self, script: &str) -> String {
+        self.project.sh(script);
+        self.event("PostToolUse", json!({"tool_name": "Bash", "tool_input": {"command": script}}))
+    }
+
+    pub fn subagent(&self, name: &str) -> Talk<'_> {
+        let mut id = self.id.clone();
+        id["agent_id"] = json!(name);
+        Talk { project: self.project, id }
+    }
+
     pub fn stop(&self) -> String {
         self.event("Stop", json!({}))
     }
