@@ -139,12 +139,15 @@ fn refuse_unchecked(outcome: &Outcome) -> Result<()> {
     Ok(())
 }
 
-/// Since the conversation's last check, or else since the last commit. `None` if there is neither.
+/// Since the conversation's last check, or else since the commit that it began at. `None` if neither tells.
 async fn changed_files(memory: &Memory, state: &WorkspaceState) -> Option<BTreeSet<PathBuf>> {
     if let Some(changed) = memory.changed_files(state) {
         return Some(changed);
     }
-    state.workspace.repository.as_ref()?;
+    let head = git::find_revision(state.workspace.repository.as_ref()?, "HEAD").await;
+    if matches!(head, Ok(git::Revision::Known(tree)) if tree != memory.start_tree) {
+        return None;
+    }
     Some(GitStatus::of(&state.workspace).await.files)
 }
 

@@ -27,8 +27,9 @@ fn nor_does_it_once_the_target_directory_is_gone() {
     let talk = Talk::new(&project, "one");
     talk.start("startup");
     project.write("src/lib.rs", MISSING);
-    talk.shell(&format!("git add -A; GIT_COMMITTER_DATE='2090-01-01 00:00' {COMMIT}; cargo clean"));
-    assert_has(talk.stop(), "E0425");
+    let commit = format!("git add -A; GIT_COMMITTER_DATE='2090-01-01 00:00' {COMMIT}; cargo clean");
+    assert_has(talk.shell(&commit), "E0425");
+    assert_has(talk.stop(), "does not compile");
 }
 
 #[test]
