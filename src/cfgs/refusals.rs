@@ -1,12 +1,10 @@
 //! Tells a configuration that cannot be had on this machine, or that a package refuses, from one in which code is broken.
 
-use toml_edit::Document;
-
 use super::platforms::how_to_install;
 use crate::checkers::Step;
 use crate::diagnostic::{Diagnostic, Level, Reporter, Span, phrases};
 use crate::text::{clip, quoted};
-use crate::workspace::{Package, Workspace, read_text};
+use crate::workspace::{Package, Workspace};
 
 const REASON_CHARS: usize = 160;
 
@@ -111,18 +109,7 @@ fn package_of_script(message: &str) -> Option<&str> {
 
 /// The names that the lock file has from a registry or from git, and not from a path as well.
 fn downloaded_packages(workspace: &Workspace) -> Vec<String> {
-    let Some(lock_file) = read_text(workspace.lock_file()).and_then(|text| Document::parse(text).ok()) else {
-        return Vec::new();
-    };
-    let (mut downloaded, mut local) = (Vec::new(), Vec::new());
-    for package in lock_file.get("package").and_then(|item| item.as_array_of_tables()).into_iter().flatten() {
-        let name = package.get("name").and_then(|name| name.as_str()).unwrap_or_default().to_owned();
-        if package.contains_key("source") {
-            downloaded.push(name);
-        } else {
-            local.push(name);
-        }
-    }
-    downloaded.retain(|name| !local.contains(name));
-    downloaded
+    let packages = workspace.locked_packages().unwrap_or_default();
+    let is_local = |name: &String| packages.iter().any(|other| other.name == *name && !other.is_downloaded);
+    packages.iter().map(|package| package.name.clone()).filter(|name| !is_local(name)).collect()
 }

@@ -11,7 +11,7 @@ use crate::checkers::{Plan, StepContext, StepOutput};
 use crate::diagnostic::{Diagnostic, Edit, Safety, SourceFile, Suggestion, Worth};
 use crate::options::{CheckerName, Job};
 use crate::tasks::blocking;
-use crate::workspace::{LOCK_FILE, Mirror, Overlay};
+use crate::workspace::{LOCK_FILE, Mirror, Overlay, locked_packages};
 
 const MAX_NAMED: usize = 5;
 
@@ -132,8 +132,6 @@ fn update(old: &SourceFile, new: &str) -> Option<Suggestion> {
 
 /// Each as `name version`.
 fn packages(lock_file: &str) -> BTreeSet<String> {
-    let value = |line: &str, key: &str| Some(line.strip_prefix(key)?.trim_matches('"').to_owned());
-    let lines: Vec<&str> = lock_file.lines().collect();
-    let named = lines.windows(2).filter_map(|pair| value(pair[0], "name = ").zip(value(pair[1], "version = ")));
-    named.map(|(name, version)| format!("{name} {version}")).collect()
+    let packages = locked_packages(lock_file).unwrap_or_default();
+    packages.iter().map(|package| format!("{} {}", package.name, package.version)).collect()
 }

@@ -12,6 +12,7 @@ use cargo_metadata::{DependencyKind, Metadata, Package, Target};
 use super::config::Config;
 use super::files::{LOCK_FILE, MANIFEST, read_text};
 use super::locate::find_manifest;
+use super::lock_file::{LockedPackage, locked_packages};
 use super::worktrees::Worktrees;
 use super::{git, leftovers, paths};
 use crate::log::OrLog;
@@ -131,6 +132,11 @@ impl Workspace {
     /// Where cargo keeps the lock file, whether or not it exists.
     pub fn lock_file(&self) -> &Path {
         &self.lock_file
+    }
+
+    /// `None` without a lock file that can be read.
+    pub fn locked_packages(&self) -> Option<Vec<LockedPackage>> {
+        locked_packages(&read_text(&self.lock_file)?)
     }
 
     /// The lock file as spans and reports spell it.

@@ -6,7 +6,7 @@ use crate::diagnostic::phrases_api::{self, MemberKind};
 use crate::diagnostic::{Diagnostic, Safety, SourceFile, Span, phrases};
 use crate::syntax::library::{Import, count_arguments, imports_in};
 use crate::text::{clip, is_word_char};
-use crate::workspace::{Package, WorkspaceState, read_text};
+use crate::workspace::{Package, WorkspaceState};
 
 pub enum Question<'a> {
     Member {
@@ -60,8 +60,8 @@ impl<'a> OwnCode<'a> {
     }
 
     fn has_locked(&self, name: &str) -> bool {
-        let lock = read_text(self.state.workspace.lock_file()).unwrap_or_default();
-        lock.replace('-', "_").contains(&format!("name = \"{name}\""))
+        let packages = self.state.workspace.locked_packages().unwrap_or_default();
+        packages.iter().any(|package| package.name.replace('-', "_") == name)
     }
 }
 

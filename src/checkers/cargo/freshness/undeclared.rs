@@ -5,12 +5,10 @@ use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use toml_edit::{Document, Item};
-
 use super::contents::files_of_package;
 use super::units::Unit;
 use crate::checkers::cargo::messages::Artifacts;
-use crate::workspace::{LOCK_FILE, WorkspaceState, hash_of, is_rust, paths, read_text};
+use crate::workspace::{LOCK_FILE, Workspace, WorkspaceState, hash_of, is_rust, paths, read_text};
 
 /// What is known of those files at one moment.
 #[derive(Clone, Copy)]
@@ -71,7 +69,8 @@ impl<'a> Undeclared<'a> {
         let mut files: Vec<&Path> = files_of_package(unit, self.state).collect();
         files.extend(outside.iter().flat_map(|path| snapshot.files_under(path)));
         files.retain(|file| {
-            !snapshot.is_known_input(file) && !file.ends_with(LOCK_FILE) && !(has_failed && is_rust(file))
+            let may_be_module = has_failed && is_rust(file);
+            !snapshot.is_known_input(file) && !file.ends_with(LOCK_FILE) && !may_be_module
         });
         files.retain(|file| !file.ancestors().any(|path| self.declared.contains(path)));
         let last_change = files.iter().filter_map(|file| snapshot.last_change_of(file)).max().unwrap_or(0);
@@ -83,19 +82,18 @@ impl<'a> Undeclared<'a> {
 
     /// Directly, or through a library that exports it.
     pub fn uses_proc_macro(&self, unit: &Unit) -> bool {
-        let users = self.users.get_or_init(|| users_of(&self.artifacts.proc_macros, self.state.workspace.lock_file()));
+        let users = self.users.get_or_init(|| users_of(&self.artifacts.proc_macros, &self.state.workspace));
         users.as_ref().is_none_or(|users| users.contains(&unit.package))
     }
 }
 
 /// By name, so all versions of a package are one.
-fn users_of(macros: &HashSet<String>, lock_file: &Path) -> Option<HashSet<String>> {
-    let document = Document::parse(read_text(lock_file)?).ok()?;
+fn users_of(macros: &HashSet<String>, workspace: &Workspace) -> Option<HashSet<String>> {
+    let packages = workspace.locked_packages()?;
     let mut dependents: HashMap<&str, Vec<&str>> = HashMap::new();
-    for package in document.get("package")?.as_array_of_tables()? {
-        let name = package.get("name")?.as_str()?;
-        for spec in package.get("dependencies").and_then(Item::as_array).into_iter().flatten() {
-            dependents.entry(spec.as_str()?.split(' ').next()?).or_default().push(name);
+    for package in &packages {
+        for dependency in &package.dependencies {
+            dependents.entry(dependency).or_default().push(&package.name);
         }
     }
     let mut users = HashSet::new();
