@@ -127,15 +127,15 @@ fn the_change_is_surveyed_once_until_a_file_or_git_changes() {
     project.sh(&format!("git init -q . && git -c protocol.file.allow=always submodule add -q {url} m"));
     let project = project.committed().with_env("CARGO_DIAG_LOG", "info");
     project.run(&[]);
-    let count_and_asks_git = || {
+    let count_and_reads_old_text = || {
         let answer = project.run(&[]);
-        (behind_cfgs(&verified(&answer.out)).len(), answer.err.contains("`git "))
+        (behind_cfgs(&verified(&answer.out)).len(), answer.err.contains(" cat-file "))
     };
     project.write("m/src/lib.rs", source(2));
-    assert_eq!(count_and_asks_git(), (1, true));
-    assert_eq!(count_and_asks_git(), (1, false));
+    assert_eq!(count_and_reads_old_text(), (1, true));
+    assert_eq!(count_and_reads_old_text(), (1, false));
     project.sh(&format!("cd m && git add -A && {COMMIT}"));
-    assert_eq!(count_and_asks_git(), (0, true));
+    assert_eq!(count_and_reads_old_text(), (0, false));
     project.sh("cd m && git reset -q --soft HEAD~");
-    assert_eq!(count_and_asks_git(), (1, true));
+    assert_eq!(count_and_reads_old_text(), (1, true));
 }
