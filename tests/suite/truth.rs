@@ -148,7 +148,7 @@ fn with_reading_macro(dir: &str) -> Project {
 
 #[test]
 fn a_file_that_a_proc_macro_may_read_has_its_package_compiled_again() {
-    for (dir, name) in [("api", "f.txt"), ("src/api", "f.rs"), ("../shared", "f.txt")] {
+    for (dir, name) in [("api", "f.txt"), ("src/api", "f.rs"), ("../shared", "f.txt"), ("./../shared", "f.txt")] {
         let file = format!("user/{dir}/{name}");
         let project = with_reading_macro(dir).with(&file, CLEAN).committed();
         assert_eq!(status(&project, &[]), "ok");
@@ -163,6 +163,17 @@ fn a_file_that_a_proc_macro_may_read_has_its_package_compiled_again() {
         project.sh(&format!("rm user/{dir}/twin.txt"));
         assert_eq!(status(&project, &[]), "failed", "{file}");
     }
+}
+
+#[test]
+fn so_has_an_ignored_env_file_in_the_root() {
+    let reading = r#"use proc_macro::TokenStream;
+        #[proc_macro] pub fn all_in(_: TokenStream) -> TokenStream { std::fs::read_to_string(".env").unwrap().parse().unwrap() }"#;
+    let project = with_reading_macro("api").with("pm/src/lib.rs", reading).committed();
+    let project = project.with(".gitignore", "target\n.env\n").with(".env", CLEAN);
+    assert_eq!(status(&project, &[]), "ok");
+    project.write(".env", BROKEN);
+    assert_eq!(status(&project, &[]), "failed");
 }
 
 #[test]

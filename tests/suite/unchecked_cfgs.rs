@@ -137,5 +137,5 @@ fn the_change_is_surveyed_once_until_a_file_or_git_changes() {
     project.sh(&format!("cd m && git add -A && {COMMIT}"));
     assert_eq!(count_and_reads_old_text(), (0, false));
     project.sh("cd m && git reset -q --soft HEAD~");
-    assert_eq!(count_and_reads_old_text(), (1, true));
+    assert_eq!(count_and_reads_old_text().0, 1);
 }

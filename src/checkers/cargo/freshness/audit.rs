@@ -167,7 +167,7 @@ impl<'a, 'b> Auditor<'a, 'b> {
             let Some(entry) = entries.get_mut(&unit.fingerprint) else { continue };
             let (outside, listing) = match entry.macro_inputs.take() {
                 Some(known) => (known.outside, Some(known.listing)),
-                None => (undeclared.named_outside(unit), None),
+                None => (undeclared.outside_package(unit), None),
             };
             let now = undeclared.summary(unit, &outside);
             let has_changed = now.last_change > unit.started || listing.is_some_and(|then| then != now.listing);

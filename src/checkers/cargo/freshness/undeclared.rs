@@ -42,20 +42,26 @@ impl<'a> Undeclared<'a> {
         Some(Undeclared { state, artifacts, declared, summaries: HashMap::new(), users: OnceCell::new() })
     }
 
-    /// What the unit's code names outside its package, as in `migrate!("../migrations")`.
-    pub fn named_outside(&self, unit: &Unit) -> BTreeSet<PathBuf> {
-        let snapshot = &self.state.snapshot;
-        let mut named = BTreeSet::new();
+    /// What the unit's macros may read outside its package: what its code names, as in `migrate!("../migrations")` or
+    /// `include_dir!("$CARGO_MANIFEST_DIR/../assets")`, and each `.env` up to the workspace's root.
+    pub fn outside_package(&self, unit: &Unit) -> BTreeSet<PathBuf> {
+        let WorkspaceState { workspace, snapshot } = self.state;
+        let above = unit.package_dir.ancestors().skip(1).take_while(|dir| dir.starts_with(&workspace.root));
+        let mut outside: BTreeSet<PathBuf> = above.map(|dir| dir.join(".env")).collect();
         for text in unit.inputs.iter().flatten().filter(|file| is_rust(file)).filter_map(|file| read_text(file)) {
-            for quote in memchr::memmem::find_iter(text.as_bytes(), "\"../") {
-                let literal = text[quote + 1..].split('"').next().unwrap_or_default();
+            for start in memchr::memmem::find_iter(text.as_bytes(), "../") {
+                let before = &text[..start];
+                if !before.ends_with(['"', '/']) || before.ends_with("../") {
+                    continue;
+                }
+                let literal = text[start..].split(['"', '\n']).next().unwrap_or_default();
                 let path = paths::normalize(&unit.package_dir.join(literal));
                 if !unit.package_dir.starts_with(&path) && (snapshot.has(&path) || snapshot.folders.contains(&path)) {
-                    named.insert(path);
+                    outside.insert(path);
                 }
             }
         }
-        named
+        outside
     }
 
     pub fn summary(&mut self, unit: &'a Unit, outside: &BTreeSet<PathBuf>) -> Summary {
