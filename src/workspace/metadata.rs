@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use cargo_metadata::{DependencyKind, Metadata, Package, Target};
+use tokio::process::Command;
 
 use super::config::Config;
 use super::files::{LOCK_FILE, MANIFEST, read_text};
@@ -44,6 +45,20 @@ pub struct Workspace {
 impl Workspace {
     /// A manifest that cargo rejects still gives a workspace: running cargo on it gives the record.
     pub async fn load(dir: &Path, args: &CargoArgs) -> Result<Workspace> {
+        Workspace::ask(process::cargo(dir), dir, args).await
+    }
+
+    /// Like [`Workspace::load`], where cargo has answered before, so that rustup has no toolchain to download.
+    pub(super) async fn reload(dir: &Path, args: &CargoArgs) -> Result<Workspace> {
+        let mut command = process::cargo(dir);
+        // This command uses no network, yet on Linux cargo spends a third of it on reading the system's certificates.
+        if cfg!(target_os = "linux") {
+            command.env("SSL_CERT_FILE", "/dev/null");
+        }
+        Workspace::ask(command, dir, args).await
+    }
+
+    async fn ask(mut command: Command, dir: &Path, args: &CargoArgs) -> Result<Workspace> {
         let asked = Some(Instant::now());
         let manifest = match &args.manifest_path {
             Some(path) => {
@@ -52,7 +67,6 @@ impl Workspace {
             }
             None => find_manifest(dir)?,
         };
-        let mut command = process::cargo(dir);
         command
             .args(["metadata", "--no-deps", "--format-version=1", "--color=never", "--manifest-path"])
             .arg(&manifest)

@@ -111,7 +111,7 @@ impl StateCache {
         if workspace.asked.is_some_and(|asked| asked >= moment) {
             return true;
         }
-        let now = Workspace::load(&job.dir, &job.args).await.or_log("confirm the cached metadata");
+        let now = Workspace::reload(&job.dir, &job.args).await.or_log("confirm the cached metadata");
         let is_same = now.is_some_and(|now| {
             now.description == workspace.description
                 && now.rejection == workspace.rejection
