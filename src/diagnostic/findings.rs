@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fixes::{Fixes, Objections};
 use super::fold::{fold, tell_twins_apart};
-use super::model::{Diagnostic, Edit, Level, Reporter, Safety, Suggestion, Worth};
+use super::model::{Diagnostic, Edit, Level, Safety, Suggestion, Worth};
 use super::problem::Problem;
 use super::span::Text;
 
@@ -151,17 +151,6 @@ impl Findings {
     pub fn carried_of(&self, level: Level) -> impl Iterator<Item = (&str, usize)> {
         let of_level = self.carried.omitted.iter().filter(move |((other, _), _)| *other == level);
         of_level.map(|((_, code), count)| (code.as_str(), *count))
-    }
-
-    /// What a test or a build script prints may be a secret. The latter reaches us in cargo's own messages, and in the
-    /// linker's command.
-    pub fn may_be_stored(&self) -> bool {
-        let may_quote_a_script = |place: &Diagnostic| match &place.span {
-            Some(span) if place.level == Level::Warning && span.file.ends_with("Cargo.toml") => false,
-            Some(_) => place.reporter == Reporter::Cargo,
-            None => true,
-        };
-        self.tests.is_none() && !self.diagnostics().any(may_quote_a_script)
     }
 
     /// The step that speaks for the run: the first that failed, else the first that ran.

@@ -27,7 +27,7 @@ impl Enricher {
         }
         let mut outcome = Arc::unwrap_or_clone(outcome);
         if wants_notes {
-            let memo = if outcome.findings.may_be_stored() { outcome.memo.clone() } else { Memo::default() };
+            let memo = if outcome.may_be_stored() { outcome.memo.clone() } else { Memo::default() };
             let errors: Vec<u64> = outcome.findings.diagnostics().map(Diagnostic::key).collect();
             let question = (errors, std::env::var_os("RUST_SRC_PATH"));
             let findings = memo.recall_or("notes", question, self.with_notes(&outcome, job)).await;

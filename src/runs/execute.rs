@@ -127,7 +127,11 @@ async fn attempt(
 ) -> Result<Result<Vec<StepOutput>, Restart>> {
     let steps = run_steps(plan, explorer, context, has_new_sources);
     let steps = async { Ok(tokio::join!(biased; steps, explorer.prepare()).0) };
-    let confirmed = async { if confirmation.await { Ok(()) } else { Err(Restart::OutdatedMetadata) } };
+    let confirmed = async {
+        // One after the other, so that they take no more than one core from the steps.
+        explorer.git_status().await;
+        if confirmation.await { Ok(()) } else { Err(Restart::OutdatedMetadata) }
+    };
     match tokio::try_join!(biased; steps, confirmed) {
         Ok((outputs, ())) => match outputs? {
             Some(outputs) => Ok(Ok(outputs)),

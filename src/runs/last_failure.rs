@@ -125,8 +125,7 @@ impl LastFailure {
 
     /// Any other outcome than a failure that may be stored removes the last one.
     pub fn store(&self, outcome: &Outcome, heads: u64, states: &StateCache) {
-        let is_wanted =
-            outcome.findings.status == Status::Failed && outcome.is_settled && outcome.findings.may_be_stored();
+        let is_wanted = outcome.findings.status == Status::Failed && outcome.is_settled && outcome.may_be_stored();
         let digest = if is_wanted { outcome.state.snapshot.digest() } else { None };
         let Some(digest) = digest else { return self.cache.remove(&self.name()) };
         let stored = Stored {

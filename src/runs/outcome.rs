@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::spans;
-use crate::diagnostic::{Diagnostic, Findings, Span, Status, StepEnd, StepSummary};
+use crate::diagnostic::{Diagnostic, Findings, Level, Reporter, Span, Status, StepEnd, StepSummary};
 use crate::options::{FurtherStep, Job};
-use crate::workspace::{Memo, Stamp, WorkspaceState, content_hash, linked_worktree_of, paths};
+use crate::workspace::{MANIFEST, Memo, Stamp, WorkspaceState, content_hash, linked_worktree_of, paths};
 
 #[derive(Clone)]
 pub struct Outcome {
@@ -77,6 +77,22 @@ impl Outcome {
 
     pub fn is_running(&self) -> bool {
         self.findings.status == Status::Running
+    }
+
+    /// What a test or a build script prints may be a secret. The latter reaches us in cargo's own messages, and in the
+    /// linker's command.
+    pub fn may_be_stored(&self) -> bool {
+        // A recent cargo starts a script's warning with `package@version:`, which places that of a member at its script.
+        let names_scripts = self.state.workspace.knows_build_dir;
+        let is_cargos_own = |warning: &Diagnostic| match &warning.span {
+            Some(span) => span.file.ends_with(MANIFEST),
+            None => names_scripts && !warning.message.split(' ').next().is_some_and(|word| word.contains('@')),
+        };
+        let is_safe = |diagnostic: &Diagnostic| match diagnostic.reporter {
+            Reporter::Cargo => diagnostic.level == Level::Warning && is_cargos_own(diagnostic),
+            _ => diagnostic.span.is_some(),
+        };
+        self.findings.tests.is_none() && self.findings.diagnostics().all(is_safe)
     }
 
     /// Whether a span is about other text than its file has now.

@@ -41,6 +41,22 @@ fn only_a_question_about_one_of_its_records_is_answered_from_the_last_failure() 
 }
 
 #[test]
+fn a_failure_is_stored_beside_cargos_own_warnings_and_not_beside_a_scripts() {
+    let project = Project::pair(BROKEN, "").watching_rustc();
+    project.write("b/Cargo.toml", project.read("b/Cargo.toml") + "[profile.dev]\nopt-level = 1\n");
+    let compiles_for_its_record = || {
+        let report = project.report(&[]);
+        let compilations = project.compilations_of("a");
+        assert!(report["warnings"].as_u64() > Some(0), "{report}");
+        project.report(&["--only", report["diagnostics"][0]["id"].as_str().unwrap()]);
+        project.compilations_of("a") > compilations
+    };
+    assert!(!compiles_for_its_record());
+    project.write("a/build.rs", r#"fn main() { println!("cargo:warning=a secret") }"#);
+    assert!(compiles_for_its_record());
+}
+
+#[test]
 fn a_failure_that_was_found_ahead_is_served_once() {
     let project = Project::lib(CLEAN).watching_rustc();
     let mut mcp = Mcp::start(&project, &["--watch"]);

@@ -2,26 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-
 use crate::checkers::cargo::{panic, stderr};
-use crate::checkers::tests::{Mark, Outcome, after_dots};
+use crate::checkers::tests::{Event, Mark, Outcome, after_dots};
 use crate::diagnostic::{Diagnostic, Level, Note, NoteKind, Reporter};
 
 /// Of one failed test.
 const MAX_OUTPUT_BYTES: usize = 4 << 10;
-
-/// A line of libtest's or nextest's JSON.
-#[derive(Deserialize)]
-struct Event {
-    #[serde(rename = "type")]
-    subject: String,
-    event: String,
-    #[serde(default)]
-    name: String,
-    #[serde(default)]
-    stdout: String,
-}
 
 #[derive(Default)]
 pub struct Programs {

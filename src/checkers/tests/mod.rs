@@ -15,6 +15,6 @@ pub use checker::{SUBCOMMAND, Tests};
 pub use doctests::{DocLine, doctest_lines};
 pub use follow::{End, Heard, Runner};
 pub use libtest::{CargoTest, Mark, Outcome, after_dots};
-pub use nextest::Nextest;
+pub use nextest::{Event, Nextest};
 pub use suite::Suite;
 pub use tally::Tally;

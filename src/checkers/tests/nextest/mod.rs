@@ -5,4 +5,4 @@
 mod runner;
 mod text;
 
-pub use runner::{Nextest, REFUSALS};
+pub use runner::{Event, Nextest, REFUSALS};

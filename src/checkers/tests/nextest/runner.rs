@@ -17,16 +17,17 @@ use crate::text::without_colors;
 /// Its exit codes for wrong flags, too old a version, a wrong filter and a wrong configuration.
 pub const REFUSALS: &[i32] = &[2, 92, 94, 96];
 
+/// A line of libtest's JSON, which nextest prints too.
 #[derive(Deserialize)]
-struct Event {
+pub struct Event {
     #[serde(rename = "type")]
-    subject: String,
-    event: String,
-    /// `package::binary$test`, with `#2` after a second try.
+    pub subject: String,
+    pub event: String,
+    /// From nextest, `package::binary$test`, with `#2` after a second try.
     #[serde(default)]
-    name: String,
+    pub name: String,
     #[serde(default)]
-    stdout: String,
+    pub stdout: String,
 }
 
 impl Event {
