@@ -8,7 +8,7 @@ use super::probes::Probes;
 use super::subjects::{self, Subject, base_name, own_name};
 use crate::diagnostic::{Diagnostic, Findings, Note, NoteKind, SourceFile, phrases};
 use crate::syntax::{Definition, Kind, ParsedFile, Parser, Reference, Role, files_defining};
-use crate::text::is_word_char;
+use crate::text::words;
 use crate::workspace::WorkspaceState;
 
 /// Later problems of a flood go without: each can cost a few parses.
@@ -146,5 +146,5 @@ fn has_type(definition: &Definition, said: &str) -> bool {
         Some("Self") => definition.owner.as_deref().unwrap_or_default(),
         Some(name) => name,
     };
-    !name.is_empty() && said.split(|c| !is_word_char(c)).any(|word| word == name)
+    words(said).any(|word| word == name)
 }

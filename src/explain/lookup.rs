@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::api::{Catalog, Def, Export, Member, Receiver, STD, Walk, Wanted};
 use crate::syntax::library::{Item, ItemKind};
-use crate::text::is_word_char;
+use crate::text::words;
 
 const MAX_NEAR: usize = 4;
 const LEAST_SCORE: f64 = 0.42;
@@ -172,5 +172,5 @@ fn segments(written: &str) -> Vec<String> {
             _ => {}
         }
     }
-    plain.split(|c| !is_word_char(c)).filter(|name| !name.is_empty()).map(str::to_owned).collect()
+    words(&plain).map(str::to_owned).collect()
 }

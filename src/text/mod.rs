@@ -14,4 +14,4 @@ pub use lines::{LineStarts, bom_length, with_line_endings_at, without_bom};
 pub use plural::counted;
 pub use tail::Tail;
 pub use terminal::{acts_on_terminal, printable, without_ci_commands, without_colors};
-pub use tokens::{is_word_char, quoted, split_place, tokens, unqualified, words};
+pub use tokens::{has_phrase, is_word_char, quoted, split_place, tokens, unqualified, words};

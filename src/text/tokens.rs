@@ -11,6 +11,11 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !is_word_char(c)).filter(|word| !word.is_empty())
 }
 
+/// Whether the text has `phrase`, and its last word ends there.
+pub fn has_phrase(text: &str, phrase: &str) -> bool {
+    text.split(phrase).skip(1).any(|rest| !rest.starts_with(is_word_char))
+}
+
 /// The parts of a message that stand between backticks.
 pub fn quoted(text: &str) -> impl Iterator<Item = &str> {
     text.split('`').skip(1).step_by(2)

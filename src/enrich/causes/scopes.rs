@@ -10,7 +10,7 @@ use super::strength::words;
 use super::versions::{ModulePath, module_of};
 use crate::diagnostic::{SourceFile, Span};
 use crate::syntax::{Form, Mention, Namespace, mentions};
-use crate::text::is_word_char;
+use crate::text::has_phrase;
 use crate::workspace::Workspace;
 
 /// What every module can name without an import.
@@ -114,7 +114,7 @@ impl Files {
     }
 
     fn has_phrase(&self, phrase: &str) -> bool {
-        self.0.iter().any(|(source, _)| source.text.split(phrase).skip(1).any(|rest| !rest.starts_with(is_word_char)))
+        self.0.iter().any(|(source, _)| has_phrase(&source.text, phrase))
     }
 
     /// Whether a path that starts with this segment leads into the workspace.

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use super::change::Item;
 use super::failure::Failure;
-use crate::text::is_word_char;
 
 /// How the failing code refers to an item, from the faintest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +35,7 @@ impl Evidence {
 }
 
 pub fn words(text: &str) -> HashSet<&str> {
-    text.split(|c| !is_word_char(c)).filter(|word| !word.is_empty()).collect()
+    crate::text::words(text).collect()
 }
 
 pub fn points_at(now: &Item, failure: &Failure) -> bool {

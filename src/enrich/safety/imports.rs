@@ -7,7 +7,7 @@ use super::edited::{EditedFile, ImportStatement};
 use crate::api::{Catalog, Export, Walk};
 use crate::diagnostic::{Diagnostic, Edit};
 use crate::syntax::library::{Import, ItemKind, imports_in};
-use crate::text::is_word_char;
+use crate::text::has_phrase;
 
 /// The dependencies' APIs. They are costly to open, so a first pass only notes that it wants them.
 #[derive(Default)]
@@ -136,7 +136,7 @@ fn is_own_type(name: &str, code: &mut ConditionalCode) -> bool {
     let sources: Vec<_> = snapshot.sources().filter_map(|file| code.sources.text(file)).collect();
     let declares = |keyword: &str| {
         let start = format!("{keyword} {name}");
-        sources.iter().any(|file| file.text.split(&start).skip(1).any(|rest| !rest.starts_with(is_word_char)))
+        sources.iter().any(|file| has_phrase(&file.text, &start))
     };
     ["struct", "enum", "type"].into_iter().any(declares) && !declares("trait")
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::diagnostic::SourceFile;
 use crate::syntax::included_paths;
-use crate::text::{is_word_char, without_bom};
+use crate::text::{without_bom, words};
 use crate::workspace::{Workspace, dir_of, is_rust, paths, read_text};
 
 /// A line of documentation, where it is written.
@@ -50,11 +50,7 @@ pub fn find(name: &str, quoted: Option<&str>, workspace: &Workspace) -> Option<V
     let item = item.split('<').next().unwrap_or(item).rsplit("::").next().unwrap_or(item);
     let mut candidates = Vec::new();
     for docs in &all_docs {
-        let fits_item = if item.is_empty() {
-            docs.is_inner
-        } else {
-            docs.item.split(|c| !is_word_char(c)).any(|word| word == item)
-        };
+        let fits_item = if item.is_empty() { docs.is_inner } else { words(&docs.item).any(|word| word == item) };
         for (index, block) in blocks(&docs.lines) {
             let written = (block[0].source.name == source.name).then_some(block[0].number);
             let distance = written.into_iter().chain([docs.start + index as u32]).map(|own| own.abs_diff(line)).min();
