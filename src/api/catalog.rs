@@ -9,8 +9,8 @@ use std::time::Instant;
 use anyhow::Result;
 use cargo_metadata::cargo_platform::{Cfg, Platform};
 
+use super::changelog;
 use super::graph::{self, DependencyKind, Package, STD_CRATES};
-use super::likeness;
 use super::resolve::{self, ImportCache};
 use super::toolchain::Toolchain;
 use super::types::{Receiver, impls_for_type};
@@ -278,7 +278,7 @@ impl Catalog {
 
     /// Lists the names that a package's changelog puts in the place of `name`. They may not exist.
     pub fn successors(&self, package: usize, name: &str) -> Vec<String> {
-        likeness::successors(&self.packages[package].dir, name)
+        changelog::successors(&self.packages[package].dir, name)
     }
 
     fn library(&self, package: usize) -> &Library {

@@ -7,6 +7,7 @@
 //! may exist all the same.
 
 mod catalog;
+mod changelog;
 mod gaps;
 mod graph;
 mod likeness;
@@ -15,8 +16,9 @@ mod toolchain;
 mod types;
 
 pub use catalog::{Catalog, Export, ItemId, Member, PackageFeature, PathLookup};
+pub use changelog::successors_in;
 pub use gaps::{IndexGap, gaps_in_module, gaps_in_package, gaps_in_type, unfollowed_import};
 pub use graph::{Dependency, DependencyKind, Package, STD, STD_CRATES};
-pub use likeness::{Likeness, MissingName, successors_in};
+pub use likeness::{Likeness, MissingName};
 pub use toolchain::{ForeignSources, push_html_text, source_in_page};
 pub use types::Receiver;
