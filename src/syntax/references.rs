@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use ra_ap_syntax::SyntaxKind::{ARG_LIST, COMMA, FN, IDENT, IMPL, TOKEN_TREE, TRAIT};
 use ra_ap_syntax::ast::{self, AstNode, Expr, HasName};
-use ra_ap_syntax::{NodeOrToken, SyntaxNode, SyntaxToken, TextRange};
+use ra_ap_syntax::{NodeOrToken, SyntaxNode, SyntaxToken, TextRange, TextSize};
 use serde::{Deserialize, Serialize};
 
 use super::items::{ItemKind, type_name};
@@ -87,7 +87,12 @@ impl Resolver {
         // A macro's arguments are only tokens. The error may be in the part before a method or an
         // operator, so the whole argument counts.
         if let Some(arguments) = node.ancestors().find(|outer| outer.kind() == TOKEN_TREE) {
-            return Some(self.parts(&arguments, argument_around(&arguments, range)));
+            let argument = argument_around(&arguments, range);
+            let mut references = self.parts(&arguments, argument);
+            if let Some(left) = compared_argument(&arguments, argument) {
+                references.extend(self.parts(&arguments, left));
+            }
+            return Some(references);
         }
         let around = node.ancestors().find(|outer| {
             let kind = outer.kind();
@@ -96,6 +101,9 @@ impl Resolver {
         let mut references = Vec::new();
         if let Some(expression) = Expr::cast(around.clone()) {
             references = self.direct_references(&node, &expression);
+            if let Some(left) = compared_operand(&expression) {
+                references.extend(self.parts(left.syntax(), left.syntax().text_range()));
+            }
         }
         // A part of a block, such as its `let`, says nothing of the rest.
         let is_block = ast::BlockExpr::can_cast(around.kind());
@@ -317,6 +325,29 @@ fn argument_around(arguments: &SyntaxNode, range: TextRange) -> TextRange {
     TextRange::new(start, arguments.text_range().end())
 }
 
+/// The first argument of a macro such as `assert_eq!`, if `argument` is the second. The compiler
+/// takes the type that it expects from the first, and marks only the second.
+fn compared_argument(arguments: &SyntaxNode, argument: TextRange) -> Option<TextRange> {
+    let name = neighbours(&arguments.first_token()?, SyntaxToken::prev_token).nth(1)?;
+    let compares = name.text().ends_with("assert_eq") || name.text().ends_with("assert_ne");
+    let first = argument_around(arguments, TextRange::empty(arguments.text_range().start()));
+    let is_second = first.end() + TextSize::of(',') == argument.start();
+    if compares && is_second {
+        Some(first)
+    } else {
+        None
+    }
+}
+
+/// The left side of the comparison whose right side this is.
+fn compared_operand(right: &Expr) -> Option<Expr> {
+    let operation = ast::BinExpr::cast(right.syntax().parent()?)?;
+    match operation.op_kind()? {
+        ast::BinaryOp::CmpOp(_) => operation.lhs().filter(|left| left != right),
+        _ => None,
+    }
+}
+
 /// What a name refers to, going by the tokens beside it.
 fn part_reference(name: &SyntaxToken) -> Reference {
     let before: Vec<SyntaxToken> = neighbours(name, SyntaxToken::prev_token).take(3).collect();
@@ -401,6 +432,9 @@ mod tests {
                 "Part size, Part T, Part T.new",
             ),
             ("print!(\"\", a, «b».c)", "Part b, Part c"),
+            ("assert_eq!(a(), «b», \"\", c)", "Part b, Part a"),
+            ("assert_eq!(a(), b, \"\", «c»)", "Part c"),
+            ("let a = load(); a == «None»", "Part load, Part None"),
         ] {
             let text = format!("impl<T> m::S<T> {{ fn f() {{ {code} }} }}");
             let bytes = text.find('«').unwrap()..text.find('»').unwrap() - '«'.len_utf8();

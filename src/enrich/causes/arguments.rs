@@ -8,7 +8,9 @@ use super::changes::ChangedFiles;
 use super::repairs::edit;
 use crate::diagnostic::{Diagnostic, Relevance, Safety, SourceFile, Span, Suggestion};
 use crate::enrich::errors::{FailingCode, Known, hide_guesses, marked_spans};
-use crate::syntax::{Definition, ItemKind, ListKind, argument_list, lex, without_comments};
+use crate::syntax::{
+    Definition, ItemKind, ListKind, Tokens, argument_list, lex, tokenize, without_comments,
+};
 
 /// Replaces the compiler's fix of a call to a changed function, where the old signature tells
 /// better.
@@ -119,10 +121,15 @@ impl<'a> CallSite<'a> {
         let mut parameters = Vec::new();
         for bytes in argument_list(after_name, ListKind::Types)?.entries {
             let text = &after_name[bytes];
-            let colon = lex(text).find(|token| token.text == ":");
-            let (pattern, ty) = text.split_at(colon.map_or(text.len(), |colon| colon.start));
-            let name = pattern.rsplit([' ', '&']).next()?.trim_start_matches('_');
-            let ty = ty.trim_start_matches([':', ' ']);
+            let tokens = tokenize(text);
+            let (pattern, ty) = tokens.split_before(&[":"]);
+            // A pattern that takes its value apart has no name, and goes by its whole text.
+            let name = match pattern.last()? {
+                last if last.is_name() => last.text,
+                _ => &text[pattern.bytes()],
+            };
+            let name = name.trim_start_matches('_');
+            let ty = ty.get(1).map_or("", |first| &text[first.start..]);
             if name != "self" || !self.is_method_call {
                 parameters.push(Parameter { name, ty });
             }
@@ -212,4 +219,30 @@ fn old_positions(old: &[Parameter], new: &[Parameter]) -> Vec<Option<usize>> {
         }
     }
     positions
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parameter_is_split_at_the_colon_after_its_pattern() {
+        let text = "fn draw(&mut self, Point { x: a }: Point, mut _size: m::Size, _: u8)";
+        let call = CallSite {
+            source: &SourceFile::new("a.rs", String::new()),
+            inside: 0..0,
+            arguments: Vec::new(),
+            is_method_call: true,
+        };
+        let function = Definition {
+            signature: text.to_owned(),
+            ..Definition::default()
+        };
+        let parameters = call.parameters(&function).unwrap();
+        let pairs: Vec<_> = parameters.iter().map(|it| (it.name, it.ty)).collect();
+        assert_eq!(
+            pairs,
+            [("Point { x: a }", "Point"), ("size", "m::Size"), ("", "u8")]
+        );
+    }
 }

@@ -411,7 +411,11 @@ impl<'a> ErrorFacts<'a> {
         }
         let diff = SignatureDiff::new(before, now);
         let (link, identity) = self.link_to(now, diff)?;
-        let shared = self.count_quoted(&expected_words(before, now));
+        let mut expected = expected_words(before, now);
+        if now.is_async && !before.is_async && self.may_see_future_of(now) {
+            expected.insert("Future");
+        }
+        let shared = self.count_quoted(&expected);
         let is_confirmed = if self.is_about_borrowing {
             borrowing_parts(before) != borrowing_parts(now)
         } else {
@@ -434,11 +438,24 @@ impl<'a> ErrorFacts<'a> {
         if holds { Some(score) } else { None }
     }
 
+    fn is_within(&self, function: &ItemRef) -> bool {
+        self.is_in_file_of(function) && self.function.is_some_and(|it| it.range == function.range)
+    }
+
+    /// Whether the failing code can meet the future that a function returns. Its own body does so
+    /// only by recursion.
+    fn may_see_future_of(&self, function: &ItemRef) -> bool {
+        let span = self.error.span.as_ref();
+        let is_in_body = self.is_within(function)
+            && span.is_some_and(|span| span.bytes().start >= function.header_end);
+        let mut references = self.references.iter();
+        !is_in_body || references.any(|it| identity(it, function) == Identity::Same)
+    }
+
     /// The strongest link from the failing code to an item through which this change can act.
     fn link_to(&self, now: &ItemRef, diff: SignatureDiff) -> Option<(Link, Identity)> {
         let code = self.error.code();
-        let is_own_function =
-            self.is_in_file_of(now) && self.function.is_some_and(|it| it.range == now.range);
+        let is_own_function = self.is_within(now);
         // A new result does not explain a wrong argument.
         let is_about_result = || {
             let mut notes = self.error.notes.iter();
@@ -519,9 +536,6 @@ fn expected_words<'a>(old: &Definition, new: &'a Definition) -> HashSet<&'a str>
     }
     if old_ty != "()" && new_ty == "()" {
         expected.insert("()");
-    }
-    if new.is_async && !old.is_async {
-        expected.insert("Future");
     }
     expected.retain(|word| !matches!(*word, "fn" | "self" | "mut" | "dyn" | "impl" | "const"));
     expected
