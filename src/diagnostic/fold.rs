@@ -13,10 +13,11 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::missing::{missing_key, missing_paths};
 use super::model::{Diagnostic, Note, NoteKind, Suggestion, TEST_CODE};
 use super::phrases;
 use super::span::{Span, Text};
-use crate::text::unqualified;
+use crate::text::{quoted, tokens, unqualified};
 
 /// A set of diagnostics without copies, whose content does not depend on the order of insertion.
 /// Cargo's JSON has a copy for each target: <https://github.com/rust-lang/cargo/issues/15741>.
@@ -43,8 +44,78 @@ impl DiagnosticSet {
     pub fn into_sorted(self) -> Vec<Diagnostic> {
         let mut diagnostics: Vec<_> = self.0.into_values().map(|boxed| *boxed).collect();
         diagnostics.sort_unstable();
+        if diagnostics.iter().any(is_abbreviated) {
+            diagnostics = merge_abbreviated(diagnostics);
+        }
         diagnostics
     }
+}
+
+/// Whether the compiler has put `...` for parts of a long type. Whether it does depends on the
+/// type's qualifiers, so one target's copy may be abbreviated and another's not.
+fn is_abbreviated(diagnostic: &Diagnostic) -> bool {
+    let mut notes = diagnostic.notes.iter();
+    notes.any(|note| phrases::says_type_is_abbreviated(&note.text))
+}
+
+/// Merges the sorted diagnostics that differ only in how they abbreviate types.
+fn merge_abbreviated(diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let mut merged: Vec<Diagnostic> = Vec::new();
+    for diagnostic in diagnostics {
+        let is_copy = |other: &&mut Diagnostic| {
+            (is_abbreviated(other) || is_abbreviated(&diagnostic))
+                && other.code == diagnostic.code
+                && other.macro_calls == diagnostic.macro_calls
+                && may_say_the_same(&other.message, &diagnostic.message)
+                && may_say_the_same(label(other), label(&diagnostic))
+        };
+        let earlier = merged.iter_mut().rev();
+        let mut at_same_span = earlier.take_while(|other| other.span == diagnostic.span);
+        match at_same_span.find(is_copy) {
+            Some(copy) => merge_copy(copy, diagnostic),
+            None => merged.push(diagnostic),
+        }
+    }
+    merged.sort_unstable();
+    merged
+}
+
+fn label(diagnostic: &Diagnostic) -> &str {
+    diagnostic.label.as_deref().unwrap_or_default()
+}
+
+/// Whether two texts are equal but for qualifiers, if a `...` in either stands for any one type.
+fn may_say_the_same(a: &str, b: &str) -> bool {
+    // The `>` of an arrow closes no bracket.
+    let [a, b] = [a, b].map(|text| unqualified(text).replace("...", "…").replace("->", "→"));
+    let [a, b] = [&a, &b].map(|text| tokens(text).collect::<Vec<_>>());
+    let mut rests = [&a[..], &b[..]];
+    loop {
+        rests = match rests {
+            [[x, a @ ..], [y, b @ ..]] if x == y => [a, b],
+            [["…", short @ ..], long] | [long, ["…", short @ ..]] if !long.is_empty() => {
+                [short, after_type(long, short.first())]
+            }
+            [a, b] => return a.is_empty() && b.is_empty(),
+        };
+    }
+}
+
+/// Skips a type's tokens, up to `next` outside its brackets or to the end of the brackets around it.
+fn after_type<'t, 'a>(tokens: &'t [&'a str], next: Option<&&str>) -> &'t [&'a str] {
+    let mut depth = 0_usize;
+    for (index, token) in tokens.iter().enumerate() {
+        let is_closer = matches!(*token, ">" | ")" | "]" | "}");
+        if depth == 0 && (is_closer || (index > 0 && Some(token) == next)) {
+            return &tokens[index..];
+        }
+        if is_closer {
+            depth -= 1;
+        } else if matches!(*token, "<" | "(" | "[" | "{") {
+            depth += 1;
+        }
+    }
+    &[]
 }
 
 /// What copies have in common. Their level, notes, helps and path qualifiers may differ.
@@ -109,21 +180,22 @@ fn merge_copy(best: &mut Diagnostic, mut copy: Diagnostic) {
     }
 }
 
-/// Orders copies from the best: an error, then the one with the most fixes, then the shortest,
-/// whose paths are the likeliest to be in scope.
+/// Orders copies from the best: an error, then one with whole types, then the one with the most
+/// fixes, then the shortest, whose paths are the likeliest to be in scope.
 fn preference(copy: &Diagnostic) -> impl Ord {
     let edits = copy.fixes().flat_map(|fix| &fix.edits);
     let length = copy.message.len() + edits.map(|edit| edit.new.len()).sum::<usize>();
     let fixes = Reverse(copy.fixes().count());
     let notes = Reverse(copy.useful_notes().count());
-    (copy.level, fixes, length, notes, copy)
+    (copy.level, is_abbreviated(copy), fixes, length, notes, copy)
 }
 
 /// One mistake, which shows at one or more locations.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Problem {
     pub id: String,
-    /// In source order, and never empty.
+    /// Never empty, and in source order. Only an error that follows from the first may precede it
+    /// in the source.
     pub diagnostics: Vec<Diagnostic>,
     /// Notes that the compiler does not give, which point at what led to the problem.
     pub causes: Vec<Note>,
@@ -205,6 +277,10 @@ fn fold_fresh(diagnostics: Vec<Diagnostic>) -> Vec<Problem> {
     // One edit that repairs two groups shows that they have one cause, however they word it.
     let by_fix = group_by(by_cause, |group| {
         let lead = &group[0];
+        // An import does not repair a path, so it says nothing of which item is meant.
+        if missing_paths(lead).iter().any(|path| path.len() > 1) {
+            return None;
+        }
         let edits = lead.fixes().next()?.edits.clone();
         let lint = if lead.is_lint() { lead.code() } else { "" };
         Some((lead.level, lint.to_owned(), edits))
@@ -239,13 +315,14 @@ fn group_by<T, K: Hash + Eq>(items: Vec<T>, key: impl Fn(&T) -> Option<K>) -> Ve
 
 /// Says what is wrong. Qualifiers stay: `ast::Literal` is not `hir::Literal`.
 fn symptom_key(diagnostic: &Diagnostic) -> String {
-    let code = diagnostic.code();
-    let message = match code {
-        "E0599" => phrases::without_receiver_kind(&diagnostic.message),
-        _ => diagnostic.message.to_string(),
-    };
+    if let Some(key) = missing_key(diagnostic) {
+        return key;
+    }
+    if phrases::is_closure_too_specific(&diagnostic.message) {
+        return "closure".to_owned();
+    }
     let label = diagnostic.useful_label().map_or("", |label| label);
-    format!("{code}\0{message}\0{label}")
+    format!("{}\0{}\0{label}", diagnostic.code(), diagnostic.message)
 }
 
 /// Tells two causes of the same symptom apart. If it takes a location, `spell` puts that in words.
@@ -269,6 +346,12 @@ fn cause_key(diagnostic: &Diagnostic, spell: impl Fn(&Span) -> String) -> String
         // The names are in the message. Secondary spans appear at some locations only.
         "E0412" | "E0422" | "E0425" | "E0432" | "E0433" | "E0531" | "E0599" | "E0609" | "E0616" => {
             String::new()
+        }
+        _ if missing_key(diagnostic).is_some() => String::new(),
+        // Each closure needs its own repair. The first quote of the notes is its signature.
+        _ if phrases::is_closure_too_specific(&diagnostic.message) => {
+            let texts = texts(&[NoteKind::Note]);
+            primary.map(spell).unwrap_or_default() + quoted(&texts).next().unwrap_or_default()
         }
         // The message, label or a note has the types. Where they were demanded is incidental.
         "E0277" | "E0308" | "E0369" => {
@@ -419,8 +502,8 @@ mod tests {
     fn errors_that_one_edit_repairs_are_one_problem() {
         let mut errors = diagnostics(
             "
-            error E0412 a.rs:2:1 cannot find type `Rc`
-            error E0433 a.rs:3:1 use of undeclared type `Rc`
+            error E0412 a.rs:2:1 cannot find type `Wrapping`
+            error E0425 a.rs:3:1 cannot find function `Wrapping`
             ",
         );
         assert_eq!(folded(errors.clone()), ["a.rs:2:1", "a.rs:3:1"]);
@@ -431,7 +514,7 @@ mod tests {
                 edits: vec![Edit {
                     span: Span::point("a.rs", 1, 1),
                     old: "".into(),
-                    new: "use std::rc::Rc;".into(),
+                    new: "use std::num::Wrapping;".into(),
                 }],
                 relevance: Relevance::Useful,
             });
@@ -481,6 +564,32 @@ mod tests {
             ",
         );
         assert_eq!(merged(copies.clone()), [copies[2].clone()]);
+    }
+
+    #[test]
+    fn a_copy_with_an_abbreviated_type_gives_way_to_the_whole_one() {
+        let mut copies = diagnostics(
+            "
+            error E0277 a.rs:1:1 `fn(A<...>) -> ... {stats}: Handler` is not satisfied
+            error E0277 a.rs:1:1 `fn(A<B>) -> impl Future<Output = C> {stats}: Handler` is not satisfied
+            error E0277 a.rs:1:1 `fn(A<B>) -> impl Future<Output = C> {stats}: Send` is not satisfied
+            ",
+        );
+        let text = "the full name for the type has been written to 'long-type.txt'";
+        copies[0].notes.push(Note::plain(NoteKind::Note, text));
+        assert_eq!(merged(copies.clone()), copies[1..]);
+    }
+
+    #[test]
+    fn a_closure_is_one_problem_for_all_its_traits() {
+        let errors = diagnostics(
+            "
+            error - a.rs:1:1 implementation of `Fn` is not general enough
+            error - a.rs:1:1 implementation of `FnOnce` is not general enough
+            error - a.rs:2:1 implementation of `FnOnce` is not general enough
+            ",
+        );
+        assert_eq!(folded(errors), ["a.rs:1:1 a.rs:1:1", "a.rs:2:1"]);
     }
 
     #[test]

@@ -5,6 +5,7 @@ mod filter;
 mod findings;
 mod fold;
 mod hints;
+mod missing;
 mod model;
 pub mod phrases;
 mod relevance;
@@ -21,6 +22,7 @@ pub use hints::{
     BaselineGap, Blocked, CfgRemedy, ExtraMembers, GatedLine, Hint, MissingFeatures,
     SavedUnchecked, TargetName, Touch, Unchecked, UncheckedCfg, UnverifiedFile,
 };
+pub use missing::{missing_paths, private_path};
 pub use model::{
     DENY_CODE, Diagnostic, Edit, FMT_CODE, FixAgreement, Level, MACHETE_CODE, Note, NoteKind,
     Origin, Relevance, Reporter, STALE_LOCK, Safety, SavedDetails, Suggestion, TEST_CODE,

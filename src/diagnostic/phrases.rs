@@ -133,18 +133,40 @@ pub fn is_missing_value(message: &str) -> bool {
     message.starts_with("cannot find value")
 }
 
-/// Reduces an E0599's receiver to its type, since a method is missing from ``struct `T` `` and from
-/// ``reference `&T` `` for the same reason.
-pub fn without_receiver_kind(message: &str) -> String {
-    let Some((head, rest)) = message.split_once(" found for ") else {
-        return message.to_owned();
-    };
-    let receiver = rest.split_once('`').map_or(rest, |(_, receiver)| receiver);
-    let mut receiver = receiver.trim_start_matches('&');
-    if receiver.starts_with('\'') {
-        receiver = receiver.split_once(' ').map_or(receiver, |(_, ty)| ty);
+/// Reads a name that cannot be found, and the module that was searched. That is empty for a name
+/// without a path.
+pub fn missing_name(message: &str) -> Option<(&str, &str)> {
+    let message = message.trim_start_matches("failed to resolve: ");
+    let starts = ["cannot find ", "could not find ", "use of undeclared type "];
+    if !starts_with_any(message, &starts) {
+        return None;
     }
-    format!("{head} {}", receiver.trim_start_matches("mut "))
+    let mut quotes = quoted(message);
+    let name = quotes.next()?;
+    if message.ends_with(" in the crate root") {
+        return Some((name, "crate"));
+    }
+    Some((name, quotes.next().unwrap_or_default()))
+}
+
+/// Whether the name that cannot be found stands where a type or a trait must.
+pub fn wants_type(message: &str) -> bool {
+    message.contains(" type `") || message.starts_with("cannot find trait `")
+}
+
+pub fn is_about_size(message: &str) -> bool {
+    message.starts_with("the size for values of type ")
+}
+
+/// Whether it prints a type that an earlier error has left unknown.
+pub fn has_error_type(text: &str) -> bool {
+    text.contains("{type error}")
+}
+
+/// Whether a closure is not generic over a lifetime. The compiler says so once for each `Fn` trait.
+pub fn is_closure_too_specific(message: &str) -> bool {
+    message.ends_with("` is not general enough")
+        && matches!(quoted(message).next(), Some("Fn" | "FnMut" | "FnOnce"))
 }
 
 /// Whether a message is about what this trait of std provides, without naming the trait.
@@ -231,7 +253,42 @@ pub fn expected_and_found(text: &str) -> Option<(&str, &str)> {
     text.split_once("found ")
 }
 
+pub fn points_at_matched_value(label: &str) -> bool {
+    label.starts_with("this expression has type ")
+}
+
 // Notes.
+
+/// Whether it says that the message has `...` for parts of a long type.
+pub fn says_type_is_abbreviated(note: &str) -> bool {
+    note.starts_with("the full ") && note.contains(" has been written to ")
+}
+
+/// Whether it says that some other type or some trait has the missing member.
+pub fn finds_member_elsewhere(note: &str) -> bool {
+    finds_member_within(note)
+        || note.contains(" was found for")
+        || note.contains("perhaps you need to implement ")
+}
+
+/// Reads the trait that a type has, and the one of the same name that it lacks.
+pub fn twin_traits(note: &str) -> Option<(&str, &str)> {
+    let mut quotes = quoted(note.split_once(" implements similarly named ")?.1);
+    Some((quotes.next()?, quotes.next()?))
+}
+
+/// Whether it is a part of the explanation of two types or traits with one name.
+pub fn is_about_twin_types(note: &str) -> bool {
+    const PARTS: &[&str] = &[
+        "multiple different versions of crate ",
+        "two different versions of crate ",
+        "` is defined in crate `",
+        "` is defined in the current crate",
+        "use `cargo tree` ",
+    ];
+    const LABELS: &[&str] = &["this is the found ", "this is the trait that was imported"];
+    PARTS.iter().any(|part| note.contains(part)) || starts_with_any(note, LABELS)
+}
 
 pub fn is_boilerplate(note: &str) -> bool {
     starts_with_any(note, BOILERPLATE)
@@ -250,7 +307,14 @@ pub fn containing_type(note: &str) -> Option<&str> {
 
 /// Whether it names the item that requires an unmet bound.
 pub fn names_requirer(note: &str) -> bool {
-    note.starts_with("required by a bound in `")
+    requirer(note).is_some()
+}
+
+/// Reads the item that requires an unmet bound.
+pub fn requirer(note: &str) -> Option<&str> {
+    note.strip_prefix("required by a bound in `")?
+        .split('`')
+        .next()
 }
 
 /// Whether it points at the item that requires an unmet bound, or at a call of it.
@@ -319,6 +383,38 @@ pub fn offers_import(help: &str) -> bool {
 /// Whether it offers to import an item with the very name that is missing.
 pub fn offers_exact_import(help: &str) -> bool {
     help.starts_with("consider importing")
+}
+
+/// Whether it offers an item from elsewhere that has the name of the missing one.
+pub fn offers_namesake(help: &str) -> bool {
+    offers_exact_import(help)
+        || offers_enum_of_namesake(help)
+        || help.contains(" but is inaccessible")
+        || help.contains(" but are inaccessible")
+}
+
+/// Whether it offers an enum in place of a missing type, because a variant has that name.
+pub fn offers_enum_of_namesake(help: &str) -> bool {
+    help.starts_with("there is an enum variant ")
+}
+
+/// Lists the paths in a note that [offers namesakes](offers_namesake).
+pub fn listed_namesakes(note: &str) -> impl Iterator<Item = &str> {
+    quoted(note).chain(note.lines().skip(1))
+}
+
+/// Whether it offers the item that a private import stands for.
+pub fn offers_direct_import(help: &str) -> bool {
+    help.starts_with("import `")
+}
+
+/// Whether it shortens a path on the assumption that another help's import is added.
+pub fn completes_import(help: &str) -> bool {
+    help.starts_with("if you import `")
+}
+
+pub fn offers_struct_pattern(help: &str) -> bool {
+    help.starts_with("use struct pattern syntax")
 }
 
 pub fn offers_trait_import(help: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Rates each part of a compiler's message, so that reports can leave out what adds nothing.
 
-use super::model::{Diagnostic, Level, Note, NoteKind, Relevance, Suggestion};
+use super::model::{Diagnostic, Level, Note, NoteKind, Relevance, Safety, Suggestion};
 use super::phrases;
 use crate::text::{is_word_char, quoted, unqualified};
 
@@ -11,6 +11,9 @@ pub fn rate_relevance(diagnostic: &mut Diagnostic) {
         Some(label) if phrases::restates(label, &diagnostic.message) => Relevance::Minor,
         _ => Relevance::Useful,
     };
+    if diagnostic.is_hard_error() {
+        distrust_guesses(&mut diagnostic.suggestions);
+    }
     weigh_suggestions(&mut diagnostic.suggestions);
     let headline = diagnostic.headline();
     for index in 0..diagnostic.notes.len() {
@@ -31,6 +34,23 @@ pub fn rate_relevance(diagnostic: &mut Diagnostic) {
             relevance = Relevance::Minor;
         }
         diagnostic.notes[index].relevance = relevance;
+    }
+}
+
+/// Leaves to a person the fixes that the compiler calls safe although they are a choice: those that
+/// rewrite the same code in different ways, and those that go by a name alone.
+fn distrust_guesses(suggestions: &mut [Suggestion]) {
+    let safe = suggestions.iter();
+    let safe = safe.filter(|it| it.safety == Safety::MachineApplicable);
+    let first_edits: Vec<_> = safe.filter_map(|it| it.edits.first().cloned()).collect();
+    for suggestion in suggestions {
+        let has_rival = suggestion.edits.first().is_some_and(|edit| {
+            let mut others = first_edits.iter();
+            !edit.old.is_empty() && others.any(|it| it.span == edit.span && it.new != edit.new)
+        });
+        if has_rival || phrases::offers_enum_of_namesake(&suggestion.help) {
+            suggestion.safety = suggestion.safety.max(Safety::NeedsReview);
+        }
     }
 }
 

@@ -6,6 +6,8 @@ mod causes;
 mod definitions;
 pub mod dependencies;
 mod errors;
+mod foreign_names;
+mod knock_on;
 mod report_extras;
 mod safety;
 
@@ -43,17 +45,19 @@ pub async fn enrich(outcome: Arc<Outcome>, job: &Job, parser: &Parser) -> Arc<Ou
     Arc::new(outcome)
 }
 
-/// The findings with all our notes. The last three steps go from the best explanation to the
-/// weakest, and each skips the problems that an earlier one has explained.
+/// The findings with all our notes. Causes, APIs and definitions go from the best explanation to
+/// the weakest, and each skips the problems that an earlier one has explained.
 async fn with_notes(outcome: &Outcome, job: &Job, parser: &Parser) -> Findings {
     let mut findings = outcome.findings.clone();
     let failing = FailingCode::parse(&findings, &outcome.state, parser).await;
     let own = OwnCode::new(&outcome.state, parser);
 
     definitions::quote_whole_signatures(&mut findings, &outcome.state, &job.dir).await;
+    blocking(|| foreign_names::hide_foreign_namesakes(&mut findings, &own));
     causes::add_causes(&mut findings, &failing, outcome, parser).await;
     dependencies::add_api_notes(&mut findings, &own, outcome, job).await;
     blocking(|| definitions::point_at_definitions(&mut findings, &failing, &own));
+    blocking(|| knock_on::fold_knock_on_errors(&mut findings, &failing));
     findings
 }
 

@@ -24,7 +24,7 @@ use crate::text::{clip, counted};
 /// How many entries most lists around the records have at most.
 pub const MAX_NAMES: usize = 10;
 const REVISION_CHARS: usize = 64;
-const BRIEF_MESSAGE_CHARS: usize = 200;
+const BRIEF_MESSAGE_CHARS: usize = 300;
 
 /// Holds what stays the same while the budget tries one set of limits after another.
 pub struct Assembler<'a> {
@@ -376,11 +376,12 @@ fn extract_distant_warnings<'a>(
     let is_distant = |each: &mut &Diagnostic| {
         each.level == Level::Warning && each.code() != TEST_CODE && !changed.overlaps(each)
     };
-    let mut by_code: BTreeMap<&str, Vec<&Diagnostic>> = BTreeMap::new();
+    let mut by_code: BTreeMap<_, Vec<&Diagnostic>> = BTreeMap::new();
     for group in groups.iter_mut() {
         for warning in group.diagnostics.extract_if(.., is_distant) {
             let code = warning.code.as_deref().unwrap_or(&warning.message);
-            by_code.entry(code).or_default().push(warning);
+            let key = (code, deprecation(warning));
+            by_code.entry(key).or_default().push(warning);
         }
     }
     groups.retain(|group| !group.diagnostics.is_empty());
@@ -392,11 +393,20 @@ fn extract_distant_warnings<'a>(
     brief
 }
 
+/// Returns the message of a deprecation. Nothing at its location says what to use instead.
+fn deprecation(warning: &Diagnostic) -> Option<&str> {
+    match warning.code() {
+        "deprecated" | "deprecated_in_future" => Some(&warning.message),
+        _ => None,
+    }
+}
+
 fn brief_warnings(warnings: &[&Diagnostic]) -> BriefWarnings {
     let spans = warnings.iter().filter_map(|warning| warning.span.as_ref());
     let code = warnings[0].code.as_deref().unwrap_or(&warnings[0].message);
     BriefWarnings {
         code: clip(code, BRIEF_MESSAGE_CHARS).into(),
+        message: deprecation(warnings[0]).map(|it| clip(it, BRIEF_MESSAGE_CHARS).into()),
         count: warnings.len(),
         locations: spans.take(MAX_NAMES).map(Span::location).collect(),
     }

@@ -90,6 +90,8 @@ impl Report {
 pub struct BriefWarnings {
     /// The message, if they have no code.
     pub code: String,
+    /// The message that they share, if their code and locations say too little.
+    pub message: Option<String>,
     pub count: usize,
     pub locations: Vec<SourceLocation>,
 }

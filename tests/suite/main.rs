@@ -30,6 +30,7 @@ mod explain;
 mod fix;
 mod fix_safety;
 mod flags;
+mod folding;
 mod formats;
 mod git_gate;
 mod growth;

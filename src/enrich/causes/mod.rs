@@ -12,7 +12,7 @@
 //!    could then mean something else. `arguments.rs` corrects a call of a changed function.
 //!
 //! Another kind of cause brings its own list of changes, its own scores and its own note, and
-//! shares [`add_problem`].
+//! shares [`add_problem`], as `twin_modules.rs` does.
 //!
 //! There is no type inference here. A wrong guess is worse than none, so a change is named only if
 //! the error refers to its item, and is of a kind that the change can cause.
@@ -26,6 +26,7 @@ mod repairs;
 mod scopes;
 #[cfg(test)]
 mod tests;
+mod twin_modules;
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
@@ -56,6 +57,7 @@ pub async fn add_causes(
     let changed = changes::read_changed_files(outcome, parser).await;
     blocking(|| {
         let sources = LazyCell::new(|| WorkspaceSources::read(&outcome.state));
+        twin_modules::blame_twin_modules(findings, &outcome.state);
         if !changed.is_empty() {
             blame_changed_items(findings, failing, &changed, &sources);
         }
@@ -122,7 +124,7 @@ fn take_explained_errors(
     changed: &ChangedFiles,
 ) -> BTreeMap<usize, Vec<Diagnostic>> {
     let mut by_change: BTreeMap<usize, Vec<Diagnostic>> = BTreeMap::new();
-    for problem in &mut findings.problems {
+    for problem in findings.problems.iter_mut().filter(|it| !it.follows_edit) {
         let errors = std::mem::take(&mut problem.diagnostics);
         let mut causes = vec![None; errors.len()];
         for (error, cause) in errors.iter().zip(&mut causes).take(MAX_ERRORS_PER_PROBLEM) {

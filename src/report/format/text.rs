@@ -241,6 +241,9 @@ impl TextWriter {
         if warnings.count > warnings.locations.len().max(1) {
             text += &format!(" ({} in all)", warnings.count);
         }
+        if let Some(message) = &warnings.message {
+            text += &format!(": {message}");
+        }
         self.line(&text);
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::corrections::correct_pattern_fixes;
 use super::wire;
 use crate::checkers::cargo::panic;
 use crate::diagnostic::{
@@ -120,6 +121,7 @@ impl Converter {
             self.add_child(child, &mut diagnostic);
         }
         repair_edits_in_literal(&mut diagnostic);
+        correct_pattern_fixes(&mut diagnostic);
         rate_relevance(&mut diagnostic);
         Some(diagnostic)
     }

@@ -4,6 +4,7 @@
 //! a live run has: its progress and its exit status.
 
 mod convert;
+mod corrections;
 mod scripts;
 mod wire;
 
