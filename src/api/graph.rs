@@ -15,7 +15,9 @@ use crate::log::OrLog;
 use crate::options::{CargoArgs, Job};
 use crate::process;
 use crate::tasks::blocking;
-use crate::workspace::{CacheKind, MANIFEST, MirrorPaths, Stamp, Workspace, hash_of, manifest_dir};
+use crate::workspace::{
+    CacheKind, MANIFEST, MirrorPaths, Stamp, Workspace, crate_name, hash_of, manifest_dir,
+};
 
 /// These come first among the packages.
 pub const STD_CRATES: [&str; 3] = ["std", "core", "alloc"];
@@ -213,7 +215,7 @@ fn find_library(package: &cargo_metadata::Package) -> Option<(String, PathBuf)> 
     let mut targets = package.targets.iter();
     let target = targets.find(|target| target.kind.iter().any(is_library))?;
     let root = target.src_path.strip_prefix(manifest_dir(package)).ok()?;
-    Some((target.name.replace('-', "_"), root.into()))
+    Some((crate_name(target), root.into()))
 }
 
 fn read_dependencies(

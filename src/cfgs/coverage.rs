@@ -128,6 +128,9 @@ impl Compilation<'_> {
             }
             return printed.names.contains(name);
         }
+        if let Some(triple) = named_triple(name) {
+            return printed.triple == triple;
+        }
         self.unit.contains(name)
             || printed.names.contains(name)
             || self.package.script_cfgs.iter().any(|it| it == name)
@@ -192,7 +195,7 @@ pub fn remedy(unmet: &Predicate, member: &Package) -> CfgRemedy {
 }
 
 /// Sums up the code behind one condition, with one line for each file. Lines that have changed
-/// themselves come before those that use a changed item.
+/// themselves come before those that use a changed item, and doubtful ones are only counted.
 pub fn unchecked_entry(condition: String, remedy: CfgRemedy, gated: &[&GatedCode]) -> UncheckedCfg {
     let mut by_file: BTreeMap<&str, BTreeMap<u32, &Touch>> = BTreeMap::new();
     for code in gated {
@@ -200,7 +203,11 @@ pub fn unchecked_entry(condition: String, remedy: CfgRemedy, gated: &[&GatedCode
         lines.extend(code.lines.iter().map(|(line, touch)| (*line, touch)));
     }
     let mut lines = Vec::new();
-    for (&file, in_file) in &by_file {
+    let mut doubtful_count = 0;
+    for (&file, in_file) in &mut by_file {
+        let count = in_file.len();
+        in_file.retain(|_, touch| **touch != Touch::Doubtful);
+        doubtful_count += count - in_file.len();
         if let Some((&line, &touch)) = in_file.iter().min_by_key(|(_, touch)| touch.rank()) {
             lines.push(GatedLine {
                 file: file.to_owned(),
@@ -214,7 +221,9 @@ pub fn unchecked_entry(condition: String, remedy: CfgRemedy, gated: &[&GatedCode
         condition,
         lines,
         line_count: by_file.values().map(BTreeMap::len).sum(),
+        doubtful_count,
         remedy,
+        flags: None,
     }
 }
 
@@ -244,6 +253,8 @@ const MAX_MATCHING_TRIPLES: usize = 4;
 pub struct CfgSet {
     /// The lines of `rustc --print cfg`.
     pub names: Arc<BTreeSet<String>>,
+    /// It may be empty for the host, unless the condition at hand names a triple.
+    triple: String,
     /// Whether the flags overrule the profile in this, since cargo passes them last.
     decides_debug_assertions: bool,
     decides_panic: bool,
@@ -291,20 +302,24 @@ impl TargetTriples {
         {
             return vec![CfgSet::default()];
         }
-        if configuration.target_triples.is_empty() {
-            return vec![self.cfgs(None, configuration, unit).await];
-        }
-        if is_for_host(target) {
-            let names = self.printed_cfgs(Vec::new(), None).await;
-            return vec![CfgSet {
-                names,
-                ..CfgSet::default()
-            }];
-        }
         let mut sets = Vec::new();
-        for triple in &configuration.target_triples {
-            let triple = Some(triple.as_str()).filter(|it| *it != "host-tuple");
-            sets.push(self.cfgs(triple, configuration, unit).await);
+        if configuration.target_triples.is_empty() {
+            sets.push(self.cfgs(None, configuration, unit).await);
+        } else if is_for_host(target) {
+            sets.push(CfgSet {
+                names: self.printed_cfgs(Vec::new(), None).await,
+                ..CfgSet::default()
+            });
+        } else {
+            for triple in &configuration.target_triples {
+                let triple = Some(triple.as_str()).filter(|it| *it != "host-tuple");
+                sets.push(self.cfgs(triple, configuration, unit).await);
+            }
+        }
+        if condition.names().any(|name| named_triple(name).is_some()) {
+            for set in sets.iter_mut().filter(|set| set.triple.is_empty()) {
+                self.host().await.clone_into(&mut set.triple);
+            }
         }
         sets
     }
@@ -353,6 +368,27 @@ impl TargetTriples {
                 || (follows_optimization && (has_option("opt-level") || has_option("-O"))),
             decides_panic: has_option("panic="),
             names: self.printed_cfgs(flags, triple).await,
+            triple: name.to_owned(),
+        }
+    }
+
+    /// Asks rustc ahead of time what a search for a triple that fulfils `condition` will most
+    /// likely ask. The user's flags are not known yet, and features count as on.
+    pub async fn prefetch(&self, condition: &Predicate) {
+        let names: Vec<&str> = condition.names().collect();
+        let holds_with = |printed: &BTreeSet<String>| {
+            condition.holds(&|atom| match atom {
+                Predicate::Name(name) => printed.contains(name),
+                _ => true,
+            })
+        };
+        if holds_with(&*self.printed_cfgs(Vec::new(), None).await) {
+            return;
+        }
+        for triple in self.candidates(&names).await {
+            if holds_with(&*self.printed_cfgs(Vec::new(), Some(triple)).await) {
+                return;
+            }
         }
     }
 
@@ -389,6 +425,9 @@ impl TargetTriples {
         // Code for "not unix" is likelier to be meant for Windows than for no system at all.
         let without_system = ["wasm", "-none", "-uefi"];
         candidates.sort_by_key(|triple| without_system.iter().any(|part| triple.contains(part)));
+        for triple in names.iter().filter_map(|name| named_triple(name)) {
+            candidates.splice(0..0, self.all().await.into_iter().find(|it| *it == triple));
+        }
         for value in names.iter().filter_map(|name| name.split('"').nth(1)) {
             let mut matching = self.all().await;
             matching.retain(|triple| triple.contains(value));
@@ -444,6 +483,18 @@ pub fn is_for_host(target: &Target) -> bool {
 pub fn depends_on_triple(name: &str) -> bool {
     matches!(name, "unix" | "windows")
         || (name.starts_with("target_") && !name.starts_with("target_feature"))
+        || named_triple(name).is_some()
+}
+
+/// Returns the condition of a manifest's `[target.NAME]`. No `cfg` names a whole triple, so one is
+/// made up: `target = "TRIPLE"`.
+pub fn target_table_condition(name: &str) -> Predicate {
+    Predicate::from_text(name).unwrap_or_else(|| Predicate::Name(format!("target=\"{name}\"")))
+}
+
+/// Returns the triple of a name that [`target_table_condition`] has made up.
+fn named_triple(name: &str) -> Option<&str> {
+    name.strip_prefix("target=\"")?.strip_suffix('"')
 }
 
 /// Keeps the flags that can set a `cfg`, since rustc refuses those that only rustdoc knows.

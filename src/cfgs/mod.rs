@@ -6,12 +6,14 @@
 //!    `namesakes.rs` confirms. `sources.rs` gives each line the condition under which it is
 //!    compiled.
 //! 2. **Which of it has no step compiled?** `coverage.rs` evaluates those conditions for the
-//!    features, target triples and profile of each finished step. The rest is `unchecked.cfg`.
+//!    features, target triples and profile of each finished step. The rest is `unchecked.cfg`,
+//!    for which `flags.rs` looks for one set of cargo's flags.
 //! 3. **Which step comes next?** For `--cfgs`, `steps.rs` adds one step at a time to the *plain*
 //!    step that the user asked for, with flags from `solver.rs`. Then question 2 is asked again,
 //!    since only cargo knows which features a step really had.
 
 mod coverage;
+mod flags;
 mod namesakes;
 mod solver;
 mod sources;
@@ -33,11 +35,11 @@ use tokio::sync::OnceCell;
 pub use touched::offsets_for_fuzzing;
 use touched::{ChangedFile, GatedCode, TouchedCode};
 
-use crate::checkers::{Configuration, Plan, StepOutput};
+use crate::checkers::{Configuration, Plan, Step, StepOutput};
 use crate::diagnostic::{CfgRemedy, UncheckedCfg};
 use crate::log::OrLog;
 use crate::options::Cfgs;
-use crate::tasks::lock;
+use crate::tasks::{blocking, lock};
 use crate::workspace::{GitStatus, Memo, MemoTopic, WorkspaceState, hash_of};
 
 /// Touched code that no step has compiled, by its index in [`TouchedCode::gated`].
@@ -55,6 +57,8 @@ pub struct CfgPlanner {
     must_cover_change: bool,
     /// Whether the plan has `--cfgs`, or the steps that it chose earlier.
     has_tried_cfgs: bool,
+    /// The plan's step, if it has just one.
+    only_step: Option<Step>,
     git_status: OnceCell<GitStatus>,
     touched: OnceCell<TouchedCode>,
 }
@@ -81,15 +85,25 @@ impl CfgPlanner {
                 .steps
                 .iter()
                 .any(|it| it.args.cfgs.is_some() || it.role.is_cfg_step),
+            only_step: match &plan.steps[..] {
+                [step] => Some(step.clone()),
+                _ => None,
+            },
             git_status: OnceCell::new(),
             touched: OnceCell::from(TouchedCode::default()),
         }
     }
 
-    /// Finds the touched code ahead of time. This is worth running beside the first step.
+    /// Finds the touched code ahead of time, and asks rustc about its target triples. This is worth
+    /// running beside the first step.
     pub async fn prepare(&self) {
         self.git_status().await;
-        self.touched().await;
+        let gated = self.touched().await.gated.iter();
+        let inclusions = gated.flat_map(|code| &code.inclusions);
+        let mut parts = inclusions.flat_map(|it| it.condition.conjuncts());
+        if let Some(part) = parts.find(|it| it.names().any(coverage::depends_on_triple)) {
+            self.triples.prefetch(part).await;
+        }
     }
 
     pub async fn git_status(&self) -> &GitStatus {
@@ -104,8 +118,11 @@ impl CfgPlanner {
 
     /// Makes the entries of `unchecked.cfg`, for the touched code that none of the steps compiled.
     pub async fn unchecked_cfgs(&self, outputs: &[StepOutput]) -> Vec<UncheckedCfg> {
-        let configurations = outputs.iter().filter_map(|it| it.configuration.as_ref());
-        let configurations: Vec<&Configuration> = configurations.collect();
+        if self.touched().await.gated.is_empty() {
+            return Vec::new();
+        }
+        let configurations = outputs.iter().filter_map(|it| it.configuration.as_deref());
+        let configurations: Vec<&Configuration> = blocking(|| configurations.collect());
         let mut by_condition: BTreeMap<String, (CfgRemedy, Vec<&GatedCode>)> = BTreeMap::new();
         for code in self.uncovered(&configurations).await.into_values() {
             if !code.lines.is_empty()
@@ -120,12 +137,20 @@ impl CfgPlanner {
                 gated.push(code);
             }
         }
-        let entries = by_condition.into_iter();
+        let mut flags = None;
+        if let (Some(step), [configuration]) = (&self.only_step, &configurations[..]) {
+            let with_remedy = by_condition.values().filter(|it| it.0 != CfgRemedy::None);
+            let gated: Vec<&GatedCode> = with_remedy.flat_map(|it| &it.1).copied().collect();
+            flags = flags::flags_to_add(&gated, step, configuration, self).await;
+        }
+        let mut entries = Vec::new();
+        for (condition, (remedy, gated)) in by_condition {
+            let mut entry = coverage::unchecked_entry(condition, remedy, &gated);
+            entry.flags.clone_from(&flags);
+            entries.push(entry);
+        }
+        entries.sort_by_key(|entry| entry.lines.is_empty());
         entries
-            .map(|(condition, (remedy, gated))| {
-                coverage::unchecked_entry(condition, remedy, &gated)
-            })
-            .collect()
     }
 
     async fn uncovered(&self, configurations: &[&Configuration]) -> UncoveredCode<'_> {

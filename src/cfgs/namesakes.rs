@@ -1,5 +1,6 @@
 //! Tells the uses of a changed item from other things of its name. `uses.rs` finds all that is
-//! worth compiling. A report names only what paths, imports and declared types bear out.
+//! worth compiling. A report names only what paths, imports and declared types bear out, and
+//! counts what they leave open.
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
@@ -14,7 +15,7 @@ use crate::syntax::{
     Form, Import, ItemKind, ItemRole, Mention, Namespace, Signature, Token, Tokens, imports_in,
     items, mentions, self_types, signatures, tokenize,
 };
-use crate::workspace::{Package, TargetKind, manifest_dir};
+use crate::workspace::{Package, TargetKind, crate_name, manifest_dir};
 
 /// How many changed items of one name a use is held against.
 const MAX_CANDIDATES: usize = 16;
@@ -22,6 +23,24 @@ const MAX_CANDIDATES: usize = 16;
 const MAX_LOOK_BEHIND: usize = 1_000;
 /// How many tokens of a type or of a list of generic parameters are read.
 const MAX_TYPE_TOKENS: usize = 200;
+
+/// Whether a name means a changed item.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Meaning {
+    Other,
+    Unknown,
+    Same,
+}
+
+impl Meaning {
+    fn touch(self, name: &str) -> Option<Touch> {
+        match self {
+            Meaning::Other => None,
+            Meaning::Unknown => Some(Touch::Doubtful),
+            Meaning::Same => Some(Touch::Uses(name.to_owned())),
+        }
+    }
+}
 
 /// A file of a member that the change can reach.
 pub struct MemberFile<'a> {
@@ -48,7 +67,7 @@ pub struct Resolver<'a> {
 #[derive(Default)]
 struct Declarations<'a> {
     /// The file of each definition, alias, and import from outside the members.
-    free: HashMap<&'a str, Vec<&'a Path>>,
+    free: HashMap<&'a str, Vec<&'a MemberFile<'a>>>,
     /// The types and traits that have a member of each name.
     owners: HashMap<&'a str, HashSet<&'a str>>,
     /// The definitions and imports in the old text of each changed file.
@@ -97,8 +116,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// Judges what `find_uses` has found in a file. A namesake gives `None`, and so does a name
-    /// that may as well mean something else in the members.
+    /// Judges what `find_uses` has found in a file. A namesake gives `None`.
     pub fn judge(&self, file: &'a MemberFile<'a>, uses: &[(usize, &str)]) -> Vec<Option<Touch>> {
         if uses.is_empty() {
             return Vec::new();
@@ -133,7 +151,7 @@ impl<'a> Resolver<'a> {
         let text = &file.source.text;
         let mut add_free = |name: &str| {
             if let Some(name) = self.wanted.get(name) {
-                found.free.entry(name).or_default().push(file.path);
+                found.free.entry(name).or_default().push(file);
             }
         };
         let tokens = tokenize(text);
@@ -214,7 +232,7 @@ impl<'a> Resolver<'a> {
         };
         let is_changed_import = |it: &Signature| it.name == name && it.role == ItemRole::Import;
         if declaration.form == Form::Item {
-            item.is_unique = files.iter().all(|file| *file == home.file) && files.len() <= 1;
+            item.is_unique = files.iter().all(|file| file.path == home.file) && files.len() <= 1;
         } else if home.signatures().any(is_changed_import) {
             item.is_import = true;
             item.is_unique = false;
@@ -231,7 +249,7 @@ impl<'a> Resolver<'a> {
 fn library_name(package: &Package) -> String {
     let mut targets = package.targets.iter();
     let library = targets.find(|it| TargetKind::from_target(it) == TargetKind::Lib);
-    library.map_or(String::new(), |it| it.name.replace('-', "_"))
+    library.map_or(String::new(), crate_name)
 }
 
 /// Whether a mention gives a name its meaning in a module. An inline module's `use super::name`
@@ -327,13 +345,17 @@ impl<'r, 'a> FileScope<'r, 'a> {
             // A glob or a trait is used without being named.
             return Some(Touch::MayUse(name.to_owned()));
         }
-        let changed = self.resolver.changed.get(name)?.iter().take(MAX_CANDIDATES);
+        let candidates = self.resolver.changed.get(name)?;
+        let changed = candidates.iter().take(MAX_CANDIDATES);
         let touches = changed.filter_map(|&(home, signature)| match signature.owner {
             Some(owner) => self.judge_member(index, owner, home, signature),
-            None if self.means(index, signature.name, home) => Some(Touch::Uses(name.to_owned())),
-            None => None,
+            None => self.meaning(index, signature.name, home).touch(name),
         });
-        touches.min()
+        let touch = touches.min();
+        if touch.is_none() && candidates.len() > MAX_CANDIDATES {
+            return Some(Touch::Doubtful);
+        }
+        touch
     }
 
     fn judge_member(
@@ -351,8 +373,9 @@ impl<'r, 'a> FileScope<'r, 'a> {
             _ => None,
         };
         if let Some(type_index) = type_index {
-            if self.means(type_index, owner, home) {
-                return Some(Touch::Uses(name.to_owned()));
+            let meaning = self.meaning(type_index, owner, home);
+            if meaning != Meaning::Other {
+                return meaning.touch(name);
             }
             // Any type may have a trait, and one with parameters may be a pointer to the owner.
             let is_other_type =
@@ -363,7 +386,7 @@ impl<'r, 'a> FileScope<'r, 'a> {
         }
         let owners = self.resolver.declarations().owners.get(name);
         if is_common_member(name) || owners.into_iter().flatten().any(|it| *it != owner) {
-            return None;
+            return Some(Touch::Doubtful);
         }
         Some(Touch::MayUse(name.to_owned()))
     }
@@ -396,18 +419,26 @@ impl<'r, 'a> FileScope<'r, 'a> {
         None
     }
 
-    /// Whether the token at `index` surely means what `name` meant in a changed file.
-    fn means(&self, index: usize, name: &'a str, home: &'a ChangedModule<'a>) -> bool {
-        let Some(item) = self.resolver.free_item(name, home) else {
-            return false;
-        };
+    /// Tells whether the token at `index` means what `name` meant in a changed file.
+    fn meaning(&self, index: usize, name: &'a str, home: &'a ChangedModule<'a>) -> Meaning {
         let token = self.tokens[index];
-        if matches!(token.text, "Self" | "self") {
-            return self_type_at(&self.impls, token.start) == Some(name) && self.is_in_scope(&item);
+        let is_self = matches!(token.text, "Self" | "self");
+        let mut written = Some(token.name());
+        if is_self {
+            written = self_type_at(&self.impls, token.start);
+        }
+        if written != Some(name) {
+            return Meaning::Other;
+        }
+        let Some(item) = self.resolver.free_item(name, home) else {
+            return Meaning::Unknown;
+        };
+        if is_self {
+            return self.meaning_in_scope(&item);
         }
         let by_end = |mention: &Mention| mention.bytes.end;
         let Ok(found) = self.mentions.binary_search_by_key(&token.end(), by_end) else {
-            return false;
+            return Meaning::Other;
         };
         let mention = &self.mentions[found];
         let is_import = matches!(mention.form, Form::Import { .. });
@@ -421,49 +452,60 @@ impl<'r, 'a> FileScope<'r, 'a> {
         let is_associated = matches!(self.tokens.text_before(index, 1), "<" | ",")
             && self.tokens.text(index + 1) == "="
             && self.tokens.text(index + 2) != "=";
-        if mention.name != name || is_other_namespace || is_associated {
-            return false;
+        if is_other_namespace || is_associated {
+            return Meaning::Other;
         }
+        let has_variable = self.variables.contains(&(name, mention.function));
         match mention.form {
-            Form::Import { .. } => self.leads_to(mention, &item),
+            Form::Import { .. } => self.meaning_of_path(mention, &item),
             Form::Path | Form::Pattern if !mention.qualifier.is_empty() => {
-                self.leads_to(mention, &item)
+                self.meaning_of_path(mention, &item)
             }
-            Form::Path | Form::Pattern => {
-                !self.variables.contains(&(name, mention.function)) && self.is_in_scope(&item)
+            Form::Path | Form::Pattern if !has_variable => self.meaning_in_scope(&item),
+            // As in `let config = config();`.
+            Form::Path if self.tokens.text(index + 1) == "(" => {
+                self.meaning_in_scope(&item).min(Meaning::Unknown)
             }
-            _ => false,
+            _ => Meaning::Other,
         }
     }
 
-    /// Whether the item's bare name means it in this file.
-    fn is_in_scope(&self, item: &FreeItem) -> bool {
+    /// Tells what the item's bare name means in this file.
+    fn meaning_in_scope(&self, item: &FreeItem) -> Meaning {
         let bindings = |name| {
             let indices = self.bindings.get(name).into_iter().flatten();
             indices.take(MAX_CANDIDATES).map(|it| &self.mentions[*it])
         };
         if self.generics.contains(item.name) {
-            return false;
+            return Meaning::Other;
         }
         let is_home = item.module.is_some() && self.file.path == item.home.file;
-        let is_the_item = |binding: &Mention| match binding.form {
-            Form::Item => {
-                !is_in_function(binding) && (item.is_unique || (is_home && !item.is_import))
-            }
-            _ if is_home && item.is_import && is_declaration(binding) => true,
-            Form::Import { .. } => self.leads_to(binding, item),
-            _ => false,
+        let is_defined_here = item.is_unique || (is_home && !item.is_import);
+        let of_binding = |binding: &Mention| match binding.form {
+            Form::Item if is_defined_here && !is_in_function(binding) => Meaning::Same,
+            Form::Item => Meaning::Other,
+            _ if is_home && item.is_import && is_declaration(binding) => Meaning::Same,
+            Form::Import { .. } => self.meaning_of_path(binding, item),
+            _ => Meaning::Other,
         };
         if is_home || self.bindings.contains_key(item.name) {
-            return bindings(item.name).all(is_the_item);
+            let agreed = |a, b| if a == b { a } else { Meaning::Unknown };
+            let meanings = bindings(item.name).map(of_binding);
+            return meanings.reduce(agreed).unwrap_or(Meaning::Same);
         }
-        (item.is_unique && item.namespace == Some(Namespace::Macro))
-            || bindings("*").any(|glob| self.leads_to(glob, item))
+        // A macro needs no import.
+        let unimported = match item.namespace {
+            Some(Namespace::Macro) if item.is_unique => Meaning::Same,
+            Some(Namespace::Macro) => Meaning::Unknown,
+            _ => Meaning::Other,
+        };
+        let through_globs = bindings("*").map(|glob| self.meaning_of_path(glob, item));
+        through_globs.fold(unimported, Meaning::max)
     }
 
-    /// Whether the path before a mention ends in the item's module, or else in a module of the
-    /// members while the name is unique among them.
-    fn leads_to(&self, mention: &Mention, item: &FreeItem) -> bool {
+    /// Tells where the path before a mention leads. It means the item if it ends in the item's
+    /// module, or else in a module of the members while the name is unique among them.
+    fn meaning_of_path(&self, mention: &Mention, item: &FreeItem) -> Meaning {
         let mut path: Vec<&str> = mention.qualifier.clone();
         if let Some(imported) = path.first().and_then(|root| self.imports.get(*root)) {
             path.splice(..1, imported.iter().map(String::as_str));
@@ -474,22 +516,27 @@ impl<'r, 'a> FileScope<'r, 'a> {
         let is_own = self.resolver.is_own_root(root, self.file.package)
             || self.inline_modules.contains(root);
         if !is_own || !path.iter().all(is_module) {
-            return false;
+            return Meaning::Other;
         }
         if item.is_unique {
-            return true;
+            return Meaning::Same;
         }
         let home = item.home;
         let member = self.resolver.member_named(root, self.file.package);
         let mut rest = path.get(1..).unwrap_or_default();
         let mut dir = home.root_dir.clone();
-        if member.is_some() {
-            if member != Some(home.package_dir) || !home.is_exported {
-                return false;
-            }
-        } else if !home.shares_crate(manifest_dir(self.file.package), self.file.module) {
-            return false;
-        } else if root != "crate" {
+        let is_in_home_crate = match member {
+            Some(member) => member == home.package_dir && home.is_exported,
+            None => home.shares_crate(manifest_dir(self.file.package), self.file.module),
+        };
+        if !is_in_home_crate && !home.is_exported {
+            return Meaning::Other;
+        }
+        if !is_in_home_crate {
+            // Another crate may pass the item on.
+            return Meaning::Unknown;
+        }
+        if member.is_none() && root != "crate" {
             dir = self.file.module.dir.join(mention.modules.join("/"));
             rest = &path;
         }
@@ -500,7 +547,16 @@ impl<'r, 'a> FileScope<'r, 'a> {
                 name => dir.push(name),
             }
         }
-        item.module == Some(dir)
+        if item.module.as_ref() == Some(&dir) {
+            return Meaning::Same;
+        }
+        // A module passes the item on only if it has nothing else of that name.
+        let declared = self.resolver.declarations().free.get(item.name);
+        let mut files = declared.into_iter().flatten();
+        if item.module.is_some() && files.any(|it| it.module.dir == dir && it.path != home.file) {
+            return Meaning::Other;
+        }
+        Meaning::Unknown
     }
 }
 
@@ -600,6 +656,7 @@ mod tests {
         match touches.into_iter().flatten().min() {
             Some(Touch::Uses(name)) => format!("uses {name}"),
             Some(Touch::MayUse(name)) => format!("may use {name}"),
+            Some(Touch::Doubtful) => "doubtful".to_owned(),
             _ => String::new(),
         }
     }
@@ -611,8 +668,12 @@ mod tests {
             ("fn f(_: crate::model::Value) {}", rival, "uses Value"),
             ("fn f(_: crate::other::Value) {}", rival, ""),
             ("fn f(_: crate::Value) {}", "", "uses Value"),
-            ("fn f(_: crate::Value) {}", rival, ""),
-            ("fn f(_: crate::Value) {}", "pub use json::Value;", ""),
+            ("fn f(_: crate::Value) {}", rival, "doubtful"),
+            (
+                "fn f(_: crate::Value) {}",
+                "pub use json::Value;",
+                "doubtful",
+            ),
             (
                 "use super::model; fn f() { model::parse() }",
                 rival,
@@ -630,6 +691,11 @@ mod tests {
                 "uses Value",
             ),
             ("use json::Value; fn f(_: Value) {}", "", ""),
+            (
+                "use crate::model::*; fn f() { let parse = parse(); }",
+                "",
+                "doubtful",
+            ),
             ("use json::*; fn f(_: Value) {}", "", ""),
             ("use json as model; fn f(_: model::Value) {}", "", ""),
             ("struct Value; impl Value { fn f(_: Self) {} }", "", ""),
@@ -647,8 +713,7 @@ mod tests {
             "impl Visitor for u8 { type Value = u8; fn parse() -> Self::Value {} }",
             "fn f<Value>(_: Value) {}",
             "enum Kind { Value } fn f() { Kind::Value; }",
-            "fn f(parse: fn()) { parse() }",
-            "fn f() { let parse = g(); parse() }",
+            "fn f(parse: u8) { g(parse) }",
             "struct S { parse: u8 }",
             "fn f() { str::parse(a); parse!(); }",
             "#[derive(Value)] struct S;",
@@ -679,9 +744,13 @@ mod tests {
             ),
             ("impl Other { fn f(&self) { self.load() } }", "", ""),
             ("fn f(a: &AtomicU8) { a.load() }", "", ""),
-            ("fn f(a: Store) { for a in all { a.load() } }", rival, ""),
+            (
+                "fn f(a: Store) { for a in all { a.load() } }",
+                rival,
+                "doubtful",
+            ),
             ("fn f() { open().load() }", "", "may use load"),
-            ("fn f() { open().load() }", rival, ""),
+            ("fn f() { open().load() }", rival, "doubtful"),
             ("struct Store; fn f() { Store::load() }", "", ""),
         ] {
             let user = format!("use crate::model::*; {user}");

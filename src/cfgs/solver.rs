@@ -4,6 +4,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::CfgPlanner;
 use super::coverage::{
     CfgSet, Compilation, TargetTriples, depends_on_triple, has_compiled, is_for_host, units,
@@ -26,7 +28,7 @@ pub struct StepVariant {
     /// The features to turn on besides those.
     pub features: BTreeSet<String>,
     /// `None` for the plain step's profile.
-    has_debug_assertions: Option<bool>,
+    pub has_debug_assertions: Option<bool>,
     /// The targets to check besides the library and the binaries.
     targets: Targets,
 }
@@ -49,7 +51,7 @@ impl StepVariant {
     }
 
     /// Whether the two differ in nothing but extra features and targets.
-    fn is_compatible(&self, other: &StepVariant) -> bool {
+    pub fn is_compatible(&self, other: &StepVariant) -> bool {
         self.triple == other.triple
             && self.base_features == other.base_features
             && self.has_debug_assertions == other.has_debug_assertions
@@ -202,6 +204,7 @@ fn possible_targets(args: &CargoArgs, package: &Package) -> Targets {
 }
 
 /// A `compile_error!` with which a package refuses some configurations.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Ban {
     inclusion: Inclusion,
     message: String,

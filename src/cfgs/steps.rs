@@ -51,7 +51,7 @@ impl ExtraSteps {
             Some(PlainStep {
                 step,
                 mode: step.args.cfgs?,
-                configuration: output.configuration.as_ref()?,
+                configuration: output.configuration.as_deref()?,
                 has_passed: output.exit_code == 0,
                 planner,
             })
@@ -94,7 +94,9 @@ impl ExtraSteps {
         finished: &[(&Step, &StepOutput)],
     ) -> Option<Step> {
         if plain.mode == Cfgs::Touched && self.feature_steps.is_none() {
-            let configurations = finished.iter().flat_map(|(_, it)| &it.configuration);
+            let configurations = finished
+                .iter()
+                .filter_map(|(_, it)| it.configuration.as_deref());
             let configurations: Vec<&Configuration> = configurations.collect();
             let uncovered = plain.planner.uncovered(&configurations).await;
             for member in plain.selected_members() {

@@ -1,6 +1,7 @@
 //! Which steps the solver and the search choose. No condition here makes them ask rustc.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use futures::executor::block_on;
 use insta::assert_snapshot;
@@ -238,8 +239,9 @@ fn the_search_ends_at_its_limit_and_says_what_it_cuts() {
     let features: String = (10..80).map(|number| format!("f{number} ")).collect();
     let mut fixture = Fixture::new(&features);
     fixture.plain.args.cfgs = Some(Cfgs::Each);
+    let configuration = fixture.configuration.clone();
     let output = StepOutput {
-        configuration: Some(fixture.configuration.clone()),
+        configuration: Some(LazyLock::new(Box::new(|| configuration))),
         ..StepOutput::default()
     };
     let mut search = ExtraSteps::default();

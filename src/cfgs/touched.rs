@@ -11,7 +11,9 @@ use cargo_metadata::DependencyKind::{Build, Normal};
 use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 
+use super::coverage::target_table_condition;
 use super::namesakes::{MemberFile, Resolver};
+use super::solver::{Ban, find_bans};
 use super::sources::{Inclusion, SourceCache, condition_at};
 use super::uses::{ChangedModule, ChangedNames, NamesByScope, find_uses, uses_of_change};
 use crate::diagnostic::{SourceFile, Text, Touch};
@@ -33,6 +35,8 @@ pub struct TouchedCode {
     pub gated: Vec<GatedCode>,
     /// The directories of the members whose code, manifest or inherited dependencies have changed.
     pub packages: BTreeSet<PathBuf>,
+    /// Those of each member that has gated code, by its directory.
+    pub bans: BTreeMap<PathBuf, Vec<Ban>>,
 }
 
 /// The touched lines of one file that have one condition.
@@ -43,7 +47,7 @@ pub struct GatedCode {
     pub file: Text,
     /// Each with the whole condition of these lines. Compiling any one covers them. Never empty.
     pub inclusions: Vec<Inclusion>,
-    /// The lines to report. It is empty if all are doubtful uses, which are only worth compiling.
+    /// The lines to report. It is empty if all have only namesakes of changed items.
     pub lines: BTreeMap<u32, Touch>,
 }
 
@@ -136,6 +140,12 @@ impl TouchedCode {
             touched
                 .gated
                 .extend(gated_in_file(file, old, visible, &resolver, sources));
+        }
+        for code in &touched.gated {
+            if let Some(member) = workspace.member_in(&code.package) {
+                let bans = touched.bans.entry(code.package.clone());
+                bans.or_insert_with(|| find_bans(member, sources));
+            }
         }
         touched
     }
@@ -370,14 +380,11 @@ fn changed_entries(old: &str, new: &str, package: &Package) -> Vec<(Predicate, u
         });
     }
     for (dependency, line) in new.changed_dependencies(&old) {
-        // An entry under `[target.TRIPLE]` is left out: conditions are `cfg` predicates, and no
-        // `cfg` names a whole triple. Its package still counts as changed.
-        let target = dependency.target;
-        let target = target.map_or(Some(Predicate::ALWAYS), Predicate::from_text);
-        let (Section::Package(Normal | Build), Some(mut condition)) = (dependency.section, target)
-        else {
+        if !matches!(dependency.section, Section::Package(Normal | Build)) {
             continue;
-        };
+        }
+        let target = dependency.target;
+        let mut condition = target.map_or(Predicate::ALWAYS, target_table_condition);
         if dependency.is_optional() {
             condition = Predicate::all([condition, enabling_features(dependency.name(), package)]);
         }
@@ -450,6 +457,9 @@ mod tests {
         [target.'cfg(windows)'.dev-dependencies]
         dev = "1"
 
+        [target.wasm32-wasip1.dependencies]
+        by-triple = "1"
+
         [workspace.dependencies]
         same = "2"
         shared = "1"
@@ -478,6 +488,7 @@ mod tests {
                 (Predicate::Feature("extra".into()), 4),
                 (Predicate::Feature("extra".into()), 7),
                 (Predicate::Name("unix".into()), 11),
+                (Predicate::Name(r#"target="wasm32-wasip1""#.into()), 20),
                 (Predicate::Name("windows".into()), 14),
             ]
         );

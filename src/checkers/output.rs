@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use tokio::sync::watch;
 
@@ -23,7 +23,7 @@ pub struct StepOutput {
     pub tests: Option<TestResults>,
     pub hints: Vec<Hint>,
     /// `None` unless a build began.
-    pub configuration: Option<Configuration>,
+    pub configuration: Option<LazyConfiguration>,
     /// Why the step did not run, and so says nothing about the code.
     pub skipped: Option<String>,
 }
@@ -36,6 +36,9 @@ impl StepOutput {
         }
     }
 }
+
+/// Working out a [`Configuration`] reads files, and most runs never ask for one.
+pub type LazyConfiguration = LazyLock<Configuration, Box<dyn FnOnce() -> Configuration + Send>>;
 
 /// All that decided which `cfg`s held in a step.
 #[derive(Clone, Debug, Default)]

@@ -207,7 +207,11 @@ pub struct UncheckedCfg {
     pub lines: Vec<GatedLine>,
     /// The number of all lines behind the condition, listed or not.
     pub line_count: usize,
+    /// The number of other lines, which have a changed item's name and may mean something else.
+    pub doubtful_count: usize,
     pub remedy: CfgRemedy,
+    /// Flags of cargo's that check all entries which have a remedy, if one set does.
+    pub flags: Option<String>,
 }
 
 /// What would check the code behind a condition, from the least change to the call.
@@ -237,6 +241,8 @@ pub enum Touch {
     Uses(String),
     /// Only types could tell whether it uses this item, and the members have no other of its name.
     MayUse(String),
+    /// It has the name of a changed item, which may as well mean something else there.
+    Doubtful,
 }
 
 impl Touch {
@@ -246,6 +252,7 @@ impl Touch {
             Touch::Edited => 0,
             Touch::Uses(_) => 1,
             Touch::MayUse(_) => 2,
+            Touch::Doubtful => 3,
         }
     }
 }

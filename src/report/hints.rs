@@ -15,6 +15,8 @@ const CONDITION_CHARS: usize = 160;
 const BRIEF_CONDITION_CHARS: usize = 60;
 /// That line takes no further entry that would bring it past this length.
 const BRIEF_ENTRIES_BYTES: usize = 130;
+/// Longer flags give way to `--cfgs touched`.
+const MAX_FLAGS_BYTES: usize = 80;
 
 pub fn hint_text(hint: &Hint, frontend: Frontend) -> String {
     match hint {
@@ -255,6 +257,7 @@ impl CfgSummary {
         let mut entries: Vec<&UncheckedCfg> = unchecked.cfg.iter().collect();
         entries.sort_by_key(|it| {
             (
+                it.lines.is_empty(),
                 it.lines.first().map(|line| line.touch.rank()),
                 it.remedy,
                 it.condition.len(),
@@ -301,10 +304,15 @@ impl CfgSummary {
     }
 }
 
-/// Words the option or the call that would check all entries that any can.
+/// Words the flags, the option or the call that would check all entries that any can.
 fn cfg_remedy(unchecked: &Unchecked, frontend: Frontend) -> Option<String> {
     let remedies = unchecked.cfg.iter().map(|it| it.remedy);
     let remedy = remedies.filter(|it| *it != CfgRemedy::None).max()?;
+    if let Some(flags) = unchecked.cfg.iter().find_map(|it| it.flags.as_ref())
+        && flags.len() <= MAX_FLAGS_BYTES
+    {
+        return Some(flags.clone());
+    }
     let option = frontend.option_with_value("cfgs", "touched");
     Some(match frontend {
         _ if unchecked.offers_cfgs && remedy == CfgRemedy::CfgsOption => option,
@@ -326,16 +334,23 @@ fn cfg_text_within(cfg: &UncheckedCfg, condition_chars: usize, max_files: usize)
     let mut locations = Vec::new();
     for GatedLine { file, line, touch } in cfg.lines.iter().take(max_files) {
         locations.push(match touch {
-            Touch::Edited => format!("{file}:{line}"),
+            Touch::Edited | Touch::Doubtful => format!("{file}:{line}"),
             Touch::Uses(name) => format!("{file}:{line} (uses `{name}`)"),
             Touch::MayUse(name) => format!("{file}:{line} (may use `{name}`)"),
         });
     }
     let condition = clip(&cfg.condition, condition_chars);
+    let doubtful = counted(cfg.doubtful_count, "line") + " with a changed item's name";
+    if locations.is_empty() {
+        return format!("{condition} at {doubtful}");
+    }
     let mut text = format!("{condition} at {}", locations.join(", "));
     if cfg.line_count > locations.len() {
         let more = counted(cfg.line_count - locations.len(), "more line");
         text += &format!(" and {more}");
+    }
+    if cfg.doubtful_count > 0 {
+        text += &format!(", and {doubtful}");
     }
     text
 }
@@ -356,7 +371,9 @@ mod tests {
             condition: condition.to_owned(),
             lines: vec![line("src/a.rs"), line("src/b.rs")],
             line_count: 3,
+            doubtful_count: 0,
             remedy,
+            flags: None,
         }
     }
 
@@ -381,5 +398,29 @@ mod tests {
         assert_snapshot!(line(&unchecked, 10), @"test at src/a.rs:4 and 2 more lines; `cargo diag --cfgs touched` checks that");
         unchecked.cfg[0].remedy = CfgRemedy::None;
         assert_snapshot!(line(&unchecked, 10), @"test at src/a.rs:4 and 2 more lines");
+    }
+
+    #[test]
+    fn doubtful_lines_are_counted_last_and_short_flags_are_named() {
+        let mut edited = entry("windows", &Touch::Edited, CfgRemedy::CfgsOption);
+        edited.doubtful_count = 1;
+        edited.flags = Some("--target w".to_owned());
+        let doubtful = UncheckedCfg {
+            condition: "a".to_owned(),
+            lines: Vec::new(),
+            line_count: 0,
+            doubtful_count: 2,
+            ..edited.clone()
+        };
+        let mut unchecked = Unchecked {
+            cfg: vec![doubtful, edited],
+            offers_cfgs: true,
+            ..Unchecked::default()
+        };
+        let summary = CfgSummary::new(&unchecked, 10, false, Frontend::Cli);
+        assert_snapshot!(summary.line, @"windows at src/a.rs:4 and 2 more lines, and 1 line with a changed item's name; a at 2 lines with a changed item's name; --target w checks that");
+        unchecked.cfg[0].flags = Some("long,".repeat(20));
+        let summary = CfgSummary::new(&unchecked, 10, false, Frontend::Cli);
+        assert_snapshot!(summary.hint, @"--cfgs touched checks behind those cfgs");
     }
 }

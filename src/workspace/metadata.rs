@@ -340,6 +340,11 @@ pub fn manifest_dir(package: &Package) -> &Path {
     manifest.parent().unwrap_or(manifest)
 }
 
+/// Returns the name that code has for a target's crate.
+pub fn crate_name(target: &Target) -> String {
+    target.name.replace('-', "_")
+}
+
 /// Cargo's kinds of target, with all kinds of library as one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TargetKind {

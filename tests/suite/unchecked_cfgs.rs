@@ -213,18 +213,118 @@ fn the_text_has_one_line_without_the_parts_that_held() {
     let line = r#"not checked, cfg off: feature = "x" at src/lib.rs:1"#;
     let text = project.text(&[]);
     let after_verdict: Vec<&str> = text.lines().skip(1).collect();
-    assert_eq!(
-        after_verdict,
-        [format!("{line}; --cfgs touched checks that")]
-    );
+    assert_eq!(after_verdict, [format!("{line}; --features x checks that")]);
     let report = project.report(&[]);
-    assert_eq!(report["hint"], "--cfgs touched checks behind those cfgs");
+    assert_eq!(report["hint"], "--features x checks behind those cfgs");
     project.write("saved.json", report.to_string());
     assert_has(project.text(&["--from", "saved.json"]), line);
 }
 
+/// Asserts which flags the hint names, and that nothing is left unchecked with them.
+fn assert_checked_by(project: &Project, flags: &str) {
+    let hint = format!("{flags} checks behind those cfgs");
+    assert_eq!(project.report(&[])["hint"], hint);
+    let args: Vec<&str> = flags.split(' ').collect();
+    assert_eq!(project.report(&args)["status"], "ok");
+    assert_eq!(conditions_off(project, &args), "");
+}
+
 #[test]
-fn a_doubtful_use_is_compiled_but_not_named() {
+fn one_set_of_flags_is_named_where_it_checks_all() {
+    let x = r#"feature = "x""#;
+    let y = r#"feature = "y""#;
+    let ban = format!("#[cfg(all({x}, {y}))] compile_error!(\"choose one\");");
+    for (conditions, flags) in [
+        (&[x, y][..], "--features x,y"),
+        (&[r#"not(feature = "on")"#], "--no-default-features"),
+        (&["not(debug_assertions)"], "--release"),
+        (&[x, "not(debug_assertions)"], "--cfgs touched"),
+    ] {
+        let project = Project::lib("").with_features("default = ['on']\non = []\nx = []\ny = []");
+        assert_checked_by(&with_new_lines(project, conditions, ""), flags);
+    }
+    let project = Project::lib(&ban).with_features("x = []\ny = []");
+    assert_checked_by(&with_new_lines(project, &[x, y], &ban), "--cfgs touched");
+}
+
+#[test]
+fn the_flags_name_the_member_in_a_workspace() {
+    let project = Project::pair(CLEAN, CLEAN);
+    project.write("a/Cargo.toml", manifest("a", "[features]\nx = []\n"));
+    let project = project.committed();
+    project.write(
+        "a/src/lib.rs",
+        format!("{CLEAN}#[cfg(feature = \"x\")] pub fn g() {{}}"),
+    );
+    assert_checked_by(&project, "--features a/x");
+    project.write(
+        "a/src/lib.rs",
+        format!("{CLEAN}#[cfg(not(debug_assertions))] pub fn g() {{}}"),
+    );
+    assert_checked_by(&project, "-p a --release");
+}
+
+#[test]
+fn a_dependency_of_one_target_triple_counts() {
+    let project = Project::lib("")
+        .with("dep/Cargo.toml", manifest("dep", ""))
+        .with("dep/src/lib.rs", "")
+        .with_windows()
+        .committed();
+    let version = project.exec("rustc -vV").out;
+    let host = version.lines().find_map(|it| it.strip_prefix("host: "));
+    let depend_for = |triple: &str| {
+        let table = format!("[target.{triple}.dependencies]\ndep.path = 'dep'\n");
+        project.write("Cargo.toml", manifest("demo", &table));
+    };
+    depend_for(host.unwrap());
+    assert_eq!(conditions_off(&project, &[]), "");
+    depend_for("x86_64-pc-windows-msvc");
+    assert_eq!(
+        conditions_off(&project, &[]),
+        r#"target = "x86_64-pc-windows-msvc""#
+    );
+    assert_checked_by(&project, "--target x86_64-pc-windows-msvc");
+}
+
+#[test]
+fn the_target_of_cargos_configuration_counts() {
+    let config = "build.target = 'x86_64-pc-windows-msvc'";
+    let project = Project::lib("").with(".cargo/config.toml", config);
+    let project = with_new_lines(project.with_windows(), &["unix", "windows"], "");
+    assert_eq!(conditions_off(&project, &[]), "unix");
+}
+
+#[test]
+fn documentation_goes_by_rustdocflags() {
+    let config = "[build]\nrustflags = '--cfg code'\nrustdocflags = '--cfg docs'\n";
+    let project = Project::lib("").with(".cargo/config.toml", config);
+    let project = with_new_lines(project, &["code", "docs"], "");
+    assert_eq!(conditions_off(&project, &[]), "docs");
+    assert_eq!(conditions_off(&project, &["doc"]), "code");
+}
+
+#[test]
+fn a_build_script_goes_by_build_override() {
+    let profile = "[profile.dev.build-override]\ndebug-assertions = false\n";
+    let project = Project::lib("")
+        .with("Cargo.toml", manifest("demo", profile))
+        .with("build.rs", "fn main() {}")
+        .committed();
+    // Cargo reports no profile of a script that fails to compile.
+    for body in ["", "absent()"] {
+        let script = format!(
+            "#[cfg(debug_assertions)] const _: u8 = 1;
+            #[cfg(not(debug_assertions))] const _: u8 = 1;
+            fn main() {{ {body} }}"
+        );
+        project.write("build.rs", script);
+        assert_eq!(conditions_off(&project, &[]), "debug_assertions", "{body}");
+    }
+}
+
+#[test]
+fn a_doubtful_use_is_counted_and_compiled_but_not_named() {
     let source = r#"
         pub struct Stack;
         impl Stack { pub fn len(&self) -> u8 { 0 } }
@@ -233,7 +333,10 @@ fn a_doubtful_use_is_compiled_but_not_named() {
     "#;
     let project = Project::lib(source).with_features("x = []").committed();
     project.replace("src/lib.rs", "len(&self)", "len(&self, _: u8)");
-    assert_eq!(conditions_off(&project, &[]), "");
+    assert_eq!(
+        behind_cfgs(&project.report(&[])),
+        [r#"feature = "x" at 1 line with a changed item's name"#]
+    );
     assert_has(project.text(&["--cfgs", "touched"]), "E0061");
 }
 

@@ -5,16 +5,44 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::command::{Product, Requested};
+use super::command::{Invocation, Product, Requested};
 use super::coverage::results_by_manifest;
-use super::messages::Artifact;
+use super::messages::{Artifact, Artifacts};
 use super::{Build, features};
-use crate::checkers::output::{Configuration, PANIC_ABORT, PackageConfiguration, UnitCfgs};
+use crate::checkers::output::{
+    Configuration, LazyConfiguration, PANIC_ABORT, PackageConfiguration, UnitCfgs,
+};
 use crate::workspace::{
     Config, MANIFEST, Package, Profile, Profiles, Target, TargetKind, manifest_dir,
 };
 
-pub fn configuration(build: Build) -> Configuration {
+/// Copies what the configuration depends on, so that no file is read until it is needed.
+pub fn lazy_configuration(build: Build) -> LazyConfiguration {
+    let subcommand = build.invocation.subcommand;
+    let dir = build.invocation.dir.to_owned();
+    let args = build.invocation.args.clone();
+    let state = build.state.clone();
+    let artifacts = Artifacts {
+        passed: build.artifacts.passed.clone(),
+        script_cfgs: build.artifacts.script_cfgs.clone(),
+        ..Artifacts::default()
+    };
+    LazyConfiguration::new(Box::new(move || {
+        configuration(Build {
+            invocation: Invocation {
+                subcommand,
+                dir: &dir,
+                args: &args,
+            },
+            state: &state,
+            workspace: &state.workspace,
+            artifacts: &artifacts,
+            had_to_wait: false,
+        })
+    }))
+}
+
+fn configuration(build: Build) -> Configuration {
     let invocation = build.invocation;
     let config = Config::load(invocation.dir, invocation.args);
     let mut target_triples = invocation.args.target_triples.clone();

@@ -227,7 +227,7 @@ impl<'a> RunFollower<'a> {
         let mut output = StepOutput {
             exit_code: i32::from(has_errors),
             diagnostics,
-            configuration: Some(configuration::configuration(build)),
+            configuration: Some(configuration::lazy_configuration(build)),
             ..StepOutput::default()
         };
         output.files_read.inputs.files = self.run.readers.keys().cloned().collect();

@@ -165,7 +165,7 @@ impl<'a> CargoRun<'a> {
             let build = self.transcript.build(self.invocation);
             let mut configuration = None;
             if self.transcript.has_json() {
-                configuration = Some(configuration::configuration(build));
+                configuration = Some(configuration::lazy_configuration(build));
             } else {
                 ensure_compiler_ran(&diagnostics)?;
             }

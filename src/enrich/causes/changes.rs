@@ -12,7 +12,7 @@ use crate::enrich::parse_concurrently;
 use crate::log::OrLog;
 use crate::runs::Outcome;
 use crate::syntax::{Definition, ItemKind, ParsedFile, Parser, header_at};
-use crate::workspace::{TargetKind, Workspace, git};
+use crate::workspace::{TargetKind, Workspace, crate_name, git};
 
 /// With more changed files no cause is looked for: comparing only some would take a move for a
 /// removal.
@@ -289,7 +289,7 @@ impl ModulePath {
         let mut module = ModulePath::default();
         module.crate_dir.push(target.src_path.parent()?);
         if is_library(target) {
-            module.library = Some(target.name.replace('-', "_"));
+            module.library = Some(crate_name(target));
         }
         if target.src_path != file {
             let relative = file.strip_prefix(&module.crate_dir).ok()?;

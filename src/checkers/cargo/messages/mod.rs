@@ -176,7 +176,7 @@ pub struct Artifacts {
 }
 
 /// A compilation that cargo finished, or found fresh.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Artifact {
     pub package: String,
     pub package_id: String,
