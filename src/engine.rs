@@ -304,8 +304,14 @@ impl Engine {
         Ok(enrich::enrich(outcome.into(), job, &self.parser).await)
     }
 
-    pub async fn explain(&self, name: &str, dir: &Path, max_bytes: usize) -> Result<String> {
-        explain::explain(name, dir, max_bytes).await
+    pub async fn explain(
+        &self,
+        name: &str,
+        dir: &Path,
+        is_full: bool,
+        max_bytes: usize,
+    ) -> Result<String> {
+        explain::explain(name, dir, is_full, max_bytes).await
     }
 
     pub async fn explain_code(&self, code: &str, dir: &Path) -> Option<String> {

@@ -99,10 +99,14 @@ async fn run(command: Command) -> u8 {
         }
         Command::Explain {
             name,
+            full,
             max_bytes,
             format,
         } => {
-            return cli::finish(catch_panic(cli::explain(&name, max_bytes)).await, format);
+            return cli::finish(
+                catch_panic(cli::explain(&name, full, max_bytes)).await,
+                format,
+            );
         }
         Command::Workspace {
             manifest_path,

@@ -18,9 +18,13 @@ use crate::checkers::{ScriptOutput, ScriptOutputs};
 use crate::diagnostic::Span;
 use crate::options::Job;
 use crate::syntax::ItemKind;
-use crate::syntax::library::{ApiItem, CrateSource, ForeignMacro, Gap, Index, index_crate};
+use crate::syntax::library::{
+    ApiItem, CrateOrigin, CrateSource, ForeignMacro, Gap, GapCause, Index, index_crate, whole_docs,
+};
 use crate::tasks::blocking;
-use crate::workspace::{CacheKind, Stamp, Store, Workspace, hash_of, paths};
+use crate::workspace::{
+    CacheKind, Stamp, Store, TargetKind, Workspace, crate_name, hash_of, manifest_dir, paths,
+};
 
 const MAX_EXPORTS: usize = 100_000;
 const MAX_DEREFS: usize = 3;
@@ -135,6 +139,8 @@ pub struct Catalog {
     store: Store,
     root: PathBuf,
     libraries: Vec<OnceCell<Library>>,
+    /// How the members' crates are indexed.
+    member_origin: CrateOrigin,
 }
 
 impl Catalog {
@@ -148,9 +154,30 @@ impl Catalog {
         Catalog::load(workspace, job, has_dependencies).await
     }
 
-    /// Like [`Catalog::open`], but always with the members.
+    /// Like [`Catalog::open`], but always with the members, and with their private items. Each of
+    /// their other targets is one more package, after all real ones, whose `library` is that target.
     pub async fn open_with_members(workspace: &Workspace, job: &Job) -> Result<Catalog> {
-        Catalog::load(workspace, job, !workspace.members.is_empty()).await
+        let mut catalog = Catalog::load(workspace, job, !workspace.members.is_empty()).await?;
+        catalog.member_origin = CrateOrigin::Own;
+        for member in &workspace.members {
+            let mut packages = catalog.packages.iter();
+            let Some(index) = packages.position(|it| it.id == member.id.repr) else {
+                continue;
+            };
+            for target in &member.targets {
+                if TargetKind::from_target(target) != TargetKind::Lib
+                    && let Ok(root) = target.src_path.strip_prefix(manifest_dir(member))
+                {
+                    catalog.packages.push(Package {
+                        library: Some((crate_name(target), root.into())),
+                        ..catalog.packages[index].clone()
+                    });
+                    catalog.scripts.push(catalog.scripts[index].clone());
+                    catalog.libraries.push(OnceCell::new());
+                }
+            }
+        }
+        Ok(catalog)
     }
 
     async fn load(workspace: &Workspace, job: &Job, asks_cargo: bool) -> Result<Catalog> {
@@ -181,6 +208,7 @@ impl Catalog {
             toolchain,
             store: workspace.store(),
             root: workspace.root.clone(),
+            member_origin: CrateOrigin::Dependency,
         })
     }
 
@@ -324,7 +352,7 @@ impl Catalog {
             let stamps = index.files.iter().map(|file| stamp(Path::new(file)));
             hash_of(stamps.collect::<Vec<_>>())
         };
-        let identity = hash_of((&package.dir, &toolchain.triple));
+        let identity = hash_of((&package.dir, root, &toolchain.triple, self.origin(package)));
         let name = format!("{}-{identity:x}", package.name);
         let used = package
             .dependencies
@@ -338,18 +366,49 @@ impl Catalog {
         {
             return index;
         }
-        let mut cfg = toolchain.cfg.clone();
+        let index = self.with_source(package, script, index_crate);
+        // A member's missing file may be written at any time, and has no stamp.
+        let lacks_file = index.gaps.iter().any(|gap| gap.cause == GapCause::File);
+        if !(package.is_member && lacks_file) {
+            entry.store(&(hash_stamps(&index), &index));
+        }
+        index
+    }
+
+    /// Returns all documentation of an item. It reads the item's whole crate.
+    pub fn whole_docs(&self, def: ItemId) -> String {
+        let script = self.scripts[def.package].as_ref();
+        let read = |source: &CrateSource| whole_docs(source, def.item);
+        self.with_source(&self.packages[def.package], script, read)
+    }
+
+    fn with_source<T>(
+        &self,
+        package: &Package,
+        script: Option<&ScriptOutput>,
+        read: impl FnOnce(&CrateSource) -> T,
+    ) -> T {
+        let library = package.library.as_ref();
+        let mut cfg = self.toolchain.cfg.clone();
         cfg.extend(script.into_iter().flat_map(|it| it.cfgs.clone()));
-        let index = index_crate(&CrateSource {
-            root,
-            read: &|file| toolchain.read(&package.dir.join(file)),
+        read(&CrateSource {
+            root: library.map_or(Path::new(""), |(_, root)| root),
+            read: &|file| self.toolchain.read(&package.dir.join(file)),
             target_cfg: &cfg,
             out_dir: script.map(|it| &*it.out_dir),
             foreign_macro: &|path| self.foreign_macro(package, path),
-            is_std: package.is_std(),
-        });
-        entry.store(&(hash_stamps(&index), &index));
-        index
+            origin: self.origin(package),
+        })
+    }
+
+    fn origin(&self, package: &Package) -> CrateOrigin {
+        if package.is_std() {
+            CrateOrigin::Std
+        } else if package.is_member {
+            self.member_origin
+        } else {
+            CrateOrigin::Dependency
+        }
     }
 
     /// Finds a macro that `user` calls, if a direct dependency defines it. That must be a downloaded

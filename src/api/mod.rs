@@ -21,4 +21,4 @@ pub use gaps::{IndexGap, gaps_in_module, gaps_in_package, gaps_in_type, unfollow
 pub use graph::{Dependency, DependencyKind, Package, STD, STD_CRATES};
 pub use likeness::{Likeness, MissingName};
 pub use toolchain::{ForeignSources, push_html_text, source_in_page};
-pub use types::Receiver;
+pub use types::{Receiver, has_member, types_of_impl};

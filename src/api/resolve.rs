@@ -99,6 +99,7 @@ fn bindings_with_globs(
             let found =
                 bindings_with_globs(catalog, source.def, name, is_public, visited, depth + 1);
             for mut binding in found {
+                binding.is_public &= !catalog.item(binding.named_by).is_private;
                 binding.pass_through(catalog, glob);
                 binding.via.extend(&source.via);
                 bindings.push(binding);
@@ -126,8 +127,9 @@ fn explicit_bindings(catalog: &Catalog, module: ItemId, name: Option<&str>) -> V
         for mut target in targets {
             target.named_by = def;
             // A hidden import on the way hides its own path only.
-            target.is_hidden =
-                !target.def.is_root() && Binding::declared(catalog, target.def).is_hidden;
+            target.is_hidden = !item.is_inlined
+                && !target.def.is_root()
+                && Binding::declared(catalog, target.def).is_hidden;
             target.pass_through(catalog, def);
             bindings.push(target);
         }

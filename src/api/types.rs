@@ -85,6 +85,27 @@ pub fn impls_for_type(
         .collect()
 }
 
+/// Lists the types that the header of an `impl` may name.
+pub fn types_of_impl(catalog: &Catalog, implementation: ItemId) -> impl Iterator<Item = ItemId> {
+    let found = resolve::path(
+        catalog,
+        implementation,
+        &catalog.item(implementation).target,
+    );
+    let defs = found.into_iter().map(|binding| binding.def);
+    defs.filter(|def| catalog.item(*def).kind.is_type())
+}
+
+/// Whether the item `def` has a member of its [`Receiver`]. An alias for `[char]` lacks those of
+/// `[u8]`, though both are slices.
+pub fn has_member(catalog: &Catalog, def: ItemId, member: ItemId) -> bool {
+    let around = catalog.parent(member);
+    let target = &catalog.item(def).target;
+    primitive_at(target).is_none()
+        || catalog.item(around).target != *target
+        || may_share_arguments(catalog, def, around)
+}
+
 /// Lists the names under which these packages may write an `impl` for a type.
 fn names_of<'a>(
     catalog: &'a Catalog,

@@ -99,6 +99,9 @@ pub enum Command {
         /// Such as E0308, dead_code, clippy::ptr_arg, Vec::retain, rand::Rng or rand
         #[expect(clippy::doc_markdown, reason = "clap prints this as it is")]
         name: String,
+        /// Show an item's whole documentation, or the source of one of the workspace
+        #[arg(long)]
+        full: bool,
         /// At most N bytes on an item or a package [default: 10000]
         #[arg(long, value_name = "N")]
         max_bytes: Option<usize>,

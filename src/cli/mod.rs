@@ -135,10 +135,12 @@ fn as_on_disk(manifest: PathBuf, dir: &Path) -> PathBuf {
     }
 }
 
-pub async fn explain(name: &str, max_bytes: Option<usize>) -> Result<Answer> {
+pub async fn explain(name: &str, is_full: bool, max_bytes: Option<usize>) -> Result<Answer> {
     let budget = Budget::DEFAULT.with_bytes(max_bytes)?;
     let dir = paths::working_dir()?;
-    let text = Engine::new().explain(name, &dir, budget.bytes).await?;
+    let text = Engine::new()
+        .explain(name, &dir, is_full, budget.bytes)
+        .await?;
     Ok(Answer::ok(printable(&text).into()))
 }
 

@@ -4,9 +4,10 @@
 use std::collections::HashSet;
 use std::hash::Hash;
 
-use super::MAX_NEAR_NAMES;
+use super::{MAX_NEAR_NAMES, own};
 use crate::api::{
-    self, Catalog, Dependency, Export, IndexGap, MissingName, Package, PathLookup, Receiver, STD,
+    self, Catalog, Dependency, Export, IndexGap, Member, MissingName, Package, PathLookup,
+    Receiver, STD,
 };
 use crate::syntax::ItemKind;
 use crate::syntax::library::is_same_name;
@@ -25,17 +26,20 @@ pub fn packages(catalog: &Catalog, name: &str, version: &str) -> Vec<usize> {
             || users(catalog, *index).any(|(user, used)| user.is_member && used.key == name);
         is_named && !package.is_std() && package.version.starts_with(version)
     };
-    let mut meant: Vec<usize> = (0..catalog.packages.len()).filter(is_meant).collect();
+    let meant = (0..catalog.packages.len()).filter(is_meant);
+    // A member is listed again for each of its other targets.
+    let mut meant = distinct_by(meant, |index| &catalog.packages[*index].id);
     meant.sort_by_key(|index| !is_direct_dependency(catalog, *index));
     meant
 }
 
 /// Lists the packages that depend on this one, each with how it does.
 pub fn users(catalog: &Catalog, package: usize) -> impl Iterator<Item = (&Package, &Dependency)> {
-    catalog.packages.iter().filter_map(move |user| {
+    let users = catalog.packages.iter().filter_map(move |user| {
         let used = user.dependencies.iter().find(|it| it.package == package)?;
         Some((user, used))
-    })
+    });
+    distinct_by(users, |(user, _)| user.id.as_str()).into_iter()
 }
 
 pub fn is_direct_dependency(catalog: &Catalog, package: usize) -> bool {
@@ -43,6 +47,7 @@ pub fn is_direct_dependency(catalog: &Catalog, package: usize) -> bool {
 }
 
 /// One thing that a path may mean.
+#[derive(Clone)]
 pub enum Hit {
     Item(Export),
     Primitive(String),
@@ -69,6 +74,22 @@ impl Hit {
         Some(catalog.receiver(def))
     }
 
+    /// Lists its members, if it is a type or a trait. `extra` packages are searched for `impl`s too.
+    pub fn members(&self, catalog: &Catalog, extra: &[usize]) -> Vec<Member> {
+        let Some(receiver) = self.receiver(catalog) else {
+            return Vec::new();
+        };
+        let mut members = catalog.members(&receiver, extra);
+        if let Hit::Item(export) = self {
+            members.retain(|member| api::has_member(catalog, export.def, member.def));
+        }
+        members
+    }
+
+    fn is_own(&self, catalog: &Catalog) -> bool {
+        matches!(self, Hit::Item(export) if own::is_own(catalog, export.def))
+    }
+
     fn is_kind(&self, kind: ItemKind, catalog: &Catalog) -> bool {
         matches!(self, Hit::Item(export) if catalog.item(export.def).kind == kind)
     }
@@ -91,20 +112,33 @@ pub fn items(catalog: &Catalog, path: &str) -> Result<Vec<Hit>, Miss> {
     let Some((first, rest)) = segments.split_first() else {
         return Err(Miss::default());
     };
-    let mut hits = match crate_root(catalog, first) {
-        Some(root) => vec![Hit::Item(root)],
-        None if first == "crate" => member_roots(catalog).map(Hit::Item).collect(),
-        None => named(catalog, first, foreign_exports(catalog)),
-    };
-    if hits.is_empty() {
-        let own = member_roots(catalog).flat_map(|root| catalog.exports(root));
-        hits = named(catalog, first, own.collect());
+    let mut hits: Vec<Hit> = crate_roots(catalog, first).map(Hit::Item).collect();
+    // `log!` is no crate.
+    if hits.is_empty() || (rest.is_empty() && path.ends_with('!')) {
+        hits = named(catalog, first, foreign_exports(catalog));
     }
+    // A module of the workspace may have a crate's name, as in `log::Level`. Then the crate wins.
+    let is_crate = hits
+        .iter()
+        .any(|hit| matches!(hit, Hit::Item(it) if it.def.is_root()));
+    if is_crate && let Ok(found) = follow(catalog, hits.clone(), rest, path) {
+        return Ok(found);
+    }
+    let mut declared = own::declared(catalog, |item| item.is_named(first));
+    if declared.is_empty() && hits.is_empty() {
+        // It may be a name that only a `pub use` gives.
+        declared = own::crate_roots(catalog)
+            .flat_map(|root| catalog.exports(root))
+            .collect();
+        declared.retain(|export| is_same_name(export.name(), first));
+    }
+    hits.extend(declared.into_iter().map(Hit::Item));
     if hits.is_empty() {
-        let candidates = foreign_exports(catalog);
+        let mut candidates = foreign_exports(catalog);
+        candidates.extend(own::declared(catalog, |_| true));
         let roots = dependency_roots(catalog)
             .into_iter()
-            .chain(member_roots(catalog));
+            .chain(own::crate_roots(catalog));
         let packages = distinct_by(roots.map(|root| root.def.package), |package| *package);
         let gaps = packages
             .iter()
@@ -115,14 +149,28 @@ pub fn items(catalog: &Catalog, path: &str) -> Result<Vec<Hit>, Miss> {
             gaps: gaps.collect(),
         });
     }
+    follow(catalog, hits, rest, path)
+}
+
+/// Follows the `rest` of a path from all that its first segment may mean.
+fn follow(
+    catalog: &Catalog,
+    mut hits: Vec<Hit>,
+    rest: &[String],
+    path: &str,
+) -> Result<Vec<Hit>, Miss> {
     for name in rest {
         let inner: Vec<Export> = hits
             .iter()
             .flat_map(|it| within(catalog, it, name))
             .collect();
         if inner.is_empty() {
+            let mut near = nearest_within(catalog, &hits[0], name);
+            if let Some(own) = hits.iter().skip(1).find(|hit| hit.is_own(catalog)) {
+                near.extend(nearest_within(catalog, own, name));
+            }
             return Err(Miss {
-                near: nearest_within(catalog, &hits[0], name),
+                near: distinct_by(near, Clone::clone),
                 is_hidden: hits.iter().any(|it| has_hidden(catalog, it, name)),
                 gaps: hits
                     .iter()
@@ -132,6 +180,16 @@ pub fn items(catalog: &Catalog, path: &str) -> Result<Vec<Hit>, Miss> {
         }
         hits = inner.into_iter().map(Hit::Item).collect();
     }
+    let mut declared = Vec::new();
+    for hit in std::mem::take(&mut hits) {
+        match hit {
+            Hit::Item(export) if own::is_own(catalog, export.def) => {
+                declared.push(own::export(catalog, export.def));
+            }
+            foreign => hits.push(foreign),
+        }
+    }
+    hits.extend(own::ranked(catalog, declared).into_iter().map(Hit::Item));
     hits.sort_by_key(|hit| hit.is_kind(ItemKind::Macro, catalog) != path.ends_with('!'));
     Ok(hits)
 }
@@ -149,6 +207,13 @@ fn split_path(path: &str) -> Vec<String> {
         }
     }
     words(&plain).map(str::to_owned).collect()
+}
+
+/// Lists the crates that a name means. A library and a binary of the workspace may share one.
+fn crate_roots(catalog: &Catalog, name: &str) -> impl Iterator<Item = Export> {
+    let own = own::crate_roots(catalog).filter(|root| name == "crate" || root.path == name);
+    let roots = crate_root(catalog, name).into_iter().chain(own);
+    distinct_by(roots, |root| root.def).into_iter()
 }
 
 /// Finds a crate by the name that a member has for it, or else by its library's own.
@@ -170,15 +235,11 @@ fn dependency_roots(catalog: &Catalog) -> Vec<Export> {
     distinct_by(roots, |root| root.def)
 }
 
-fn member_roots(catalog: &Catalog) -> impl Iterator<Item = Export> {
-    let packages = catalog.packages.iter().enumerate();
-    let members = packages.filter(|(_, package)| package.is_member);
-    members.filter_map(|(index, member)| Some(Export::root(index, &member.library.as_ref()?.0)))
-}
-
 /// Lists all that the standard library and the direct dependencies export.
 fn foreign_exports(catalog: &Catalog) -> Vec<Export> {
-    let roots = std::iter::once(Export::root(STD, "std")).chain(dependency_roots(catalog));
+    let mut roots = dependency_roots(catalog);
+    roots.retain(|root| !own::is_own(catalog, root.def));
+    let roots = std::iter::once(Export::root(STD, "std")).chain(roots);
     roots.flat_map(|root| catalog.exports(root)).collect()
 }
 
@@ -204,9 +265,17 @@ fn within(catalog: &Catalog, owner: &Hit, name: &str) -> Vec<Export> {
         found.retain(|export| !export.is_hidden);
         return found;
     }
-    // The dependencies' traits are searched last, since that reads the index of each.
-    let roots = dependency_roots(catalog);
-    for extra in [Vec::new(), roots.iter().map(|it| it.def.package).collect()] {
+    if let Some(receiver) = owner.receiver(catalog) {
+        let declared = own::members_named(catalog, &receiver, name);
+        if !declared.is_empty() {
+            return declared;
+        }
+    }
+    // Other crates' traits are searched last, since that reads the index of each.
+    let roots = dependency_roots(catalog)
+        .into_iter()
+        .chain(own::crate_roots(catalog));
+    for extra in [Vec::new(), roots.map(|it| it.def.package).collect()] {
         let mut members = members(catalog, owner, &extra).into_iter();
         if let Some(member) = members.find(|member| is_same_name(member.name(), name)) {
             return vec![member];
@@ -250,11 +319,8 @@ fn gaps_within(catalog: &Catalog, owner: &Hit) -> Vec<IndexGap> {
 
 /// Lists the paths of a type's members, without those that no feature brings.
 fn members(catalog: &Catalog, owner: &Hit, extra_packages: &[usize]) -> Vec<Export> {
-    let Some(receiver) = owner.receiver(catalog) else {
-        return Vec::new();
-    };
     let mut exports = Vec::new();
-    for member in catalog.members(&receiver, extra_packages) {
+    for member in owner.members(catalog, extra_packages) {
         exports.push(Export {
             def: member.def,
             path: format!("{}::{}", owner.path(), catalog.item(member.def).name),

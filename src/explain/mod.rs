@@ -1,10 +1,11 @@
 //! Explains a name as Markdown, offline and from the project's own toolchain and dependencies.
 //!
 //! `codes.rs` knows error codes and lints. For a package or an item, `lookup.rs` finds what the
-//! name means, and `page.rs` describes it.
+//! name means, with `own.rs` for the workspace's items, and `page.rs` describes it.
 
 mod codes;
 mod lookup;
+mod own;
 mod page;
 
 use std::path::Path;
@@ -34,8 +35,9 @@ enum Lookup<T> {
 }
 
 /// Explains a code or a lint, or else a package, or else an item. `dir` selects the toolchain and
-/// the workspace, and `max_bytes` bounds the page of a package or an item.
-pub async fn explain(name: &str, dir: &Path, max_bytes: usize) -> Result<String> {
+/// the workspace, and `max_bytes` bounds the page of a package or an item. With `is_full`, that has
+/// the whole documentation, or an own item's source.
+pub async fn explain(name: &str, dir: &Path, is_full: bool, max_bytes: usize) -> Result<String> {
     let name = name.trim();
     let is_name = name.starts_with(is_word_char) && name.len() <= MAX_NAME_BYTES;
     ensure!(is_name, "`{}` is not {KINDS}; {EXAMPLES}", clip(name, 100));
@@ -47,10 +49,13 @@ pub async fn explain(name: &str, dir: &Path, max_bytes: usize) -> Result<String>
     blocking(|| {
         let (package_name, version) = name.split_once('@').unwrap_or((name, ""));
         if let [first, others @ ..] = &lookup::packages(&catalog, package_name, version)[..] {
-            return Ok(page::for_package(&catalog, package_name, *first, others).render(max_bytes));
+            return Ok(
+                page::for_package(&catalog, package_name, *first, others, is_full)
+                    .render(max_bytes),
+            );
         }
         let miss = match items(&catalog, name) {
-            Ok(hits) => return Ok(page::for_item(&catalog, &hits).render(max_bytes)),
+            Ok(hits) => return Ok(page::for_item(&catalog, &hits, is_full).render(max_bytes)),
             Err(miss) => miss,
         };
         near.extend(miss.near);

@@ -4,19 +4,30 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
 use super::lookup::{Hit, distinct_by, is_direct_dependency, users};
-use crate::api::{Catalog, DependencyKind, Export, ItemId, Receiver};
+use super::own;
+use crate::api::{Catalog, DependencyKind, Export, ItemId, Receiver, STD_CRATES};
 use crate::syntax::{ItemKind, Namespace};
-use crate::text::clip;
+use crate::text::counted;
 
 const MAX_OTHER_VERSIONS: usize = 3;
 /// Room for a list's title and for the count of what it leaves out.
 const LIST_FRAME_BYTES: usize = 60;
+/// Room for ending a code block that is cut, and for the count of the lines that are left out.
+const CUT_FRAME_BYTES: usize = 60;
+/// When the lines of text do not all fit, the lists keep one part in so many of the room.
+const LIST_SHARE: usize = 5;
 
 // Packages
 
 /// Describes a package's version, features, users and items, and mentions the `other_versions` that
 /// `name` means too.
-pub fn for_package(catalog: &Catalog, name: &str, index: usize, other_versions: &[usize]) -> Page {
+pub fn for_package(
+    catalog: &Catalog,
+    name: &str,
+    index: usize,
+    other_versions: &[usize],
+    is_full: bool,
+) -> Page {
     let package = &catalog.packages[index];
     let mut page = Page::default();
     let role = if package.is_member { ", a member" } else { "" };
@@ -54,6 +65,9 @@ pub fn for_package(catalog: &Catalog, name: &str, index: usize, other_versions: 
     page.list("Used by", users);
     if let Some((library, _)) = &package.library {
         add_module_items(&mut page, catalog, &Export::root(index, library));
+        if is_full {
+            page.long_text(catalog.whole_docs(ItemId::root(index)));
+        }
     }
     page
 }
@@ -80,32 +94,47 @@ fn dependency_chain(catalog: &Catalog, goal: usize) -> String {
 
 // Items
 
-/// Describes the first hit in full, and lists the paths of the others. One path may be that of
-/// several kinds of item, such as a module and a function, and then each is described.
-pub fn for_item(catalog: &Catalog, hits: &[Hit]) -> Page {
+/// Describes the first hit, and lists the paths of the others. One path may be that of several
+/// items, such as a module and a function, and then each is described.
+pub fn for_item(catalog: &Catalog, hits: &[Hit], is_full: bool) -> Page {
     let mut page = Page::default();
     let paths = distinct_by(hits.iter().map(Hit::path), |path| *path);
     page.list("Others of this name", paths.into_iter().skip(1));
-    let namespace_of = |hit: &&Hit| match hit {
-        Hit::Item(export) => namespace(catalog.item(export.def).kind),
-        Hit::Primitive(_) => Namespace::Type,
+    // Of a dependency's versions of an item the likeliest will do, but each own one has its source.
+    let identity = |hit: &&Hit| match hit {
+        Hit::Item(export) if own::is_own(catalog, export.def) => (None, Some(export.def)),
+        Hit::Item(export) => (Some(namespace(catalog.item(export.def).kind)), None),
+        Hit::Primitive(_) => (Some(Namespace::Type), None),
     };
     let same_path = hits.iter().filter(|hit| hit.path() == hits[0].path());
-    for (position, hit) in distinct_by(same_path, namespace_of).into_iter().enumerate() {
+    for (position, hit) in distinct_by(same_path, identity).into_iter().enumerate() {
         if position > 0 {
             page.line("");
         }
         match hit {
-            Hit::Item(export) => add_declaration(&mut page, catalog, export),
-            Hit::Primitive(name) => page.line(format!("`{name}` is a primitive type.")),
+            Hit::Item(export) => add_declaration(&mut page, catalog, export, is_full),
+            Hit::Primitive(name) => {
+                page.line(format!("`{name}` is a primitive type."));
+                if is_full && let Some(def) = primitive_docs(catalog, name) {
+                    page.long_text(catalog.whole_docs(def));
+                }
+            }
         }
         if let Some(receiver) = hit.receiver(catalog) {
-            add_members(&mut page, catalog, &receiver);
+            add_members(&mut page, catalog, hit, &receiver);
         } else if let Hit::Item(export) = hit {
             add_module_items(&mut page, catalog, export);
         }
     }
     page
+}
+
+/// Finds the empty module on which `core` documents a primitive type.
+fn primitive_docs(catalog: &Catalog, name: &str) -> Option<ItemId> {
+    let core = STD_CRATES.iter().position(|it| *it == "core")?;
+    let mut children = catalog.children(ItemId::root(core));
+    let (def, _) = children.find(|(_, it)| it.name.strip_prefix("prim_") == Some(name))?;
+    Some(def)
 }
 
 /// Items may share a path if their namespaces differ.
@@ -117,8 +146,13 @@ fn namespace(kind: ItemKind) -> Namespace {
     }
 }
 
-/// Adds an item's package, signature, summary, features and source.
-fn add_declaration(page: &mut Page, catalog: &Catalog, export: &Export) {
+/// Adds an item's package, signature, summary, features and location. With `is_full`, the whole
+/// documentation takes the place of the summary, or an own item's source that of both.
+fn add_declaration(page: &mut Page, catalog: &Catalog, export: &Export, is_full: bool) {
+    let mut source = None;
+    if is_full && own::is_own(catalog, export.def) {
+        source = own::source(catalog, export.def);
+    }
     let item = catalog.item(export.def);
     let owner = catalog.item(catalog.parent(export.def));
     let package = &catalog.packages[export.def.package];
@@ -127,14 +161,14 @@ fn add_declaration(page: &mut Page, catalog: &Catalog, export: &Export) {
         title += &format!(", of the trait `{}`", owner.name);
     }
     page.line(format!("{title}, in {} {}", package.name, package.version).trim_end());
-    if !item.signature.is_empty() {
+    if source.is_none() && !item.signature.is_empty() {
         page.line("```rust");
         if owner.kind == ItemKind::Impl {
             page.line(format!("// in {}", owner.signature));
         }
         page.line(format!("{}\n```", item.signature));
     }
-    if !item.summary().is_empty() {
+    if !is_full && !item.summary().is_empty() {
         page.line(item.summary());
     }
     if item.is_deprecated {
@@ -143,13 +177,29 @@ fn add_declaration(page: &mut Page, catalog: &Catalog, export: &Export) {
     add_features(page, catalog, export);
     let file = catalog.file_on_disk(export.def);
     page.line(format!("Source: {}:{}", file.display(), item.line));
+    if let Some(source) = source {
+        let mut fence = "```".to_owned();
+        while source.lines().any(|it| it.trim_start().starts_with(&fence)) {
+            fence.push('`');
+        }
+        let mut context = String::new();
+        if owner.kind == ItemKind::Impl {
+            context = format!("// in {}\n", owner.signature);
+        }
+        page.long_text(format!("{fence}rust\n{context}{source}\n{fence}"));
+    } else if is_full {
+        page.long_text(catalog.whole_docs(export.def));
+    }
 }
 
 /// Adds the features that an item lacks, or else those that it needs and has.
 fn add_features(page: &mut Page, catalog: &Catalog, export: &Export) {
     let gates = export.gates();
     let Some(missing) = catalog.missing_features(&gates) else {
-        page.line("It does not exist on this platform, or with these features.");
+        page.line(match unset_cfgs(catalog, &gates) {
+            Some(cfgs) => format!("It is only compiled under {cfgs}."),
+            None => "It does not exist on this platform, or with these features.".to_owned(),
+        });
         return;
     };
     let state = if missing.is_empty() { "on" } else { "off" };
@@ -166,6 +216,19 @@ fn add_features(page: &mut Page, catalog: &Catalog, export: &Export) {
         let feature = format!("feature `{name}` of {}", catalog.packages[package].name);
         page.line(format!("It needs {feature}, which is {state}."));
     }
+}
+
+/// Words the conditions, other than features, that keep an own item out of a plain build.
+fn unset_cfgs(catalog: &Catalog, gates: &[ItemId]) -> Option<String> {
+    let mut cfgs = BTreeSet::new();
+    for mut def in gates.iter().copied() {
+        while !def.is_root() {
+            let names = catalog.item(def).condition.names();
+            cfgs.extend(names.map(|name| format!("`cfg({name})`")));
+            def = catalog.parent(def);
+        }
+    }
+    cfgs.into_iter().reduce(|all, next| all + " and " + &next)
 }
 
 fn add_module_items(page: &mut Page, catalog: &Catalog, module: &Export) {
@@ -186,11 +249,11 @@ fn add_module_items(page: &mut Page, catalog: &Catalog, module: &Export) {
 }
 
 /// Adds a type's own members and its traits, or a trait's members and its implementors.
-fn add_members(page: &mut Page, catalog: &Catalog, receiver: &Receiver) {
+fn add_members(page: &mut Page, catalog: &Catalog, hit: &Hit, receiver: &Receiver) {
     let mut own = Vec::new();
     let mut behind_deref = Vec::new();
     let mut seen = HashSet::new();
-    for member in catalog.members(receiver, &[]) {
+    for member in hit.members(catalog, &[]) {
         let item = catalog.item(member.def);
         let is_other_trait = |(declared, _)| *receiver != Receiver::Declared(declared);
         if member.of_trait.is_some_and(is_other_trait) || seen.contains(&item.name) {
@@ -251,10 +314,12 @@ fn implementors(catalog: &Catalog, declared: ItemId) -> BTreeSet<String> {
     types
 }
 
-/// Words what speaks against using an item, which may be nothing. `None` if no feature makes it
-/// exist.
+/// Words what speaks against using an item, which may be nothing. `None` for a dependency's item
+/// that no feature makes exist.
 fn caveat(catalog: &Catalog, gates: &[ItemId]) -> Option<String> {
-    let missing = catalog.missing_features(gates)?;
+    let Some(missing) = catalog.missing_features(gates) else {
+        return Some(format!(" (under {})", unset_cfgs(catalog, gates)?));
+    };
     let names: Vec<&str> = missing.iter().map(|(_, name)| name.as_str()).collect();
     let is_deprecated = |def: &ItemId| !def.is_root() && catalog.item(*def).is_deprecated;
     Some(if gates.iter().any(is_deprecated) {
@@ -286,6 +351,14 @@ impl Page {
         self.lines.push(line.into());
     }
 
+    /// Adds documentation or source after a blank line, if there is any.
+    fn long_text(&mut self, text: impl AsRef<str>) {
+        let text = text.as_ref().trim_matches('\n');
+        if !text.is_empty() {
+            self.line(format!("\n{text}"));
+        }
+    }
+
     fn list(&mut self, title: &'static str, names: impl IntoIterator<Item = impl Into<String>>) {
         let names = names.into_iter().map(Into::into);
         let entries = names.map(|name| ListEntry { name, detail: None });
@@ -301,12 +374,15 @@ impl Page {
     /// Writes the page in at most `max_bytes`. Every name gets its room before any detail does.
     pub fn render(&self, max_bytes: usize) -> String {
         let mut room = max_bytes.saturating_sub(self.lists.len() * LIST_FRAME_BYTES);
-        let lines = self.lines.join("\n");
-        let end = lines.floor_char_boundary(room.saturating_sub('…'.len_utf8()));
-        let mut text = clip(&lines, lines[..end].chars().count()).into_owned();
+        let name_bytes = |entry: &ListEntry| entry.name.len() + ", ".len();
+        let entries = self.lists.iter().flat_map(|(_, entries)| entries);
+        let for_lists = entries
+            .map(name_bytes)
+            .sum::<usize>()
+            .min(room / LIST_SHARE);
+        let mut text = first_lines(&self.lines.join("\n"), room - for_lists);
         room = room.saturating_sub(text.len());
 
-        let name_bytes = |entry: &ListEntry| entry.name.len() + ", ".len();
         let mut shown_counts = vec![0; self.lists.len()];
         for ((_, entries), shown) in self.lists.iter().zip(&mut shown_counts) {
             while *shown < entries.len() && name_bytes(&entries[*shown]) <= room {
@@ -338,6 +414,39 @@ impl Page {
     }
 }
 
+/// Cuts Markdown to `max_bytes` at the end of a line, ends an open code block, and counts the lines
+/// that are left out. Only a line that would take over half of the room is cut itself.
+fn first_lines(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.to_owned();
+    }
+    let room = max_bytes.saturating_sub(CUT_FRAME_BYTES);
+    let fitting = &text[..text.floor_char_boundary(room)];
+    let mut kept = match fitting.rfind('\n') {
+        Some(end) if end >= room / 2 => fitting[..end].to_owned(),
+        _ => format!("{fitting}…"),
+    };
+    let left_out = text.split('\n').count() - kept.split('\n').count();
+    let mut open_fence = 0;
+    for line in kept.lines() {
+        let fence = line
+            .trim_start()
+            .bytes()
+            .take_while(|it| *it == b'`')
+            .count();
+        if fence >= open_fence.max(3) {
+            open_fence = if open_fence == 0 { fence } else { 0 };
+        }
+    }
+    if open_fence > 0 {
+        kept += &format!("\n{}", "`".repeat(open_fence.min(CUT_FRAME_BYTES / 4)));
+    }
+    if left_out > 0 {
+        kept += &format!("\n… and {}", counted(left_out, "more line"));
+    }
+    kept
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::collection::vec;
@@ -351,6 +460,19 @@ mod tests {
             name: "N".into(),
             detail: detail_len.map(|len| format!("N{}", "d".repeat(len))),
         }
+    }
+
+    #[test]
+    fn a_cut_ends_its_code_block_and_counts_the_rest() {
+        let text = format!("Text.\n```rust\n{}```", "call();\n".repeat(20));
+        insta::assert_snapshot!(first_lines(&text, 95), @r"
+        Text.
+        ```rust
+        call();
+        call();
+        ```
+        … and 19 more lines
+        ");
     }
 
     proptest! {

@@ -15,6 +15,8 @@ pub struct ApiIndex(Catalog);
 pub struct OwnMember {
     pub name: String,
     pub is_field: bool,
+    /// Whether the path is that of an alias for a reference to the type.
+    pub is_behind_reference: bool,
 }
 
 impl ApiIndex {
@@ -39,10 +41,13 @@ impl ApiIndex {
             return None;
         }
         let mut own = Vec::new();
-        let Some(receiver) = hits.iter().find_map(|hit| hit.receiver(&self.0)) else {
+        let with_receiver = |hit| Some((hit, Hit::receiver(hit, &self.0)?));
+        let Some((hit, receiver)) = hits.iter().find_map(with_receiver) else {
             return Some(own);
         };
-        for member in self.0.members(&receiver, &[]) {
+        let is_behind_reference =
+            matches!(hit, Hit::Item(it) if self.0.item(it.def).signature.contains("= &"));
+        for member in hit.members(&self.0, &[]) {
             let is_own = |(of_trait, _)| receiver == Receiver::Declared(of_trait);
             if member.of_trait.is_none_or(is_own)
                 && !member.is_behind_deref
@@ -52,6 +57,7 @@ impl ApiIndex {
                 own.push(OwnMember {
                     name: item.name.clone(),
                     is_field: item.kind == ItemKind::Field,
+                    is_behind_reference,
                 });
             }
         }

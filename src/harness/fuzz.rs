@@ -18,7 +18,7 @@ use crate::hook::SeenReport;
 use crate::lsp::{CodeTracker, TextTracker};
 use crate::options::{Budget, Format, Frontend, View};
 use crate::report::{self, Extras, format};
-use crate::syntax::library::{CrateSource, ForeignMacro, index_crate};
+use crate::syntax::library::{CrateOrigin, CrateSource, ForeignMacro, index_crate, whole_docs};
 use crate::syntax::{self, Extent, Impact, Interface, ListKind, ParsedFile, Parser, Statements};
 use crate::text::acts_on_terminal;
 
@@ -83,7 +83,7 @@ fn library(text: &str) {
         Some(text.to_owned())
     };
     let target_cfg = BTreeSet::from(["unix".to_owned()]);
-    let index = index_crate(&CrateSource {
+    let mut source = CrateSource {
         root: Path::new("src/lib.rs"),
         read: &read,
         target_cfg: &target_cfg,
@@ -95,8 +95,9 @@ fn library(text: &str) {
                 rules: text.to_owned(),
             })
         },
-        is_std: false,
-    });
+        origin: CrateOrigin::Dependency,
+    };
+    let index = index_crate(&source);
     assert!(
         index
             .items
@@ -105,6 +106,8 @@ fn library(text: &str) {
             .skip(1)
             .all(|(number, item)| item.parent < number)
     );
+    source.origin = CrateOrigin::Own;
+    whole_docs(&source, 1);
     successors_in(text, "old");
     source_in_page(text);
     rust_file(text);

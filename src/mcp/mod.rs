@@ -93,7 +93,10 @@ impl Server {
                     "`explain` needs `code`: such as E0308, clippy::ptr_arg, Vec::retain or a \
                      package",
                 )?;
-                let text = self.engine.explain(&code, &job.dir, max_bytes).await?;
+                let text = self
+                    .engine
+                    .explain(&code, &job.dir, given.report.full, max_bytes)
+                    .await?;
                 return Ok(text_result(text, false));
             }
             Tool::Workspace => {

@@ -29,7 +29,7 @@ const ARGUMENTS: &[Argument] = &[
     argument("files", Kind::Strings, &[Check, Fix, Ready], "Keep these paths"),
     argument("since", Kind::String, &[Check, Ready], "Git rev: only warnings on changed lines"),
     argument("baseline", Kind::String, &[Check, Ready], "Git rev: only warnings it lacks"),
-    argument("full", Kind::Bool, &[Check, Test, Ready], "Unfold all"),
+    argument("full", Kind::Bool, &[Check, Test, Ready, Explain], "Unfold all"),
     argument("explain", Kind::Bool, &[Check], "Explain codes"),
     argument("analyzer", Kind::Bool, &[Check], "Ask rust-analyzer past failures"),
     argument("apply", Kind::Strings, &[Fix], "Fix ids"),
@@ -156,7 +156,7 @@ impl Tool {
             }
             Test => "Use instead of cargo test. Failures come as records.",
             Ready => "Before merging: fmt, clippy, doc, test and deny in one report.",
-            Explain => "Explain an error code or lint, or get the real API of a dependency or std.",
+            Explain => "Explain an error code or lint, or get the real API of any crate or std.",
             Workspace => "List packages, targets and features.",
         }
     }
@@ -165,6 +165,8 @@ impl Tool {
     fn describe_argument(self, argument: &Argument) -> &'static str {
         if self == Test && argument.name == "args" {
             "Cargo flags, --timeout N, --nextest; then \"--\", test names, --nocapture"
+        } else if self == Explain && argument.name == "full" {
+            "Whole docs, or own source"
         } else if self == Check || !argument.tools.contains(&Check) {
             argument.description
         } else {

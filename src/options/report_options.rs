@@ -29,7 +29,7 @@ pub struct ReportOptions {
     baseline: Option<String>,
     /// One record a place, with exact spans and all that the compiler said
     #[arg(long)]
-    full: bool,
+    pub full: bool,
     /// Add the explanation of each listed code
     #[arg(long)]
     explain: bool,

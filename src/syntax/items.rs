@@ -444,7 +444,7 @@ impl<'t, 'a> Item<'t, 'a> {
     }
 
     /// Its bytes in `text`, with its documentation and the comments right above it.
-    pub(super) fn bytes_with_comments(&self, text: &str) -> Range<usize> {
+    pub fn bytes_with_comments(&self, text: &str) -> Range<usize> {
         comments_start(text, self.tokens[0].gap_bytes())..self.tokens.bytes().end
     }
 

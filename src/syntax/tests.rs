@@ -6,7 +6,7 @@ use std::path::Path;
 use insta::assert_snapshot;
 
 use super::definitions::definitions;
-use super::library::{CrateSource, index_crate};
+use super::library::{CrateOrigin, CrateSource, index_crate};
 use super::signatures;
 
 const FILE: &str = r#"
@@ -149,7 +149,7 @@ fn a_library_index_expands_macros_and_folds_in_the_target() {
         target_cfg: &BTreeSet::from(["unix".to_owned()]),
         out_dir: None,
         foreign_macro: &|_| None,
-        is_std: false,
+        origin: CrateOrigin::Dependency,
     });
     let mut table = String::new();
     for it in &index.items[1..] {

@@ -54,6 +54,8 @@ async function exercise(client, transport, call) {
     assert.deepEqual([record.code, record.count], ["E0061", 4]);
     assert.ok(progress.includes("checking demo"), String(progress));
     assert.match((await call({ name: "explain", arguments: { code: "E0061" } })).content[0].text, /number of arguments/);
+    const full = await call({ name: "explain", arguments: { code: "Vec::retain", full: true } });
+    assert.match(full.content[0].text, /# Examples[^]*vec\.retain\(/);
     return client.getNegotiatedProtocolVersion?.();
   } finally {
     await client.close();

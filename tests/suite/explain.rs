@@ -113,7 +113,12 @@ fn raw_names_shared_paths_and_aliases_are_found() {
         mod system { pub mod net { pub mod tcp { pub const _PORT: u16 = 1; } } }
         use system::*;
         pub use tcp::*;
-        use net::*;",
+        use net::*;
+        #[doc(hidden)] pub fn __made() {}
+        #[doc(inline)] pub use __made as made;
+        macro_rules! two { ($shown:ty [$real:ty]) => { pub fn typed(_: $real) {} } }
+        two!(impl Clone + '_ [u8]);
+        pub type Text = &'static [char];",
     );
     for (name, part) in [
         ("dep::r#async::r#match", "fn r#match()"),
@@ -128,9 +133,13 @@ fn raw_names_shared_paths_and_aliases_are_found() {
         ("dep::Cell::clear", "fn clear(&self)"),
         ("dep::globbed", "fn globbed()"),
         ("dep::_PORT", "const _PORT: u16"),
+        ("dep::made", "fn __made()"),
+        ("dep::typed", "fn typed(_: u8)"),
+        ("dep::Text::first", "fn first(&self)"),
     ] {
         assert_has(project.run(&["explain", name]).out, part);
     }
+    project.refusal(&["explain", "dep::Text::trim_ascii"]);
     assert_has(
         project.refusal(&["explain", "dep::Flag::add"]),
         "is not an error code",
@@ -201,4 +210,117 @@ fn a_dependency_has_what_the_macros_of_its_own_dependencies_declare() {
         project.refusal(&["explain", "dep::Mode::RUN"]),
         "is not an error code",
     );
+}
+
+/// A library with private parts, a binary, a test and an example.
+fn with_all_targets() -> Project {
+    let library = "
+mod store {
+    /// Holds things.
+    pub(crate) struct Shelf { depth: u8 }
+    impl Shelf {
+        /// Counts.
+        ///
+        /// Slowly.
+        fn tally(&self) -> u8 {
+            self.depth + 1
+        }
+    }
+    impl From<u8> for Shelf { fn from(depth: u8) -> Shelf { Shelf { depth } } }
+    impl From<()> for Shelf { fn from((): ()) -> Shelf { Shelf { depth: 0 } } }
+    fn set_up() {}
+    impl Shelf { fn set_up() {} }
+}
+pub use store::*;
+macro_rules! constant { ($name:ident) => { const $name: u8 = 1; } }
+constant!(MADE);
+macro_rules! demo { () => {} }
+#[cfg(any())]
+fn nowhere() {}
+#[cfg(test)]
+mod tests { #[test] fn counts_well() {} }
+";
+    let project = Project::lib(library)
+        .with("src/main.rs", "fn main() {}\nfn set_up() {}\nstruct Vec;")
+        .with("tests/end-to-end.rs", "fn set_up() {}")
+        .with("examples/tour.rs", "fn main() {}\nenum Stop { Harbour }");
+    assert_eq!(project.report(&[])["status"], "ok");
+    project
+}
+
+#[test]
+fn private_items_are_found_in_every_target() {
+    let project = with_all_targets();
+    for (name, part) in [
+        ("Shelf", "pub(crate) struct Shelf"),
+        ("Shelf", "- `fn tally(&self) -> u8`"),
+        ("store::Shelf::depth", "depth: u8"),
+        ("tally", "`demo::store::Shelf::tally`"),
+        ("Shelf::from", "// in impl From<u8> for Shelf"),
+        ("Shelf::from", "// in impl From<()> for Shelf"),
+        ("constant!", "macro_rules! constant"),
+        ("demo!", "macro_rules! demo"),
+        ("nowhere", "only compiled under `cfg(any())`"),
+        ("counts_well", "only compiled under `cfg(test)`"),
+        ("Harbour", "`tour::Stop::Harbour`"),
+        (
+            "set_up",
+            "this name: demo::set_up, end_to_end::set_up, demo::store::Shelf::set_up",
+        ),
+        ("demo::set_up", "src/main.rs:2"),
+        ("end_to_end::set_up", "tests/end-to-end.rs:1"),
+        ("Vec", "this name: demo::Vec"),
+    ] {
+        assert_has(project.run(&["explain", name]).out, part);
+    }
+    assert_has(
+        project.refusal(&["explain", "Shelf::taly"]),
+        "near ones: demo::store::Shelf::tally",
+    );
+    project.replace("src/main.rs", "struct Vec;", "mod late;");
+    project.refusal(&["explain", "written_later"]);
+    project.write("src/late.rs", "fn written_later() {}");
+    assert_has(project.run(&["explain", "written_later"]).out, "late.rs:1");
+}
+
+#[test]
+fn full_gives_the_source_of_an_own_item() {
+    let project = with_all_targets();
+    let source = "```rust
+// in impl Shelf
+        /// Counts.
+        ///
+        /// Slowly.
+        fn tally(&self) -> u8 {
+            self.depth + 1
+        }
+```";
+    let full = |name| project.run(&["explain", name, "--full"]).out;
+    assert_has(full("Shelf::tally"), source);
+    assert_has(full("MADE"), "```rust\nconstant!(MADE);\n```");
+    assert_lacks(project.run(&["explain", "Shelf::tally"]).out, "depth + 1");
+}
+
+#[test]
+fn full_gives_the_whole_documentation_of_any_other_within_the_budget() {
+    let project = with_checked_dep(
+        "//! The crate.
+        /// Opens.
+        ///
+        /// # Examples
+        /// ```
+        /// dep::open();
+        /// ```
+        pub fn open() { let _body = 1; }",
+    );
+    let full = |name| project.run(&["explain", name, "--full"]).out;
+    let open = full("dep::open");
+    assert_has(&open, "Opens.\n\n# Examples\n```\ndep::open();\n```");
+    assert_lacks(&open, "_body");
+    assert_has(full("dep"), "The crate.");
+    assert_has(full("u32::checked_add"), "(u32::MAX - 2).checked_add(1)");
+    let vec = project.run(&["explain", "Vec", "--full", "--max-bytes", "2000"]);
+    assert!(vec.out.len() <= 2_001, "{}", vec.out);
+    assert_has(&vec.out, " more lines\n");
+    assert_has(&vec.out, "Members:");
 }

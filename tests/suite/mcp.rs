@@ -72,6 +72,11 @@ fn the_tools_answer_as_the_command_line_does() {
     for (tool, arguments, args) in [
         ("workspace", json!({}), &["workspace"][..]),
         ("explain", json!({"code": "E0308"}), &["explain", "E0308"]),
+        (
+            "explain",
+            json!({"code": "f", "full": true}),
+            &["explain", "f", "--full"],
+        ),
     ] {
         let call = mcp.begin(tool, arguments);
         assert_eq!(

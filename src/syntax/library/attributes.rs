@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::{CrateOrigin, CrateSource};
 use crate::syntax::cfg::Predicate;
 use crate::syntax::items::each_attribute;
 use crate::syntax::tokens::{Token, TokenKind, Tokens, lex_with_comments, match_brackets, unquote};
@@ -59,10 +60,12 @@ pub fn tokenize_with_docs(text: &str, offset: usize) -> Vec<Token<'_>> {
 
 #[derive(Default)]
 pub struct Attributes<'t> {
+    pub tokens: &'t [Token<'t>],
     pub condition: Predicate,
     /// What [`unset_custom_cfg`] says of the condition.
     pub unset_cfg: Option<String>,
     pub is_hidden: bool,
+    pub is_inlined: bool,
     pub is_stable: bool,
     pub is_unstable: bool,
     pub is_deprecated: bool,
@@ -85,11 +88,15 @@ pub struct Attributes<'t> {
 
 impl<'t> Attributes<'t> {
     /// Reads a run of outer or of inner attributes, as they apply on one target triple.
-    pub fn parse(tokens: &'t [Token<'t>], target_cfg: &BTreeSet<String>) -> Attributes<'t> {
-        let mut attributes = Attributes::default();
+    pub fn parse(tokens: &'t [Token<'t>], source: &CrateSource) -> Attributes<'t> {
+        let mut attributes = Attributes {
+            tokens,
+            ..Attributes::default()
+        };
         for attribute in each_attribute(tokens) {
-            attributes.add(attribute, &Predicate::ALWAYS, target_cfg, 0);
+            attributes.add(attribute, &Predicate::ALWAYS, source, 0);
         }
+        attributes.is_hidden &= source.origin != CrateOrigin::Own;
         attributes
     }
 
@@ -98,9 +105,10 @@ impl<'t> Attributes<'t> {
         &mut self,
         attribute: &'t [Token<'t>],
         when: &Predicate,
-        target_cfg: &BTreeSet<String>,
+        source: &CrateSource,
         depth: usize,
     ) {
+        let target_cfg = source.target_cfg;
         let attribute = without_std_path(attribute);
         let list = attribute.inside(1);
         let reduce = |it: Option<Predicate>| it.unwrap_or(Predicate::NEVER).for_target(target_cfg);
@@ -109,7 +117,7 @@ impl<'t> Attributes<'t> {
                 let (predicate, rest) = list.split_before(&[","]);
                 let when = when.clone().and(reduce(Predicate::parse(predicate)));
                 for attribute in rest.split_list(",") {
-                    self.add(attribute, &when, target_cfg, depth + 1);
+                    self.add(attribute, &when, source, depth + 1);
                 }
             }
             // These are often given for the documentation's build alone, and hold all the same.
@@ -128,7 +136,7 @@ impl<'t> Attributes<'t> {
             "deprecated" => self.is_deprecated |= *when == Predicate::ALWAYS,
             "cfg" => {
                 let written = Predicate::from_attribute(attribute).unwrap_or(Predicate::NEVER);
-                let mut own = written.for_target(target_cfg);
+                let mut own = source.reduce(&written);
                 if *when != Predicate::ALWAYS {
                     own = Predicate::any([when.clone().negated(), own]);
                 }
@@ -137,7 +145,10 @@ impl<'t> Attributes<'t> {
                 }
                 self.condition = std::mem::take(&mut self.condition).and(own);
             }
-            "test" | "bench" => self.condition = Predicate::NEVER,
+            "test" | "bench" => {
+                let test = source.reduce(&Predicate::Name("test".to_owned()));
+                self.condition = std::mem::take(&mut self.condition).and(test);
+            }
             "stable" => self.is_stable = true,
             "unstable" => self.is_unstable = true,
             "rustc_builtin_macro" => self.is_built_in_macro = true,
@@ -182,6 +193,7 @@ impl<'t> Attributes<'t> {
     fn add_doc_options(&mut self, list: &[Token]) {
         for option in list.split_list(",") {
             self.is_hidden |= option.text(0) == "hidden";
+            self.is_inlined |= option.text(0) == "inline";
             if option.text(0) == "alias" {
                 let names = option.iter().filter_map(|name| unquote(name.text));
                 self.aliases.extend(names.map(str::to_owned));

@@ -42,7 +42,8 @@ pub fn type_path(ty: &[Token]) -> Vec<String> {
 }
 
 /// The path of each generic argument of a type, without lifetimes. It is empty for one of the
-/// `parameters`, which may be any type. A reference is `&`, and a tuple `(`.
+/// `parameters`, which may be any type. A reference is `&`, and a tuple `(`. The element of a slice
+/// or an array counts as its argument.
 pub fn type_arguments(ty: &[Token], parameters: &[Token]) -> Vec<Vec<String>> {
     let parameters = parameters.split_list(",");
     let is_parameter = |name: &String| {
@@ -51,8 +52,12 @@ pub fn type_arguments(ty: &[Token], parameters: &[Token]) -> Vec<Vec<String>> {
             .map(|it| it.text(usize::from(it.text(0) == "const")));
         names.any(|parameter| parameter == name)
     };
+    let arguments = match without_references(ty) {
+        sequence if sequence.text(0) == "[" => sequence.inside(0).split_before(&[";"]).0,
+        _ => generics(ty),
+    };
     let mut paths = Vec::new();
-    for argument in generics(ty).split_list(",") {
+    for argument in arguments.split_list(",") {
         let path = type_path(argument);
         if matches!(argument.text(0), "&" | "(") {
             paths.push(vec![argument.text(0).to_owned()]);

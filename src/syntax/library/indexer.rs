@@ -1,17 +1,18 @@
 //! Walks a library's modules and macro calls, and indexes what they declare.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use typed_arena::Arena;
 
 use super::attributes::{Attributes, tokenize_with_docs, unset_custom_cfg};
+use super::docs::doc_lines;
 use super::headers::{
     blanket_bounds, generics, path, signature, type_arguments, type_path, without_unstable_syntax,
 };
 use super::macro_table::{Definition, MacroTable, TextualScope, without_shadowed};
-use super::{ApiItem, ForeignMacro, Gap, GapCause, Index, macros};
+use super::{ApiItem, CrateOrigin, CrateSource, Gap, GapCause, Index, macros};
 use crate::syntax::cfg::{Branch, Predicate, cfg_if_branches, cfg_select_branches};
 use crate::syntax::items::{Import, Item, ItemKind, Visibility, inner_attributes, outer_items};
 use crate::syntax::tokens::{Token, Tokens, unquote};
@@ -36,24 +37,18 @@ const TRANSPARENT_MACROS: [&str; 5] = [
     "thread_local",
 ];
 
-/// Where a library's code comes from.
-pub struct CrateSource<'a> {
-    /// The root file, relative to the package's directory.
-    pub root: &'a Path,
-    /// Reads a file by its path from that directory.
-    pub read: &'a dyn Fn(&str) -> Option<String>,
-    /// The lines of `rustc --print cfg`, and what the build script has added to them.
-    pub target_cfg: &'a BTreeSet<String>,
-    /// Where the build script has put its files, if it has run.
-    pub out_dir: Option<&'a Path>,
-    /// Finds a macro by a path that starts with the name of a dependency.
-    pub foreign_macro: &'a dyn Fn(&[&str]) -> Option<ForeignMacro>,
-    /// In the standard library, what is not marked as stable is not.
-    pub is_std: bool,
+/// Indexes a crate for one target triple.
+pub fn index_crate(source: &CrateSource) -> Index {
+    walk_crate(source, None).0
 }
 
-/// Indexes a library for one target triple.
-pub fn index_crate(source: &CrateSource) -> Index {
+/// Returns all documentation of the item at a position of the crate's index. The index has only its
+/// start, so this walks the crate again.
+pub fn whole_docs(source: &CrateSource, position: usize) -> String {
+    walk_crate(source, Some(position)).1.join("\n")
+}
+
+fn walk_crate(source: &CrateSource, documented: Option<usize>) -> (Index, Vec<String>) {
     let texts = Arena::new();
     let mut indexer = Indexer {
         source,
@@ -67,6 +62,8 @@ pub fn index_crate(source: &CrateSource) -> Index {
         fuel: 0,
         bytes_read: 0,
         times_read: HashMap::new(),
+        documented,
+        docs: Vec::new(),
     };
     indexer.index.items.push(ApiItem {
         is_public: true,
@@ -92,7 +89,7 @@ pub fn index_crate(source: &CrateSource) -> Index {
             indexer.expand_call(&call.path, &call.input, call.scope);
         }
     }
-    indexer.index
+    (indexer.index, indexer.docs)
 }
 
 /// Where the items at hand belong.
@@ -135,6 +132,8 @@ impl Scope {
 struct Context<'t> {
     parent: usize,
     is_public: bool,
+    /// As written, such as `pub(crate)`.
+    visibility: &'t [Token<'t>],
     /// With the condition of its scope.
     attributes: Attributes<'t>,
 }
@@ -173,6 +172,9 @@ struct Indexer<'a> {
     fuel: usize,
     bytes_read: usize,
     times_read: HashMap<String, usize>,
+    /// The position of the item whose whole documentation is wanted, and the lines of that.
+    documented: Option<usize>,
+    docs: Vec<String>,
 }
 
 impl<'a> Indexer<'a> {
@@ -197,7 +199,8 @@ impl<'a> Indexer<'a> {
     }
 
     fn add_module_body(&mut self, tokens: &[Token<'a>], has_macro_use: bool, scope: &Scope) {
-        let inner = Attributes::parse(inner_attributes(tokens), self.source.target_cfg);
+        let inner = Attributes::parse(inner_attributes(tokens), self.source);
+        self.collect_docs(scope.parent, &inner);
         let module = &mut self.index.items[scope.parent];
         if module.docs.is_empty() {
             module.docs = inner.prose();
@@ -237,10 +240,15 @@ impl<'a> Indexer<'a> {
     /// Reads an item's attributes, and notes the gaps that they cause. Returns `None` if the item
     /// is configured out.
     fn context<'t>(&mut self, item: &Item<'t, 'a>, scope: &Scope) -> Option<Context<'t>> {
-        let mut attributes = Attributes::parse(item.attributes, self.source.target_cfg);
+        let mut attributes = Attributes::parse(item.attributes, self.source);
         attributes.condition = scope.condition.clone().and(attributes.condition);
         let is_in_trait = self.index.items[scope.parent].kind == ItemKind::Trait;
-        let is_public = is_in_trait || item.visibility == Visibility::Public;
+        // A private import is no path of its target.
+        let is_private_import = item.visibility == Visibility::Private
+            && matches!(item.kind, ItemKind::Import | ItemKind::ExternCrate);
+        let is_public = is_in_trait
+            || item.visibility == Visibility::Public
+            || (self.is_own() && !is_private_import);
         let start = *item.header.first().unwrap_or(&item.tokens[0]);
         if attributes.condition == Predicate::NEVER {
             let holds_items = matches!(
@@ -262,14 +270,36 @@ impl<'a> Indexer<'a> {
         Some(Context {
             parent: scope.parent,
             is_public,
+            visibility: item.visibility_tokens(),
             attributes,
         })
     }
 
+    fn is_own(&self) -> bool {
+        self.source.origin == CrateOrigin::Own
+    }
+
+    /// Keeps the documentation in these attributes, if `position` is that of the wanted item.
+    fn collect_docs(&mut self, position: usize, attributes: &Attributes) {
+        if self.documented != Some(position) {
+            return;
+        }
+        let read_beside = |token: Token, name: &str| {
+            let file = Path::new(&self.index.files[self.file_and_line(token).0]);
+            let path = paths::normalize(&file.with_file_name(name));
+            if path.starts_with("..") || path.has_root() {
+                return None;
+            }
+            (self.source.read)(&paths::slashed(&path))
+        };
+        let lines = doc_lines(attributes.tokens, self.source.target_cfg, &read_beside);
+        self.docs.extend(lines);
+    }
+
     fn add_gap(&mut self, cause: GapCause, at: Token, scope: &Scope) {
         // The attributes and `cfg`s of the standard library are all the compiler's own.
-        let is_known =
-            self.source.is_std && matches!(cause, GapCause::ProcMacro(_) | GapCause::Cfg(_));
+        let is_known = self.source.origin == CrateOrigin::Std
+            && matches!(cause, GapCause::ProcMacro(_) | GapCause::Cfg(_));
         if !is_known && self.index.gaps.len() < MAX_ITEMS {
             let (file, line) = self.file_and_line(at);
             self.index.gaps.push(Gap {
@@ -359,6 +389,7 @@ impl<'a> Indexer<'a> {
     ) -> &mut ApiItem {
         use ItemKind::{Field, Glob, Impl, Import, Variant};
         let attributes = &context.attributes;
+        self.collect_docs(self.index.items.len(), attributes);
         let (file, line) = self.file_and_line(name);
         let is_import = matches!(kind, Import | Glob);
         let mut entry = ApiItem {
@@ -368,6 +399,8 @@ impl<'a> Indexer<'a> {
             is_public: context.is_public,
             is_hidden: attributes.is_hidden || (attributes.is_unstable && !is_import),
             is_unstable_import: attributes.is_unstable && is_import,
+            // The standard library inlines unstable items too.
+            is_inlined: attributes.is_inlined && self.source.origin != CrateOrigin::Std,
             is_deprecated: attributes.is_deprecated,
             condition: attributes.condition.clone(),
             signature: signature(header),
@@ -379,10 +412,16 @@ impl<'a> Indexer<'a> {
         if context.is_public {
             entry.docs = attributes.prose();
         }
-        if self.source.is_std {
+        if self.source.origin == CrateOrigin::Std {
             let inherits_stability = is_import || matches!(kind, Field | Variant | Impl);
             entry.is_hidden |= !inherits_stability && !attributes.is_stable;
             entry.signature = without_unstable_syntax(&entry.signature);
+        }
+        if self.is_own() {
+            entry.is_private = context.visibility.is_empty() && kind != Variant;
+            if !context.visibility.is_empty() && !header.is_empty() {
+                entry.signature = format!("{} {}", signature(context.visibility), entry.signature);
+            }
         }
         self.index.items.push_mut(entry)
     }
@@ -432,11 +471,15 @@ impl<'a> Indexer<'a> {
         );
         let parent = self.index.items.len() - 1;
         for member in item.members() {
-            if member.kind == ItemKind::Variant || member.visibility == Visibility::Public {
+            if member.kind == ItemKind::Variant
+                || member.visibility == Visibility::Public
+                || self.is_own()
+            {
                 let context = Context {
                     parent,
                     is_public: true,
-                    attributes: Attributes::parse(member.attributes, self.source.target_cfg),
+                    visibility: member.visibility_tokens(),
+                    attributes: Attributes::parse(member.attributes, self.source),
                 };
                 let (header, _) = member.declaration().split_before(&["="]);
                 self.push(member.kind, member.header[0], header, &context);
@@ -445,6 +488,7 @@ impl<'a> Indexer<'a> {
         let plain = Context {
             parent: context.parent,
             is_public: false,
+            visibility: &[],
             attributes: Attributes::default(),
         };
         for (derived, when) in &context.attributes.derives {
@@ -492,8 +536,9 @@ impl<'a> Indexer<'a> {
         if target.is_empty() || is_negative || (bounds.is_some() && header.self_type.len() > 1) {
             return;
         }
-        // The trait says what members there are. Only the target of a `Deref` adds any.
-        let has_members = of_trait.last().is_none_or(|name| name == "Deref");
+        // The trait says what members there are. Only the target of a `Deref` adds any, but an own
+        // crate's have a source to show.
+        let has_members = self.is_own() || of_trait.last().is_none_or(|name| name == "Deref");
         let entry = self.push(
             ItemKind::Impl,
             item.unqualified_header()[0],
@@ -534,7 +579,7 @@ impl<'a> Indexer<'a> {
         }
         if context.is_public {
             let header = if is_macro_rules { item.header } else { &[] };
-            let is_std = self.source.is_std;
+            let is_std = self.source.origin == CrateOrigin::Std;
             let entry = self.push(ItemKind::Macro, name, header, &context);
             if !is_std {
                 entry.rules = macros::rules_as_text(&definition.rules);
@@ -546,7 +591,7 @@ impl<'a> Indexer<'a> {
         if is_macro_rules {
             self.macros.add_to_scope(name.name(), definition.clone());
         }
-        if context.is_public || !is_macro_rules {
+        if context.attributes.is_exported_macro || !is_macro_rules {
             self.macros
                 .add_to_module(context.parent, name.name(), definition);
         }
@@ -681,7 +726,7 @@ impl<'a> Indexer<'a> {
     fn add_branches(&mut self, branches: Vec<Branch<'_, 'a>>, call: Token, scope: &Scope) {
         let target_cfg = self.source.target_cfg;
         for branch in branches {
-            let condition = branch.condition.for_target(target_cfg);
+            let condition = self.source.reduce(&branch.condition);
             if condition != Predicate::NEVER {
                 self.add_items(branch.body, &scope.under(condition));
             } else if let Some(name) = unset_custom_cfg(&branch.condition, target_cfg) {

@@ -255,6 +255,8 @@ fn type_len(input: &[Token]) -> usize {
         is_complete = match token.text {
             "(" | "[" | "{" => true,
             "<" => previous != "for",
+            // As in `impl Clone + '_`.
+            _ if token.kind == TokenKind::Lifetime => previous != "&",
             word => token.is_name() && !PREFIXES.contains(&word),
         };
         previous = token.text;

@@ -4,9 +4,11 @@
 //! bounded, so this needs no child process. What cannot be seen is listed as a [`Gap`].
 //!
 //! `indexer.rs` walks the modules, and reads each item with `attributes.rs` and `headers.rs`.
-//! `macro_table.rs` finds the macro that a call means, and `macros.rs` expands it.
+//! `macro_table.rs` finds the macro that a call means, and `macros.rs` expands it. `docs.rs` puts
+//! together the whole documentation of one item.
 
 mod attributes;
+mod docs;
 mod headers;
 mod indexer;
 mod macro_table;
@@ -14,12 +16,52 @@ mod macros;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 pub use headers::without_unstable_syntax;
-pub use indexer::{CrateSource, index_crate};
+pub use indexer::{index_crate, whole_docs};
 use serde::{Deserialize, Serialize};
 
 use super::cfg::Predicate;
 use super::items::ItemKind;
+
+/// Where a library's code comes from.
+pub struct CrateSource<'a> {
+    /// The root file, relative to the package's directory.
+    pub root: &'a Path,
+    /// Reads a file by its path from that directory.
+    pub read: &'a dyn Fn(&str) -> Option<String>,
+    /// The lines of `rustc --print cfg`, and what the build script has added to them.
+    pub target_cfg: &'a BTreeSet<String>,
+    /// Where the build script has put its files, if it has run.
+    pub out_dir: Option<&'a Path>,
+    /// Finds a macro by a path that starts with the name of a dependency.
+    pub foreign_macro: &'a dyn Fn(&[&str]) -> Option<ForeignMacro>,
+    pub origin: CrateOrigin,
+}
+
+/// Whose a crate is, which decides what its index offers.
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub enum CrateOrigin {
+    /// What is not marked as stable is not.
+    Std,
+    Dependency,
+    /// All its items count as public, and none is hidden or configured out.
+    Own,
+}
+
+impl CrateSource<'_> {
+    /// Returns what a written condition asks of the features. In an own crate, one that cannot hold
+    /// becomes a name that is never set, and that spells it.
+    fn reduce(&self, written: &Predicate) -> Predicate {
+        let reduced = written.for_target(self.target_cfg);
+        if reduced == Predicate::NEVER && self.origin == CrateOrigin::Own {
+            return Predicate::Name(written.to_string());
+        }
+        reduced
+    }
+}
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Index {
@@ -70,14 +112,18 @@ pub struct ApiItem {
     /// The module, type, trait or `impl` around it, which comes earlier. The root is its own.
     pub parent: usize,
     pub is_public: bool,
+    /// Whether it is written without `pub`, in a crate whose items all count as public.
+    pub is_private: bool,
     /// Hidden from the documentation, or unstable.
     pub is_hidden: bool,
     /// An import that is marked as unstable. To rustc, only the mark of its target counts.
     pub is_unstable_import: bool,
+    /// An import with `#[doc(inline)]`, which shows its target even if that is hidden.
+    pub is_inlined: bool,
     pub is_deprecated: bool,
     /// What it asks of the features, without what its parents ask.
     pub condition: Predicate,
-    /// On one line, without visibility and body.
+    /// On one line, without its body. Only in an own crate does it have the visibility.
     pub signature: String,
     /// The start of the documentation's prose, with a paragraph on each line.
     pub docs: String,

@@ -13,7 +13,7 @@ fn index_of(read: &dyn Fn(&str) -> Option<String>) -> Index {
         target_cfg: &BTreeSet::from(["unix".to_owned()]),
         out_dir: None,
         foreign_macro: &|_| None,
-        is_std: false,
+        origin: CrateOrigin::Dependency,
     })
 }
 
