@@ -1,8 +1,9 @@
-//! Holds the API index to rustdoc's listing of the standard library.
+//! Holds the API index to rustdoc's listing of the standard library and of popular crates.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use cargo_diag::harness::ApiIndex;
 use serde_json::Value;
@@ -91,16 +92,23 @@ fn stable_members(page: &str) -> Option<BTreeSet<String>> {
     Some(members)
 }
 
-/// Returns the lines of code that name something which rustc does not have or allow.
-fn rejected_by_rustc(project: &Project, lines: &[String]) -> BTreeSet<String> {
-    project.write("paths.rs", lines.join("\n"));
-    let mut rustc = project.program("rustc");
-    rustc.args(
-        "--edition=2021 --crate-type=lib --emit=metadata --error-format=json paths.rs".split(' '),
-    );
+/// Runs a subcommand of cargo's in `dir`, with its build directory in there too.
+fn cargo(dir: &Path, subcommand: &str) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(dir);
+    cargo.args([subcommand, "--target-dir=target"]);
+    cargo
+}
+
+/// Makes the lines the library in `dir`, and returns those that name something which rustc does not
+/// have or allow.
+fn rejected_by_rustc(dir: &Path, lines: &[String]) -> BTreeSet<String> {
+    fs::write(dir.join("src/lib.rs"), lines.join("\n")).unwrap();
+    let mut check = cargo(dir, "check");
+    let output = check.arg("--message-format=json").output().unwrap();
     let mut rejected = BTreeSet::new();
-    for message in Project::feed(rustc, "").err.lines() {
-        let message: Value = serde_json::from_str(message).unwrap();
+    for line in String::from_utf8_lossy(&output.stdout).lines() {
+        let message = &serde_json::from_str::<Value>(line).unwrap()["message"];
         if REJECTIONS
             .iter()
             .any(|code| message["code"]["code"] == *code)
@@ -116,17 +124,30 @@ fn rejected_by_rustc(project: &Project, lines: &[String]) -> BTreeSet<String> {
     rejected
 }
 
-#[test]
-fn the_index_of_std_has_what_rustdoc_lists_and_nothing_that_rustc_rejects() {
-    let project = Project::empty();
-    let sysroot = project.exec("rustc --print sysroot").out;
-    let listed = listed_in(
-        &Path::new(sysroot.trim()).join("share/doc/rust/html/std"),
-        "std",
-    );
+fn open_index(dir: &Path) -> ApiIndex {
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let index = runtime.block_on(ApiIndex::open(&project.root)).unwrap();
+    runtime.block_on(ApiIndex::open(dir)).unwrap()
+}
 
+/// How the index of one crate differs from the truth.
+struct Comparison {
+    listed: usize,
+    missing: Vec<String>,
+    offered: usize,
+    invented: BTreeSet<String>,
+}
+
+impl Comparison {
+    /// Whether it has 99% of what is listed, and under 0.5% of what it offers does not exist.
+    fn is_close(&self) -> bool {
+        self.missing.len() * 100 <= self.listed && self.invented.len() * 200 < self.offered
+    }
+}
+
+/// Compares the index of a crate with its pages under `docs`. The project in `dir` can use the
+/// crate, and its library is overwritten.
+fn compare(index: &ApiIndex, krate: &str, docs: &Path, dir: &Path) -> Comparison {
+    let listed = listed_in(&docs.join(krate), krate);
     let mut in_rustdoc = BTreeSet::new();
     let mut missing = Vec::new();
     for Listed { path, members } in &listed {
@@ -143,7 +164,7 @@ fn the_index_of_std_has_what_rustdoc_lists_and_nothing_that_rustc_rejects() {
         }
     }
     println!(
-        "of {} listed, these are missing: {missing:#?}",
+        "{krate}: of {} listed, these are missing: {missing:#?}",
         in_rustdoc.len()
     );
 
@@ -151,7 +172,7 @@ fn the_index_of_std_has_what_rustdoc_lists_and_nothing_that_rustc_rejects() {
     // A failed import would keep it from looking at members, so they go in a file of their own.
     let mut imports = vec!["use std::absent as _;".to_owned()];
     let mut functions = vec!["fn f() { let _ = u8::absent; }".to_owned()];
-    let mut paths = BTreeSet::from_iter(index.paths_under("std"));
+    let mut paths = BTreeSet::from_iter(index.paths_under(krate));
     paths.extend(
         listed
             .into_iter()
@@ -175,6 +196,8 @@ fn the_index_of_std_has_what_rustdoc_lists_and_nothing_that_rustc_rejects() {
             if !in_rustdoc.contains(&format!("{path}::{name}")) {
                 let usage = if member.is_field {
                     format!("|it: {ty}| it.{name}")
+                } else if member.is_behind_reference {
+                    format!("<<{ty} as std::ops::Deref>::Target>::{name}")
                 } else {
                     format!("{ty}::{name}")
                 };
@@ -184,13 +207,72 @@ fn the_index_of_std_has_what_rustdoc_lists_and_nothing_that_rustc_rejects() {
     }
     let mut invented = BTreeSet::new();
     for lines in [imports, functions] {
-        invented.extend(rejected_by_rustc(&project, &lines));
+        invented.extend(rejected_by_rustc(dir, &lines));
         let is_judged = invented.remove(&lines[0]);
         assert!(is_judged, "rustc let `{}` pass", lines[0]);
     }
-    println!("of {offered} offered, these do not exist: {invented:#?}");
+    println!("{krate}: of {offered} offered, these do not exist: {invented:#?}");
+    Comparison {
+        listed: in_rustdoc.len(),
+        missing,
+        offered,
+        invented,
+    }
+}
 
-    assert!(in_rustdoc.len() > 5_000, "the pages were not understood");
-    assert!(missing.len() * 100 <= in_rustdoc.len());
-    assert!(invented.len() * 200 < offered);
+#[test]
+fn the_index_of_std_has_what_rustdoc_lists_and_nothing_that_rustc_rejects() {
+    let project = Project::lib("");
+    let sysroot = project.exec("rustc --print sysroot").out;
+    let docs = Path::new(sysroot.trim()).join("share/doc/rust/html");
+    let found = compare(&open_index(&project.root), "std", &docs, &project.root);
+    assert!(found.listed > 5_000, "the pages were not understood");
+    assert!(found.is_close());
+}
+
+#[test]
+#[ignore = "downloads and documents 15 crates; run it with `benches/api-index`"]
+fn the_same_holds_for_popular_crates() {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/popular");
+    // The directory stays, so that a second run builds nothing.
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("popular");
+    fs::create_dir_all(dir.join("src")).unwrap();
+    for file in ["Cargo.toml", "Cargo.lock", "src/lib.rs"] {
+        fs::copy(fixture.join(file), dir.join(file)).unwrap();
+    }
+    let manifest = fs::read_to_string(dir.join("Cargo.toml")).unwrap();
+    let (_, dependencies) = manifest.split_once("[dependencies]").unwrap();
+    let mut crates = Vec::new();
+    let mut doc = cargo(&dir, "doc");
+    for line in dependencies.trim().lines() {
+        let name = line.split(' ').next().unwrap();
+        let version = line.split('"').nth(1).unwrap();
+        doc.arg(format!("--package={name}@{version}"));
+        crates.push((name, version));
+    }
+    let documented = doc.args(["--locked", "--no-deps"]).status().unwrap();
+    assert!(documented.success());
+    // A check records what the build scripts say.
+    let mut check = Command::new(env!("CARGO_BIN_EXE_cargo-diag"));
+    let checked = check.current_dir(&dir).output().unwrap();
+    assert!(checked.status.success());
+
+    let index = open_index(&dir);
+    let mut table = String::from("| crate | listed | missing | offered | rejected |\n");
+    table += "|---|---|---|---|---|\n";
+    let mut are_close = true;
+    for (name, version) in crates {
+        let found = compare(&index, name, &dir.join("target/doc"), &dir);
+        assert!(found.listed > 50, "{name}'s pages were not understood");
+        are_close &= found.is_close();
+        table += &format!(
+            "| {name} {version} | {} | {} | {} | {} |\n",
+            found.listed,
+            found.missing.len(),
+            found.offered,
+            found.invented.len()
+        );
+    }
+    println!("{table}");
+    assert!(are_close);
 }
