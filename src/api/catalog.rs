@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::Result;
 use cargo_metadata::cargo_platform::{Cfg, Platform};
 
-use super::changelog;
+use super::changelog::Changelog;
 use super::graph::{self, DependencyKind, Package, STD_CRATES};
 use super::resolve::{self, ImportCache};
 use super::toolchain::Toolchain;
@@ -76,6 +76,11 @@ impl Export {
 
     pub fn name(&self) -> &str {
         self.path.rsplit("::").next().unwrap_or_default()
+    }
+
+    /// The path without its last segment.
+    pub fn parent_path(&self) -> &str {
+        self.path.rsplit_once("::").map_or("", |(parent, _)| parent)
     }
 
     /// Lists the items whose conditions must hold for the path to exist.
@@ -193,23 +198,42 @@ impl Catalog {
                 }
             }
         }
+        Ok(Catalog {
+            failure,
+            ..Catalog::new(packages, toolchain, workspace)
+        })
+    }
+
+    /// Makes a catalog of other packages, for the same toolchain.
+    pub fn with_packages(&self, others: Vec<Package>, workspace: &Workspace) -> Catalog {
+        let mut packages = graph::std_packages(&self.toolchain);
+        packages.extend(others);
+        Catalog::new(packages, self.toolchain.clone(), workspace)
+    }
+
+    fn new(packages: Vec<Package>, toolchain: Toolchain, workspace: &Workspace) -> Catalog {
         let outputs = blocking(|| ScriptOutputs::load(workspace));
         let script = |it: &Package| {
             outputs
                 .get(&it.id, &toolchain.triple, &workspace.build_dir)
                 .cloned()
         };
-        Ok(Catalog {
+        Catalog {
             scripts: packages.iter().map(script).collect(),
             libraries: packages.iter().map(|_| OnceCell::new()).collect(),
             packages,
-            failure,
+            failure: None,
             imports: ImportCache::default(),
             toolchain,
             store: workspace.store(),
             root: workspace.root.clone(),
             member_origin: CrateOrigin::Dependency,
-        })
+        }
+    }
+
+    /// The target triple that is checked.
+    pub fn triple(&self) -> &str {
+        &self.toolchain.triple
     }
 
     pub fn item(&self, def: ItemId) -> &ApiItem {
@@ -284,15 +308,19 @@ impl Catalog {
 
     /// Returns the line on which an item is declared.
     pub fn span(&self, def: ItemId) -> Span {
-        let file = self.file(def);
-        let name = if paths::is_foreign(&file, &self.root) {
-            paths::slashed(&file)
+        self.span_in(&self.file(def), self.item(def).line)
+    }
+
+    /// Returns a line of a package's file.
+    pub fn span_in(&self, file: &Path, line: u32) -> Span {
+        let name = if paths::is_foreign(file, &self.root) {
+            paths::slashed(file)
         } else {
-            paths::relative(&file, &self.root)
+            paths::relative(file, &self.root)
         };
         Span {
             foreign: true,
-            ..Span::point(name, self.item(def).line, 0)
+            ..Span::point(name, line, 0)
         }
     }
 
@@ -306,7 +334,7 @@ impl Catalog {
 
     /// Lists the names that a package's changelog puts in the place of `name`. They may not exist.
     pub fn successors(&self, package: usize, name: &str) -> Vec<String> {
-        changelog::successors(&self.packages[package].dir, name)
+        Changelog::read(&self.packages[package].dir).successors("", name)
     }
 
     fn library(&self, package: usize) -> &Library {

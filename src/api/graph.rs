@@ -8,7 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 pub use cargo_metadata::DependencyKind;
 use cargo_metadata::{Metadata, Node, TargetKind};
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
+use tokio::process::Command;
 
 use super::toolchain::Toolchain;
 use crate::log::OrLog;
@@ -33,6 +35,7 @@ pub struct Package {
     pub name: String,
     pub version: String,
     pub description: Option<String>,
+    pub rust_version: Option<String>,
     /// Cargo's name for the registry or repository. `None` for a local package.
     pub source: Option<String>,
     pub is_from_crates_io: bool,
@@ -115,8 +118,7 @@ pub async fn locked_packages(
     let metadata = metadata?;
     let tree = tree.or_log("ask cargo which features are on");
     blocking(|| {
-        let metadata = serde_json::from_str(&metadata).context("cannot read `cargo metadata`")?;
-        let packages = read_packages(&metadata, &tree.unwrap_or_default());
+        let packages = parse_packages(&metadata, &tree.unwrap_or_default())?;
         entry.store(&(hash_manifest_stamps(&packages), &packages));
         Ok(packages)
     })
@@ -159,33 +161,52 @@ async fn cargo_output(
     } else {
         command.arg(manifest);
     }
-    let output = tokio::time::timeout(CARGO_TIMEOUT, process::output(&mut command)).await;
+    let stdout = stdout_of(command).await?;
+    Ok(match mirror {
+        Some(mirror) => mirror.with_real_paths(&stdout).into_owned(),
+        None => stdout,
+    })
+}
+
+/// Runs a cargo command that builds nothing. It fails with cargo's first error.
+pub(super) async fn stdout_of(mut cargo: Command) -> Result<String> {
+    let output = tokio::time::timeout(CARGO_TIMEOUT, process::output(&mut cargo)).await;
     let output = output.context("cargo took too long")??;
     let stderr = String::from_utf8_lossy(&output.stderr);
     let error = stderr.lines().find(|line| line.starts_with("error"));
     ensure!(output.status.success(), "{}", error.unwrap_or(&stderr));
-    let stdout = String::from_utf8_lossy(&output.stdout);
-    Ok(match mirror {
-        Some(mirror) => mirror.with_real_paths(&stdout).into_owned(),
-        None => stdout.into_owned(),
-    })
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// Converts cargo's packages. `tree` is the output of `cargo tree`, and may be empty.
-fn read_packages(metadata: &Metadata, tree: &str) -> Vec<Package> {
+/// The fields of a manifest's entry for a git source, which is given without its `git+`.
+pub fn git_fields(source: &str) -> Vec<(String, String)> {
+    let address = source.split('#').next().unwrap_or_default();
+    let (repository, reference) = address.split_once('?').unwrap_or((address, ""));
+    let mut fields = vec![("git".to_owned(), repository.to_owned())];
+    if let Some((kind, value)) = reference.split_once('=') {
+        let value = percent_decode_str(value).decode_utf8_lossy();
+        fields.push((kind.to_owned(), value.into_owned()));
+    }
+    fields
+}
+
+/// Reads the output of `cargo metadata`. `tree` is the output of `cargo tree`, and may be empty.
+pub(super) fn parse_packages(json: &str, tree: &str) -> Result<Vec<Package>> {
+    let metadata: Metadata = serde_json::from_str(json).context("cannot read `cargo metadata`")?;
     let nodes = metadata.resolve.iter().flat_map(|resolve| &resolve.nodes);
     let nodes: HashMap<_, _> = nodes.map(|node| (&node.id, node)).collect();
     let mut packages = Vec::new();
     for package in &metadata.packages {
         let node = nodes.get(&package.id);
         let unified = node.iter().flat_map(|node| &node.features);
-        let dependencies = node.map(|node| read_dependencies(package, node, metadata));
+        let dependencies = node.map(|node| read_dependencies(package, node, &metadata));
         let source = package.source.as_ref();
         packages.push(Package {
             id: package.id.repr.clone(),
             name: package.name.to_string(),
             version: package.version.to_string(),
             description: package.description.clone(),
+            rust_version: package.rust_version.as_ref().map(ToString::to_string),
             source: source.map(|source| source.repr.clone()),
             is_from_crates_io: source.is_some_and(cargo_metadata::Source::is_crates_io),
             is_member: metadata.workspace_members.contains(&package.id),
@@ -197,7 +218,7 @@ fn read_packages(metadata: &Metadata, tree: &str) -> Vec<Package> {
             dependencies: dependencies.unwrap_or_default(),
         });
     }
-    packages
+    Ok(packages)
 }
 
 /// Reads a package's features from its line in the tree, such as `a v1.0.0 (/a)|default,std|`.

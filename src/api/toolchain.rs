@@ -15,6 +15,7 @@ use crate::workspace::read_text;
 /// How rustc's names for the standard library's files start. There is no such directory.
 const VIRTUAL_ROOT: &str = "/rustc/";
 
+#[derive(Clone)]
 pub struct Toolchain {
     sysroot: PathBuf,
     pub triple: String,

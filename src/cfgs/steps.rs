@@ -488,7 +488,7 @@ fn build_script_owner(message: &str) -> Option<&str> {
 fn is_downloaded(name: &str, workspace: &Workspace) -> bool {
     let mut locked = workspace.locked_packages().unwrap_or_default();
     locked.retain(|package| package.name == name);
-    !locked.is_empty() && locked.iter().all(|package| package.is_downloaded)
+    !locked.is_empty() && locked.iter().all(|package| package.source.is_some())
 }
 
 fn how_to_install(triple: &str) -> String {

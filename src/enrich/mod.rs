@@ -5,11 +5,13 @@
 mod causes;
 mod definitions;
 pub mod dependencies;
+mod editor;
 mod errors;
 mod foreign_names;
 mod knock_on;
 mod report_extras;
 mod safety;
+mod upgrades;
 
 use std::sync::Arc;
 
@@ -55,6 +57,7 @@ async fn with_notes(outcome: &Outcome, job: &Job, parser: &Parser) -> Findings {
     definitions::quote_whole_signatures(&mut findings, &outcome.state, &job.dir).await;
     blocking(|| foreign_names::hide_foreign_namesakes(&mut findings, &own));
     causes::add_causes(&mut findings, &failing, outcome, parser).await;
+    upgrades::add_causes(&mut findings, &failing, &own, outcome, job).await;
     dependencies::add_api_notes(&mut findings, &own, outcome, job).await;
     blocking(|| definitions::point_at_definitions(&mut findings, &failing, &own));
     blocking(|| knock_on::fold_knock_on_errors(&mut findings, &failing));

@@ -8,7 +8,7 @@ use futures::executor::block_on;
 
 use crate::analyzer::frames::{Frame, read_frame};
 use crate::analyzer::positions::{Encoding, PositionMap};
-use crate::api::{DependencyKind, source_in_page, successors_in};
+use crate::api::{Changelog, DependencyKind, source_in_page};
 use crate::cfgs::offsets_for_fuzzing;
 use crate::checkers::replay::{self, Program};
 use crate::diagnostic::{Edit, Filter, Findings, SourceFile};
@@ -18,7 +18,9 @@ use crate::hook::SeenReport;
 use crate::lsp::{CodeTracker, TextTracker};
 use crate::options::{Budget, Format, Frontend, View};
 use crate::report::{self, Extras, format};
-use crate::syntax::library::{CrateOrigin, CrateSource, ForeignMacro, index_crate, whole_docs};
+use crate::syntax::library::{
+    CrateOrigin, CrateSource, ForeignMacro, index_crate, signature_shape, whole_docs,
+};
 use crate::syntax::{self, Extent, Impact, Interface, ListKind, ParsedFile, Parser, Statements};
 use crate::text::acts_on_terminal;
 
@@ -108,7 +110,10 @@ fn library(text: &str) {
     );
     source.origin = CrateOrigin::Own;
     whole_docs(&source, 1);
-    successors_in(text, "old");
+    for item in &index.items {
+        signature_shape(item, "Owner");
+    }
+    Changelog::parse(text, Path::new("")).successors("", "old");
     source_in_page(text);
     rust_file(text);
 }

@@ -374,11 +374,16 @@ impl ReplyBuilder<'_> {
     fn take_unreported_cfgs(&mut self) -> Vec<UncheckedCfg> {
         let entries = &self.outcome.findings.unchecked.cfg;
         let reported = &mut self.session.reported_conditions;
-        reported.retain(|condition| entries.iter().any(|entry| entry.condition == *condition));
+        // A mere count of doubtful lines must not hide a later edit behind the same condition.
+        let key = |entry: &UncheckedCfg| {
+            let mark = if entry.lines.is_empty() { "?" } else { "" };
+            format!("{}{mark}", entry.condition)
+        };
+        reported.retain(|condition| entries.iter().any(|entry| key(entry) == *condition));
         let mut unreported = Vec::new();
         for entry in entries {
-            if !reported.contains(&entry.condition) {
-                reported.insert(entry.condition.clone());
+            if !reported.contains(&key(entry)) {
+                reported.insert(key(entry));
                 unreported.push(entry.clone());
             }
         }

@@ -50,6 +50,7 @@ struct StoredFailure {
     environment: u64,
     findings: Findings,
     uncommitted: BTreeSet<PathBuf>,
+    has_uncommitted_manifest: bool,
     cfg_steps: Vec<CfgStep>,
     blocked_files: Vec<PathBuf>,
     passed_files: Arc<HashSet<PathBuf>>,
@@ -109,6 +110,7 @@ impl<'a> LastFailure<'a> {
         Some(Outcome {
             plan,
             uncommitted: stored.uncommitted,
+            has_uncommitted_manifest: stored.has_uncommitted_manifest,
             cfg_steps: stored.cfg_steps,
             blocked_files: stored.blocked_files,
             passed_files: stored.passed_files,
@@ -132,6 +134,7 @@ impl<'a> LastFailure<'a> {
                 environment: full_env_hash(),
                 findings: outcome.findings.clone(),
                 uncommitted: outcome.uncommitted.clone(),
+                has_uncommitted_manifest: outcome.has_uncommitted_manifest,
                 cfg_steps: outcome.cfg_steps.clone(),
                 blocked_files: outcome.blocked_files.clone(),
                 passed_files: outcome.passed_files.clone(),

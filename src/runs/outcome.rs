@@ -32,6 +32,8 @@ pub struct Outcome {
     pub completeness: Completeness,
     /// Rust files that differ from git's HEAD.
     pub uncommitted: BTreeSet<PathBuf>,
+    /// Whether a manifest or a lock file differs from git's HEAD.
+    pub has_uncommitted_manifest: bool,
     /// Files of targets that the compiler never got to. In an early answer, these are all sources
     /// that are not yet fully checked.
     pub blocked_files: Vec<PathBuf>,
@@ -60,6 +62,7 @@ impl Outcome {
             cfg_steps: Vec::new(),
             completeness: Completeness::Whole,
             uncommitted: BTreeSet::new(),
+            has_uncommitted_manifest: false,
             blocked_files: Vec::new(),
             passed_files: Arc::default(),
             memo: Memo::default(),
@@ -224,6 +227,7 @@ impl Conclusion {
     }
 
     pub fn into_outcome(mut self) -> Outcome {
+        let has_uncommitted_manifest = self.uncommitted.iter().any(|file| !is_rust(file));
         self.uncommitted.retain(|file| is_rust(file));
         let mut diagnostics = self.take_diagnostics();
         let mut completeness = Completeness::FilesChanged;
@@ -268,6 +272,7 @@ impl Conclusion {
             plan: self.plan,
             completeness,
             uncommitted: self.uncommitted,
+            has_uncommitted_manifest,
             passed_files: Arc::new(passed.collect()),
             ..outcome
         }

@@ -34,7 +34,7 @@ pub fn path_in_repository(dir: &Path) -> String {
 /// What `git status` says of a workspace, and of its members that are submodules.
 #[derive(Default)]
 pub struct GitStatus {
-    /// The Rust files and manifests that differ from HEAD, new and deleted ones included.
+    /// The Rust files, manifests and lock files that differ from HEAD, also new and deleted ones.
     pub files: BTreeSet<PathBuf>,
     /// A hash of the commit at each HEAD.
     pub heads_hash: u64,
@@ -44,7 +44,7 @@ impl GitStatus {
     /// Runs `git status` in each repository. One in which that fails is left out.
     pub async fn query(workspace: &Workspace) -> GitStatus {
         const STATUS: &str = "status --porcelain=v2 --branch --no-ahead-behind -z \
-            --untracked-files=all --no-renames --ignore-submodules -- *.rs *Cargo.toml";
+            --untracked-files=all --no-renames --ignore-submodules -- *.rs *Cargo.toml *Cargo.lock";
         let mut status = GitStatus::default();
         let Some(outer) = &workspace.git_root else {
             return status;

@@ -429,10 +429,26 @@ impl WorkspaceSummary {
 pub struct LockedPackage {
     pub name: String,
     pub version: String,
-    /// Whether it is from a registry or from git, and not from a path.
-    pub is_downloaded: bool,
-    /// Their names. For a member, these include its dev-dependencies.
-    pub dependencies: Vec<String>,
+    /// Cargo's name for its registry or repository. `None` if it is from a path.
+    pub source: Option<String>,
+    /// Each is a name, with a version if several are locked. For a member, these include its
+    /// dev-dependencies.
+    dependencies: Vec<String>,
+}
+
+impl LockedPackage {
+    pub fn dependency_names(&self) -> impl Iterator<Item = &str> {
+        self.dependencies
+            .iter()
+            .filter_map(|it| it.split(' ').next())
+    }
+
+    pub fn depends_on(&self, other: &LockedPackage) -> bool {
+        self.dependencies.iter().any(|entry| {
+            let mut words = entry.split(' ');
+            words.next() == Some(&other.name) && words.next().is_none_or(|it| it == other.version)
+        })
+    }
 }
 
 /// Parses a lock file. Returns `None` if the text is not one.
@@ -443,9 +459,8 @@ pub fn locked_packages(text: &str) -> Option<Vec<LockedPackage>> {
         packages.push(LockedPackage {
             name: package.get("name")?.as_str()?.to_owned(),
             version: package.get("version")?.as_str()?.to_owned(),
-            is_downloaded: package.contains_key("source"),
+            source: strings(package.get("source")).next().map(str::to_owned),
             dependencies: strings(package.get("dependencies"))
-                .filter_map(|spec| spec.split(' ').next())
                 .map(str::to_owned)
                 .collect(),
         });

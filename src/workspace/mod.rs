@@ -25,8 +25,8 @@ pub use locate::{
     Worktrees, git_common_dir, linked_worktree_of, projects_at, redirect_to_worktree,
 };
 pub use metadata::{
-    MemberSummary, TargetKind, Workspace, WorkspaceSummary, cannot_start_cargo, crate_name,
-    locked_packages, manifest_dir,
+    LockedPackage, MemberSummary, TargetKind, Workspace, WorkspaceSummary, cannot_start_cargo,
+    crate_name, locked_packages, manifest_dir,
 };
 pub use mirror::{Mirror, MirrorPaths, Overlay, OverlayContent, overlay_for_revision};
 pub use snapshot::{Inputs, Snapshot, UnsavedBuffers, find_remapped_source};

@@ -60,4 +60,5 @@ mod text;
 mod tools;
 mod truth;
 mod unchecked_cfgs;
+mod upgrades;
 mod worktrees;

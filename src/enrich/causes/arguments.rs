@@ -5,8 +5,8 @@
 use std::ops::Range;
 
 use super::changes::ChangedFiles;
-use super::repairs::edit;
 use crate::diagnostic::{Diagnostic, Relevance, Safety, SourceFile, Span, Suggestion};
+use crate::enrich::editor::edit;
 use crate::enrich::errors::{FailingCode, Known, hide_guesses, marked_spans};
 use crate::syntax::{
     Definition, ItemKind, ListKind, Tokens, argument_list, lex, tokenize, without_comments,

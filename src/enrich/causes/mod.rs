@@ -153,7 +153,7 @@ fn take_explained_errors(
 
 /// Adds one problem for the sorted errors that share a cause, and returns its index. Its id is
 /// made from the cause alone, so it stays while the errors are repaired one by one.
-fn add_problem(findings: &mut Findings, cause: Note, errors: Vec<Diagnostic>) -> usize {
+pub(super) fn add_problem(findings: &mut Findings, cause: Note, errors: Vec<Diagnostic>) -> usize {
     let mut identity = format!("{}\0", cause.text);
     if let Some(span) = &cause.span {
         let line = span.line.as_deref().unwrap_or_default();

@@ -18,12 +18,13 @@ use questions::{ErrorContext, Question};
 
 use super::definitions::OwnCode;
 use super::errors::{Known, hide_guesses};
-use crate::api::{Catalog, DependencyKind};
-use crate::diagnostic::{Edit, Findings, Note, Problem, SourceFile};
+use crate::api::{Catalog, ChangelogEntry, DependencyKind};
+use crate::diagnostic::{Edit, Findings, Note, NoteKind, Problem, SourceFile};
 use crate::log::OrLog;
 use crate::options::Job;
 use crate::runs::Outcome;
 use crate::tasks::blocking;
+use crate::text::clip;
 pub use crate::workspace::manifest::edit::Addition;
 use crate::workspace::manifest::edit::{self, IsActive};
 use crate::workspace::manifest::{Manifest, Section, section_name};
@@ -87,7 +88,7 @@ pub(super) async fn add_api_notes(
 }
 
 fn queries<'a>(problems: &'a [Problem], own: &'a OwnCode<'a>) -> Vec<Query<'a>> {
-    let unexplained = (0..problems.len()).filter(|index| problems[*index].causes.is_empty());
+    let unexplained = (0..problems.len()).filter(|index| !problems[*index].follows_edit);
     let all = unexplained.filter_map(|problem| {
         let context = ErrorContext::new(problems[problem].lead(), own)?;
         Some(Query {
@@ -234,4 +235,11 @@ pub fn manifest_edits(
 fn describe_features(features: &[String], package: &str) -> String {
     let plural = if features.len() > 1 { "s" } else { "" };
     format!("feature{plural} `{}` of {package}", features.join("`, `"))
+}
+
+/// Quotes a changelog's entry.
+pub(super) fn changelog_note(entry: &ChangelogEntry, catalog: &Catalog) -> Note {
+    const MAX_CHARS: usize = 240;
+    let span = catalog.span_in(&entry.file, entry.line);
+    Note::new(NoteKind::Note, clip(&entry.text, MAX_CHARS), Some(span))
 }

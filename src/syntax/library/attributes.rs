@@ -69,6 +69,7 @@ pub struct Attributes<'t> {
     pub is_stable: bool,
     pub is_unstable: bool,
     pub is_deprecated: bool,
+    pub deprecation_note: &'t str,
     pub is_exported_macro: bool,
     /// Whether the compiler implements this macro, so that its rules mean nothing.
     pub is_built_in_macro: bool,
@@ -133,7 +134,12 @@ impl<'t> Attributes<'t> {
                     self.derives.push((path, when.clone()));
                 }
             }
-            "deprecated" => self.is_deprecated |= *when == Predicate::ALWAYS,
+            "deprecated" => {
+                self.is_deprecated |= *when == Predicate::ALWAYS;
+                let mut fields = list.split_list(",").into_iter();
+                let note = fields.find(|it| it.text(0) == "note").unwrap_or(attribute);
+                self.deprecation_note = unquote(note.text(2)).unwrap_or_default();
+            }
             "cfg" => {
                 let written = Predicate::from_attribute(attribute).unwrap_or(Predicate::NEVER);
                 let mut own = source.reduce(&written);

@@ -1,7 +1,8 @@
 //! Reads the signatures, paths and bounds in the header of a library's item.
 
-use crate::syntax::items::{ImplHeader, attributes_len, without_references};
-use crate::syntax::tokens::{Token, TokenKind, Tokens, one_line};
+use super::ApiItem;
+use crate::syntax::items::{ImplHeader, ItemKind, attributes_len, without_references};
+use crate::syntax::tokens::{Token, TokenKind, Tokens, one_line, tokenize};
 
 const MAX_SIGNATURE_BYTES: usize = 2_000;
 
@@ -101,4 +102,51 @@ pub fn without_unstable_syntax(signature: &str) -> String {
     } else {
         format!("{head} where {}", bounds.join(", "))
     }
+}
+
+/// The tokens of a signature on which its users depend, for comparing two versions of it. The names
+/// of the item and of its parameters are left out, generic parameters are numbered, paths lose their
+/// modules, and the type `owner` is written as `Self`.
+pub fn signature_shape(item: &ApiItem, owner: &str) -> Vec<String> {
+    let tokens = tokenize(&item.signature);
+    let name = match item.kind {
+        ItemKind::Impl => Some(0),
+        _ => tokens.iter().position(|it| it.text == item.name),
+    };
+    let after_name = name.map_or(0, |it| it + 1);
+    let mut parameters: Vec<&str> = Vec::new();
+    if tokens.text(after_name) == "<" {
+        let declared = generics(&tokens[after_name..]).split_list(",").into_iter();
+        parameters.extend(declared.map(|it| it.text(usize::from(it.text(0) == "const"))));
+    }
+    let mut shape = Vec::new();
+    for (index, token) in tokens.iter().enumerate() {
+        let next = tokens.text(index + 1);
+        let parameter = parameters.iter().position(|it| *it == token.text);
+        let is_module = |text: &str| text.starts_with(char::is_lowercase);
+        let is_left_out = match token.text {
+            "const" | "pub" => index < after_name,
+            "mut" => matches!(tokens.text_before(index, 1), "(" | ","),
+            "," => matches!(next, ")" | ">" | "}" | "" | "where"),
+            "::" => is_module(tokens.text_before(index, 1)),
+            "crate" | "super" | "self" => next == "::",
+            // Many modules have their own type of these names.
+            text if is_module(text) && next == "::" => {
+                !matches!(tokens.text(index + 2), "Result" | "Error")
+            }
+            _ => {
+                let is_label = next == ":" && item.kind == ItemKind::Function;
+                name == Some(index) || (is_label && !token.text.starts_with(char::is_uppercase))
+            }
+        };
+        if !is_left_out {
+            shape.push(match parameter {
+                _ if token.kind == TokenKind::Lifetime => "'".to_owned(),
+                Some(number) => format!("${number}"),
+                None if token.text == owner => "Self".to_owned(),
+                None => token.text.to_owned(),
+            });
+        }
+    }
+    shape
 }

@@ -402,6 +402,7 @@ impl<'a> Indexer<'a> {
             // The standard library inlines unstable items too.
             is_inlined: attributes.is_inlined && self.source.origin != CrateOrigin::Std,
             is_deprecated: attributes.is_deprecated,
+            deprecation_note: attributes.deprecation_note.to_owned(),
             condition: attributes.condition.clone(),
             signature: signature(header),
             aliases: attributes.aliases.clone(),
@@ -462,13 +463,14 @@ impl<'a> Indexer<'a> {
 
     /// Adds a struct or an enum, with its public fields, its variants and its derived traits.
     fn add_type(&mut self, item: &Item, name: Token, context: &Context) {
-        // The fields of a tuple struct may be private.
-        self.push(
-            item.kind,
-            name,
-            item.header.split_before(&["(", "where"]).0,
-            context,
-        );
+        // The fields of a tuple struct are shown only if all are public.
+        let (head, rest) = item.header.split_before(&["(", "where"]);
+        let is_public = |field: &&[Token]| field.text(0) == "pub" && field.text(1) != "(";
+        let mut length = head.len();
+        if rest.text(0) == "(" && rest.inside(0).split_list(",").iter().all(is_public) {
+            length += rest.after(0);
+        }
+        self.push(item.kind, name, &item.header[..length], context);
         let parent = self.index.items.len() - 1;
         for member in item.members() {
             if member.kind == ItemKind::Variant

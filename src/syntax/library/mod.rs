@@ -19,12 +19,13 @@ mod tests;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-pub use headers::without_unstable_syntax;
+pub use headers::{signature_shape, without_unstable_syntax};
 pub use indexer::{index_crate, whole_docs};
 use serde::{Deserialize, Serialize};
 
 use super::cfg::Predicate;
 use super::items::ItemKind;
+use super::statements::{ListKind, count_arguments};
 
 /// Where a library's code comes from.
 pub struct CrateSource<'a> {
@@ -121,6 +122,7 @@ pub struct ApiItem {
     /// An import with `#[doc(inline)]`, which shows its target even if that is hidden.
     pub is_inlined: bool,
     pub is_deprecated: bool,
+    pub deprecation_note: String,
     /// What it asks of the features, without what its parents ask.
     pub condition: Predicate,
     /// On one line, without its body. Only in an own crate does it have the visibility.
@@ -156,6 +158,12 @@ impl ApiItem {
     /// Whether it may be suggested to a user.
     pub fn is_offered(&self) -> bool {
         self.is_public && !self.is_hidden
+    }
+
+    /// How many parameters a function has, with any `self`.
+    pub fn parameter_count(&self) -> Option<usize> {
+        let (_, from_name) = self.signature.split_once("fn ")?;
+        count_arguments(from_name, ListKind::Types)
     }
 
     pub fn takes_self(&self) -> bool {

@@ -7,7 +7,7 @@ mod tests;
 
 use std::path::Path;
 
-pub use read::{Dependency, Manifest, Section, is_plain_name, section_name};
+pub use read::{Declaration, Dependency, Manifest, Section, is_plain_name, section_name};
 use toml_edit::{Item, Key};
 
 /// Iterates over the entries of a table. Any other item has none.
@@ -24,10 +24,10 @@ pub(super) fn strings(item: Option<&Item>) -> impl Iterator<Item = &str> {
 }
 
 /// Writes a TOML string. JSON's strings are valid TOML.
-pub(super) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-pub(super) fn quoted_path(path: &Path) -> String {
+pub fn quoted_path(path: &Path) -> String {
     quoted(&path.to_string_lossy())
 }

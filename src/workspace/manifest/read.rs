@@ -1,6 +1,7 @@
 //! Reads what `cargo metadata` does not report of a Cargo.toml: where its entries are, a few
 //! settings, and the contents of versions that cargo has not seen.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
@@ -60,6 +61,17 @@ impl<'a> Dependency<'a> {
     pub fn is_optional(&self) -> bool {
         self.item.get("optional").and_then(Item::as_bool) == Some(true)
     }
+}
+
+/// What a package asks of one dependency, in all its tables together.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Declaration {
+    pub package: String,
+    /// The requirement.
+    pub version: Option<String>,
+    pub is_from_default_registry: bool,
+    pub features: BTreeSet<String>,
+    pub has_default_features: bool,
 }
 
 /// A parsed Cargo.toml with its text.
@@ -131,6 +143,54 @@ impl Manifest {
         });
         found.sort_by_key(|dependency| dependency.name() != name);
         found
+    }
+
+    /// Adds up the package's entries for the dependency `key`, with what they inherit from the
+    /// workspace's manifest and what the package's `enabled` features pass on.
+    pub fn declaration(
+        &self,
+        key: &str,
+        workspace: Option<&Manifest>,
+        enabled: &BTreeSet<String>,
+    ) -> Option<Declaration> {
+        let inherited = workspace.and_then(|it| it.get("workspace", "dependencies")?.get(key));
+        let mut own = self.dependencies();
+        own.retain(|it| it.name() == key && matches!(it.section, Section::Package(_)));
+        let layers = |entry: &Dependency<'_>| -> Vec<Item> {
+            let mut layers = vec![entry.item.clone()];
+            if entry.item.get("workspace").is_some() {
+                layers.extend(inherited.cloned());
+            }
+            layers
+        };
+        let source = layers(own.first()?).pop()?;
+        let text = |field| source.get(field).and_then(Item::as_str);
+        let mut declaration = Declaration {
+            package: text("package").unwrap_or(key).to_owned(),
+            version: text("version").or(source.as_str()).map(str::to_owned),
+            is_from_default_registry: ["path", "git", "registry"].map(text) == [None; 3],
+            ..Declaration::default()
+        };
+        let default_features = |item: &Item| {
+            let field = item.get("default-features");
+            field.or(item.get("default_features"))?.as_bool()
+        };
+        for layers in own.iter().map(layers) {
+            let features = layers.iter().flat_map(|it| strings(it.get("features")));
+            declaration.features.extend(features.map(str::to_owned));
+            // A member can turn on the default features of its workspace's entry, and not off.
+            declaration.has_default_features |= default_features(&layers[0]) == Some(true)
+                || layers.last().and_then(default_features) != Some(false);
+        }
+        let values = enabled
+            .iter()
+            .flat_map(|it| strings(self.get("features", it)));
+        for (dependency, feature) in values.filter_map(|it| it.split_once('/')) {
+            if dependency.trim_end_matches('?') == key {
+                declaration.features.insert(feature.to_owned());
+            }
+        }
+        Some(declaration)
     }
 
     /// Returns the span of the key that first declares the dependency `name`.

@@ -238,9 +238,9 @@ impl<'a> UndeclaredFiles<'a> {
 /// Returns `None` if the lock file cannot be read.
 fn macro_users(build: Build) -> Option<HashSet<String>> {
     let packages = build.workspace.locked_packages()?;
-    let mut dependents: HashMap<&String, Vec<&String>> = HashMap::new();
+    let mut dependents: HashMap<&str, Vec<&String>> = HashMap::new();
     for package in &packages {
-        for name in &package.dependencies {
+        for name in package.dependency_names() {
             dependents.entry(name).or_default().push(&package.name);
         }
     }
@@ -248,7 +248,7 @@ fn macro_users(build: Build) -> Option<HashSet<String>> {
     let mut pending = Vec::from_iter(&build.artifacts.proc_macros);
     while let Some(name) = pending.pop() {
         users.insert(name.clone());
-        pending.extend(dependents.remove(name).unwrap_or_default());
+        pending.extend(dependents.remove(name.as_str()).unwrap_or_default());
     }
     Some(users)
 }
