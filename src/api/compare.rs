@@ -78,11 +78,14 @@ pub enum Evidence {
     InSignatureOf(Export),
 }
 
+/// What became of each item under each of its paths.
+type ChangeCache = HashMap<(ItemId, String), Option<Rc<ApiChange>>>;
+
 pub struct Comparison<'a> {
     pub old: LibraryVersion<'a>,
     pub new: LibraryVersion<'a>,
     changelog: OnceCell<Changelog>,
-    changes: RefCell<HashMap<(ItemId, String), Option<Rc<ApiChange>>>>,
+    changes: RefCell<ChangeCache>,
 }
 
 impl<'a> Comparison<'a> {

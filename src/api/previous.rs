@@ -119,6 +119,34 @@ impl HeadManifests {
         })
     }
 
+    /// Whether [`HeadManifests::changes`] may find any. This needs no cargo, and says no for most
+    /// edits of a manifest, such as a new dependency.
+    pub fn may_differ(&self, workspace: &Workspace) -> bool {
+        let old_locked = self.lock_text.as_deref().and_then(locked_packages);
+        let locked = workspace.locked_packages().unwrap_or_default();
+        let is_still_locked = |old: &LockedPackage| {
+            let mut namesakes = locked.iter().filter(|it| it.name == old.name);
+            old.source.is_none()
+                || namesakes.any(|it| it.version == old.version && it.source == old.source)
+        };
+        let root = Manifest::read(&workspace.root.join(MANIFEST));
+        let has_other_entry = |(dir, old): &(PathBuf, Manifest)| {
+            let (Some(member), Some(new)) = (
+                workspace.member_in(dir),
+                Manifest::read(&dir.join(MANIFEST)),
+            ) else {
+                return false;
+            };
+            let features = member.features.keys().cloned().collect();
+            old.dependencies().iter().any(|it| {
+                old.declaration(it.name(), self.root.as_ref(), &features)
+                    != new.declaration(it.name(), root.as_ref(), &features)
+            })
+        };
+        !old_locked.iter().flatten().all(is_still_locked)
+            || self.members.iter().any(has_other_entry)
+    }
+
     /// Compares them with the present `packages`. Dependencies that are new are left out.
     pub fn changes(&self, workspace: &Workspace, packages: &[Package]) -> Vec<DependencyChange> {
         let locked = self.lock_text.as_deref().and_then(locked_packages);

@@ -1,5 +1,6 @@
 //! Writes the edits that make code follow an item to its new name or path.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::errors::{primary_spans, word_offsets};
@@ -224,22 +225,18 @@ impl<'a> FileEditor<'a> {
         uses.into_iter().map(|it| self.edit(it, new)).collect()
     }
 
-    /// Where a name is used without a path. `None` if the file itself may declare or bind it.
+    /// Where a name is used without a path. `None` if the file itself may declare or bind it, or
+    /// imports it from several places.
     fn uses_of(&self, name: &str) -> Option<Vec<Range<usize>>> {
         let mut uses = Vec::new();
-        let mut imported_from = None;
+        let mut sources = HashSet::new();
         let may_be_variable = !name.starts_with(char::is_uppercase);
         let all = mentions(&self.file.source.text, |it| it == name);
         for mention in all.into_iter().filter(|it| it.name == name) {
             match mention.form {
                 Form::Item | Form::Alias => return None,
                 Form::Pattern | Form::Label if may_be_variable => return None,
-                Form::Import { is_aliased: false } => {
-                    if *imported_from.get_or_insert(mention.qualifier.clone()) != mention.qualifier
-                    {
-                        return None;
-                    }
-                }
+                Form::Import { is_aliased: false } => _ = sources.insert(mention.qualifier),
                 Form::Path | Form::Pattern
                     if matches!(mention.qualifier[..], [] | ["self" | "super"]) =>
                 {
@@ -248,7 +245,7 @@ impl<'a> FileEditor<'a> {
                 _ => {}
             }
         }
-        Some(uses)
+        if sources.len() > 1 { None } else { Some(uses) }
     }
 
     /// The whole path around a token, with the start that it has from an import list.

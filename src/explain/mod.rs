@@ -12,7 +12,6 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 pub use codes::{explain_code, explain_listed};
-
 pub use lookup::{Hit, items};
 
 use crate::api::{Catalog, IndexGap, STD};

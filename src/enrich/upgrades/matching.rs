@@ -3,13 +3,13 @@
 //! Two things must hold, as for the workspace's own items: the failing code refers to the item, and
 //! what changed is what the error complains about.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
 use super::Upgrade;
 use crate::api::{ApiChange, Comparison, Export, LibraryVersion};
-use crate::diagnostic::{Diagnostic, Note, Relevance, Span, phrases};
+use crate::diagnostic::{Diagnostic, Note, Relevance, Span, Text, phrases};
 use crate::enrich::definitions::OwnCode;
 use crate::enrich::editor::FileEditor;
 use crate::enrich::errors::{
@@ -53,6 +53,8 @@ pub enum Link {
     /// The compiler names it or points at it.
     Named,
 }
+
+pub type FailingFiles<'a> = HashMap<&'a Text, FailingFile<'a>>;
 
 /// A file with errors, and the names that it imports.
 pub struct FailingFile<'a> {
