@@ -119,6 +119,7 @@ impl Engine {
             extras.explanations.extend(explanations.await);
         }
         extras.uncommitted = enrich::lines_in_progress(outcome, filter, call.view).await;
+        extras.context = blocking(|| enrich::context_lines(outcome, filter, call.view));
         extras.sources = enrich::sources_for_snippets(outcome, filter, call.view);
         extras.hints.extend(filter.hint.clone());
         extras

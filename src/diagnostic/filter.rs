@@ -4,12 +4,14 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
+use std::ptr;
 
 use serde::{Deserialize, Serialize};
 
 use super::fold::Problem;
 use super::hints::Hint;
 use super::model::{Diagnostic, FMT_CODE, Level, canonical_code};
+use super::span::Span;
 
 #[derive(Clone, Default)]
 pub struct Filter {
@@ -131,15 +133,76 @@ impl ChangedLines {
 /// Those of a problem's diagnostics that one record of a report stands for.
 pub struct RecordGroup<'a> {
     pub problem: &'a Problem,
-    /// Never empty.
+    /// In source order, and never empty.
     pub diagnostics: Vec<&'a Diagnostic>,
+    /// Only compile errors have any but 0.
+    lead_index: usize,
 }
 
 impl<'a> RecordGroup<'a> {
-    /// Returns the first diagnostic, which the record shows in full.
-    pub fn lead(&self) -> &'a Diagnostic {
-        self.diagnostics[0]
+    /// Takes some of a problem's diagnostics, in its order. The first leads, unless it encloses
+    /// another, or a saved report has the source line of another one.
+    fn new(problem: &'a Problem, diagnostics: Vec<&'a Diagnostic>) -> Self {
+        let first = diagnostics[0];
+        let mut group = RecordGroup {
+            problem,
+            diagnostics,
+            lead_index: 0,
+        };
+        if !first.is_compile_error() {
+            return group;
+        }
+        let start = |each: &&Diagnostic| each.span.as_ref().map(Span::location);
+        group.diagnostics.sort_by_cached_key(start);
+        let has_line = |each: &&Diagnostic| each.span.as_ref().is_some_and(|it| it.line.is_some());
+        let candidates = group.innermost().filter(has_line);
+        let lead = candidates.min_by_key(|each| !ptr::eq(*each, first));
+        let is_lead = |each: &&Diagnostic| ptr::eq(*each, lead.unwrap_or(first));
+        group.lead_index = group.diagnostics.iter().position(is_lead).unwrap_or(0);
+        group
     }
+
+    /// Returns the diagnostic that the record shows in full.
+    pub fn lead(&self) -> &'a Diagnostic {
+        self.diagnostics[self.lead_index]
+    }
+
+    /// Lists the first diagnostic of each site that encloses no other.
+    pub fn innermost(&self) -> impl Iterator<Item = &'a Diagnostic> {
+        let sites = self.sites().filter(|site| !site.is_enclosing);
+        sites.map(|site| site.diagnostics[0])
+    }
+
+    /// Splits the diagnostics by where they start.
+    pub fn sites(&self) -> impl Iterator<Item = Site<'_, 'a>> {
+        let start_together = |a: &&Diagnostic, b: &&Diagnostic| match (&a.span, &b.span) {
+            (Some(a), Some(b)) => a.starts_on_line_of(b) && a.start.column == b.start.column,
+            _ => false,
+        };
+        let mut chunks = self.diagnostics.chunk_by(start_together).peekable();
+        std::iter::from_fn(move || {
+            let diagnostics = chunks.next()?;
+            // Spans nest, so one that encloses any later span encloses the next.
+            let inner = chunks.peek().and_then(|next| next[0].span.as_ref());
+            let encloses = |each: &&Diagnostic| {
+                let spans = each.span.as_ref().zip(inner);
+                spans.is_some_and(|(outer, inner)| outer.encloses(inner))
+            };
+            let spreads = |each: &&Diagnostic| matches!(each.code(), "E0271" | "E0277");
+            Some(Site {
+                diagnostics,
+                is_enclosing: diagnostics.iter().all(spreads) && diagnostics.iter().any(encloses),
+            })
+        })
+    }
+}
+
+/// Those of a record's diagnostics that start at one location.
+pub struct Site<'g, 'a> {
+    pub diagnostics: &'g [&'a Diagnostic],
+    /// Whether they only repeat an error within them. The compiler reports an unmet bound again at
+    /// each call around it. Any other error needs its own edit, nested or not.
+    pub is_enclosing: bool,
 }
 
 /// Groups what passes the filter into records, in the order in which they deserve attention.
@@ -162,7 +225,7 @@ pub fn ranked<'a>(
     let mut turns = Vec::new();
     for problem in problems {
         let matching = filter.matching(problem).into_iter();
-        let parts = if unfolds_all || filter.only.contains(&problem.id) {
+        let parts: Vec<Vec<&Diagnostic>> = if unfolds_all || filter.only.contains(&problem.id) {
             matching.map(|diagnostic| vec![diagnostic]).collect()
         } else {
             // A record is marked as known, so all its diagnostics must be.
@@ -170,19 +233,15 @@ pub fn ranked<'a>(
             vec![new, known]
         };
         for diagnostics in parts {
-            let Some(lead) = diagnostics.first() else {
+            if diagnostics.is_empty() {
                 continue;
-            };
+            }
+            let group = RecordGroup::new(problem, diagnostics);
+            let lead = group.lead();
             let counts = by_code.entry((lead.level, lead.code())).or_default();
             counts.records += 1;
-            counts.diagnostics += diagnostics.len();
-            turns.push((
-                counts.records,
-                RecordGroup {
-                    problem,
-                    diagnostics,
-                },
-            ));
+            counts.diagnostics += group.diagnostics.len();
+            turns.push((counts.records, group));
         }
     }
     turns.sort_by_cached_key(|(turn, group)| {

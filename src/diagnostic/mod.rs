@@ -29,4 +29,4 @@ pub use model::{
     canonical_code, documentation_url, is_error_code,
 };
 pub use relevance::rate_relevance;
-pub use span::{Position, SourceFile, SourceLocation, Span, Text};
+pub use span::{MAX_SPAN_LINES, Position, SourceFile, SourceLocation, Span, Text, kept_ends};

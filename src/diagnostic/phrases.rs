@@ -531,7 +531,7 @@ pub fn advises_adding_crate(help: &str) -> bool {
 pub fn advises_own_impl(note: &str) -> bool {
     note.starts_with("for local types consider")
         || note.starts_with("for types from other crates check")
-        || note.starts_with("the following other types implement")
+        || lists_implementors(note)
 }
 
 pub fn lists_constructors(note: &str) -> bool {
@@ -549,4 +549,49 @@ pub fn lists_all_fields(note: &str) -> bool {
 
 pub fn advises_iterating(help: &str) -> bool {
     help.contains("iter()")
+}
+
+// What reports show.
+
+/// Whether a label or a note only says the message again in general words.
+pub fn is_paraphrase(text: &str) -> bool {
+    const STARTS: &[&str] = &[
+        "call expression requires function",
+        "the question mark operation (`?`) implicitly performs",
+        "this can't be annotated with `?` because",
+    ];
+    starts_with_any(text, STARTS) || text == "unsatisfied trait bound"
+}
+
+/// Reads the type from a note that points at the error type of a failed `?`.
+pub fn type_lacking_conversion(note: &str) -> Option<&str> {
+    let (ty, _) = note.split_once("` needs to implement `From<")?;
+    ty.strip_prefix('`')
+}
+
+pub fn lists_implementors(note: &str) -> bool {
+    note.starts_with("the following other types implement")
+}
+
+pub fn lists_fields(note: &str) -> bool {
+    note.starts_with("available field")
+}
+
+pub fn mentions_closure(text: &str) -> bool {
+    text.contains("closure")
+}
+
+/// Lists the paths of the functions whose types a text has, as `a::f` for `fn(u8) {a::f}`.
+pub fn function_items(text: &str) -> impl Iterator<Item = &str> {
+    let types = quoted(text).filter(|ty| ty.contains("fn("));
+    let braced = types.flat_map(|ty| ty.split(" {").skip(1));
+    let paths = braced.filter_map(|rest| Some(rest.split_once('}')?.0));
+    paths.filter(|path| !path.contains('@'))
+}
+
+/// Returns a message without the names and types that it quotes.
+pub fn wording(message: &str) -> String {
+    // What follows is the kind of the receiver's type.
+    let message = message.split(" found for ").next().unwrap_or(message);
+    message.split('`').step_by(2).collect()
 }

@@ -11,8 +11,13 @@ use crate::text::{LineStarts, bom_length, char_offset};
 /// A shared string. A flood of diagnostics repeats the same few thousands of times.
 pub type Text = Arc<str>;
 
-/// Of a longer span, only the first and the last line are stored.
-const MAX_LINES: u32 = 8;
+/// A span of up to this many lines is stored whole. See [`kept_ends`] for a longer one.
+pub const MAX_SPAN_LINES: usize = 16;
+
+/// How many lines stay at the start and at the end of code that has more than `max_lines`.
+pub fn kept_ends(max_lines: usize) -> (usize, usize) {
+    ((max_lines / 2).max(1), (max_lines / 4).max(1))
+}
 
 /// A position as rustc counts: line and column from 1, or 0 if unknown, and columns in characters.
 /// `byte` indexes the file on disk, with its BOM and carriage returns.
@@ -63,7 +68,7 @@ pub struct Span {
     pub end: Position,
     /// The text of the first line.
     pub line: Option<Text>,
-    /// The other lines, or only the last if there are over [`MAX_LINES`] in all.
+    /// The other lines, without the middle if there are over [`MAX_SPAN_LINES`] in all.
     pub later_lines: Option<Text>,
     /// Whether the byte offsets are known.
     pub exact: bool,
@@ -104,23 +109,19 @@ impl Span {
         last: u32,
         text_of: impl Fn(u32) -> Option<&'a str>,
     ) -> Option<String> {
-        let second = first.checked_add(1).filter(|second| *second <= last)?;
-        let numbers = if last - first < MAX_LINES {
-            second..=last
-        } else {
-            last..=last
-        };
-        Some(numbers.map(text_of).collect::<Option<Vec<_>>>()?.join("\n"))
+        if last <= first {
+            return None;
+        }
+        let lines: Option<Vec<_>> = later_line_numbers(first, last).map(text_of).collect();
+        Some(lines?.join("\n"))
     }
 
     /// Lists each line whose text is known, with its number.
     pub fn lines(&self) -> Vec<(u32, &str)> {
-        let later_numbers = self.start.line.saturating_add(1)..=self.end.line;
-        let later_texts = self.later_lines.iter().flat_map(|text| text.rsplit('\n'));
-        let mut lines: Vec<_> = later_numbers.rev().zip(later_texts).collect();
-        lines.extend(self.line.as_deref().map(|text| (self.start.line, text)));
-        lines.sort_unstable();
-        lines
+        let first = self.line.as_deref().map(|text| (self.start.line, text));
+        let later_texts = self.later_lines.iter().flat_map(|text| text.split('\n'));
+        let later = later_line_numbers(self.start.line, self.end.line).zip(later_texts);
+        first.into_iter().chain(later).collect()
     }
 
     /// Whether it is in the standard library, or in a crate that comes with it.
@@ -137,6 +138,11 @@ impl Span {
     /// Whether both spans start on the same line.
     pub fn starts_on_line_of(&self, other: &Span) -> bool {
         self.file == other.file && self.start.line == other.start.line
+    }
+
+    /// Whether all of `other` lies within it.
+    pub fn encloses(&self, other: &Span) -> bool {
+        self.exact && self.file == other.file && self.start <= other.start && other.end <= self.end
     }
 
     /// Splits the first line into the text before, inside and after the span.
@@ -169,6 +175,20 @@ impl Span {
         let rest = tail.strip_prefix(marked);
         head.ends_with(before) && rest.is_some_and(|rest| rest.starts_with(after))
     }
+}
+
+/// Lists the lines after the first that a span from line `first` to line `last` stores.
+fn later_line_numbers(first: u32, last: u32) -> impl Iterator<Item = u32> {
+    let later = (first..=last).skip(1);
+    let count = last.saturating_sub(first) as usize;
+    let (head, tail) = kept_ends(MAX_SPAN_LINES);
+    let left_out = if count < MAX_SPAN_LINES {
+        0
+    } else {
+        count + 1 - head - tail
+    };
+    let end = later.clone().skip(head - 1 + left_out);
+    later.take(head - 1).chain(end)
 }
 
 impl fmt::Display for Span {
@@ -232,5 +252,28 @@ impl SourceFile {
         let column = u32::try_from(self.text.get(line_start..byte)?.chars().count() + 1).ok()?;
         let byte = u32::try_from(byte).ok()?;
         Some(Position { line, column, byte })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_span_keeps_both_ends_with_their_numbers() {
+        let stored = |count: u32| {
+            let lines: Vec<String> = (1..=count).map(|number| number.to_string()).collect();
+            let file = SourceFile::new("a.rs", lines.join("\n"));
+            let span = file.span(0..file.text.len()).unwrap();
+            for (number, text) in span.lines() {
+                assert_eq!(number.to_string(), text);
+            }
+            let numbers = span.lines().into_iter().map(|(number, _)| number);
+            numbers.collect::<Vec<_>>()
+        };
+        for count in [1, 2, 9, 16] {
+            assert_eq!(stored(count), (1..=count).collect::<Vec<_>>());
+        }
+        assert_eq!(stored(17), [1, 2, 3, 4, 5, 6, 7, 8, 14, 15, 16, 17]);
     }
 }

@@ -15,15 +15,17 @@ use crate::diagnostic::{Diagnostic, Findings, Note, NoteKind, SourceFile, Span, 
 use crate::syntax::ItemKind::{self, Alias, Enum, Field, Function, Struct, Trait, Variant};
 use crate::syntax::library::without_unstable_syntax;
 use crate::syntax::{
-    Declarations, Definition, ParsedFile, Parser, Reference, ReferenceRole, header_at,
+    Declarations, Definition, ParsedFile, Parser, Reference, ReferenceRole, Surroundings, header_at,
 };
-use crate::text::words;
+use crate::text::{quoted, words};
 use crate::workspace::WorkspaceState;
 
 /// In a flood, later errors keep the compiler's quotes.
 const MAX_QUOTED_ERRORS: usize = 200;
 /// In a flood, later problems get no note: each can cost a pass over the sources.
 const MAX_SEARCHED_PROBLEMS: usize = 30;
+/// Of one problem's errors, the later ones get no note on their function or closure.
+const MAX_CALLABLES: usize = 8;
 /// How alike two names must be, from 0 to 1, for one to pass as a misspelling of the other.
 const MIN_SIMILARITY: f64 = 0.7;
 const TYPE_KINDS: &[ItemKind] = &[Struct, Enum, Alias, Trait];
@@ -117,6 +119,142 @@ pub fn point_at_definitions(findings: &mut Findings, failing: &FailingCode, own:
         });
         problem.causes.extend(note);
     }
+}
+
+/// Adds what the compiler names and does not show, whatever else explains a problem: the user's
+/// function or closure that fails a bound, and the types of the fields that it lists.
+pub fn complete_errors(findings: &mut Findings, failing: &FailingCode, own: &OwnCode) {
+    let problems = findings.problems.iter_mut();
+    let problems = problems.filter(|problem| problem.lead().is_compile_error());
+    for problem in problems.take(MAX_SEARCHED_PROBLEMS) {
+        for error in problem.diagnostics.iter().take(MAX_CALLABLES) {
+            let closures = closure_notes(error, failing).unwrap_or_default();
+            for note in function_notes(error, own).into_iter().chain(closures) {
+                let ours = problem.causes.iter().chain(&problem.api_notes);
+                let mut shown = ours.filter_map(Note::own_span);
+                if !shown.any(|it| note.own_span().is_some_and(|new| it.starts_on_line_of(new))) {
+                    // As a cause, it would hide the definition of what requires the bound.
+                    problem.api_notes.push(note);
+                }
+            }
+        }
+        add_field_types(&mut problem.diagnostics[0], own);
+    }
+}
+
+/// Points at the signature of each of the user's functions that the error has as a type.
+fn function_notes(error: &Diagnostic, own: &OwnCode) -> Vec<Note> {
+    let note = |path: &str| {
+        let path = without_generics(path);
+        let mut segments = path.rsplit("::").filter(|segment| !segment.is_empty());
+        let name = segments.next()?;
+        let parent = segments.next();
+        let files = own.files_defining(&[Function], name);
+        let mut found = Vec::new();
+        for file in &files {
+            let functions = file.definitions.iter().filter(|it| {
+                it.kind == Function && it.name == name && has_parent(it, &file.source.name, parent)
+            });
+            found.extend(functions.map(|function| (file, function)));
+        }
+        // The compiler leaves out the path of a name that is unique, or that is in the crate's root.
+        if found.len() > 1 && parent.is_none() {
+            let here = &error.span.as_ref()?.file;
+            found.retain(|(file, it)| file.source.name == *here && it.scope.is_empty());
+        }
+        let [(file, function)] = found[..] else {
+            return None;
+        };
+        let mut note = note_at(file, function, format!("`{name}` is defined here"), error)?;
+        note.quote = signature_at(note.span.as_ref()?, &file.source);
+        Some(note)
+    };
+    let headline = error.headline();
+    phrases::function_items(&headline)
+        .filter_map(note)
+        .collect()
+}
+
+/// Drops the generic arguments from a path such as `Store::<T>::get`.
+fn without_generics(path: &str) -> String {
+    let mut depth = 0_usize;
+    let mut plain = String::new();
+    for c in path.chars() {
+        match c {
+            '<' => depth += 1,
+            '>' => depth = depth.saturating_sub(1),
+            _ if depth == 0 => plain.push(c),
+            _ => {}
+        }
+    }
+    plain
+}
+
+/// Whether `parent`, the segment before a function's name in its path, is its type or its module.
+fn has_parent(function: &Definition, file: &str, parent: Option<&str>) -> bool {
+    if function.owner.is_some() || parent.is_none() {
+        return function.owner.as_deref() == parent;
+    }
+    if !function.scope.is_empty() {
+        return function.scope.rsplit("::").next() == parent;
+    }
+    let module = file.trim_end_matches(".rs").trim_end_matches("/mod");
+    module.rsplit('/').next() == parent
+}
+
+/// Points at the closures that the marked code names, if the error is about a closure.
+fn closure_notes(error: &Diagnostic, failing: &FailingCode) -> Option<Vec<Note>> {
+    let notes = error.useful_notes().map(|note| &note.text);
+    let mut texts = notes.chain(&error.label).chain([&error.message]);
+    if !texts.any(|text| phrases::mentions_closure(text)) {
+        return None;
+    }
+    let span = error.span.as_ref()?;
+    let source = &failing.files.get(&span.file)?.source;
+    let function = failing.function_around(span)?;
+    let closures = Surroundings::new(source).named_closures(&span.bytes(), function.range.start);
+    let spans = closures.into_iter().filter_map(|bytes| source.span(bytes));
+    let note = |span| Note::new(NoteKind::Note, "the closure is defined here", Some(span));
+    Some(
+        spans
+            .filter(|it| !shows_line(error, it))
+            .map(note)
+            .collect(),
+    )
+}
+
+/// Gives each name in the compiler's list of available fields its type, if all are the user's.
+fn add_field_types(error: &mut Diagnostic, own: &OwnCode) {
+    let lists_fields = |note: &Note| phrases::lists_fields(&note.text);
+    let Some(index) = error.notes.iter().position(lists_fields) else {
+        return;
+    };
+    let Some(&Complaint::MissingMember { ty, .. }) = complaints(error).first() else {
+        return;
+    };
+    let Some(owner) = own_name(ty) else {
+        return;
+    };
+    let mut files = own.files_defining(TYPE_KINDS, owner);
+    // A variant is in the file of its enum.
+    if let Some(parent) = ty.rsplit("::").nth(1)
+        && files.is_empty()
+    {
+        files = own.files_defining(&[Enum], parent);
+    }
+    let list = &error.notes[index].text;
+    let mut text = list.to_string();
+    for name in quoted(list) {
+        let is_field = |it: &Definition| {
+            it.kind == Field && it.name == name && it.owner.as_deref() == Some(owner)
+        };
+        let Some(ty) = find_unique(&files, is_field).and_then(|(_, field)| field.ty.as_ref())
+        else {
+            return;
+        };
+        text = text.replacen(&format!("`{name}`"), &format!("`{name}: {ty}`"), 1);
+    }
+    error.notes[index].text = text.into();
 }
 
 /// The note for an error about a member that is missing, private or left out.
@@ -231,12 +369,15 @@ fn find_unique(
 /// A note at a definition, unless the error already shows that line.
 fn note_at(file: &ParsedFile, item: &Definition, text: String, error: &Diagnostic) -> Option<Note> {
     let span = file.span_of(item)?;
-    let of_notes = error.useful_notes().filter_map(Note::own_span);
-    if of_notes
-        .chain(&error.span)
-        .any(|it| it.starts_on_line_of(&span))
-    {
+    if shows_line(error, &span) {
         return None;
     }
     Some(Note::new(NoteKind::Note, text, Some(span)))
+}
+
+/// Whether an error or one of its notes starts on the same line as `span`.
+fn shows_line(error: &Diagnostic, span: &Span) -> bool {
+    let of_notes = error.useful_notes().filter_map(Note::own_span);
+    let mut shown = of_notes.chain(&error.span);
+    shown.any(|it| it.starts_on_line_of(span))
 }

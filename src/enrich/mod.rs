@@ -19,7 +19,8 @@ use definitions::OwnCode;
 use errors::FailingCode;
 use futures::{StreamExt, stream};
 pub use report_extras::{
-    EnclosingItems, SourcesByName, enclosing_items, lines_in_progress, sources_for_snippets,
+    ContextLines, EnclosingItems, SourcesByName, context_lines, enclosing_items, lines_in_progress,
+    sources_for_snippets,
 };
 pub use safety::{objection_to_edit, review_fixes};
 
@@ -61,6 +62,7 @@ async fn with_notes(outcome: &Outcome, job: &Job, parser: &Parser) -> Findings {
     dependencies::add_api_notes(&mut findings, &own, outcome, job).await;
     blocking(|| definitions::point_at_definitions(&mut findings, &failing, &own));
     blocking(|| knock_on::fold_knock_on_errors(&mut findings, &failing));
+    blocking(|| definitions::complete_errors(&mut findings, &failing, &own));
     findings
 }
 

@@ -125,6 +125,7 @@ fn rust_file(text: &str) {
     let tokens = syntax::tokenize(text);
     let first_tokens = &tokens[..tokens.len().min(20)];
     let statements = Statements::new(text);
+    let surroundings = syntax::Surroundings::new(&file.source);
 
     let mut ranges = syntax::comments(text);
     ranges.extend(
@@ -145,6 +146,10 @@ fn rust_file(text: &str) {
     for token in first_tokens {
         ranges.push(syntax::start_with_preamble(text, token.start)..token.start);
         ranges.extend(statements.enclosing(&token.bytes()));
+        ranges.extend(surroundings.named_closures(&token.bytes(), 0));
+        surroundings.statement_lines(&token.bytes());
+        surroundings.match_lines(&token.bytes());
+        surroundings.is_in_whole_call(&token.bytes());
         for kind in [ListKind::Types, ListKind::Expressions] {
             syntax::argument_list(&text[token.start..], kind);
             syntax::count_arguments(&text[token.start..], kind);

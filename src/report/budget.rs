@@ -10,6 +10,8 @@ use crate::options::{Format, View};
 
 /// This many locations of a warning are worth more than another warning.
 const SAMPLE_LOCATIONS: usize = 10;
+/// Marked code keeps its first and its last line.
+const MIN_LINES: usize = 2;
 /// The shortest that a message is clipped to before its record goes.
 const MIN_TEXT_CHARS: usize = 60;
 
@@ -44,7 +46,7 @@ pub fn build(findings: &Findings, extras: &Extras, filter: &Filter, view: &View)
 }
 
 /// Lists the parts in the order in which they shrink, each with how far it may.
-fn cuts(findings: &Findings, groups: &[RecordGroup]) -> [(Part, usize); 25] {
+fn cuts(findings: &Findings, groups: &[RecordGroup]) -> [(Part, usize); 31] {
     let errors = groups
         .iter()
         .map(RecordGroup::lead)
@@ -63,6 +65,8 @@ fn cuts(findings: &Findings, groups: &[RecordGroup]) -> [(Part, usize); 25] {
         (Part::DiffLines, 0),
         (Part::OutputChars, OUTPUT_CHARS),
         (Part::Steps, MAX_NAMES),
+        (Part::StockNotes, 0),
+        (Part::QuotedWarnings, 0),
         (Part::WarningLocations, SAMPLE_LOCATIONS),
         (Part::BriefCodes, 0),
         (Part::TestOutputs, uncaptured.min(MAX_NAMES)),
@@ -71,11 +75,15 @@ fn cuts(findings: &Findings, groups: &[RecordGroup]) -> [(Part, usize); 25] {
         (Part::TestNames, MAX_NAMES),
         (Part::Names, MAX_NAMES),
         (Part::TestOutputs, 0),
+        (Part::OtherLines, MIN_LINES),
+        (Part::QuotedErrors, 0),
+        (Part::LeadLines, MIN_LINES),
         (Part::Locations, 0),
         (Part::OutputChars, OUTPUT_CHARS / 6),
         (Part::Steps, skipped_steps.count().min(MAX_NAMES)),
         (Part::Notes, 0),
         (Part::Fixes, 1),
+        (Part::AddedNotes, 0),
         (Part::Records, 1),
         (Part::TestNames, 0),
         (Part::Steps, 0),
@@ -115,7 +123,17 @@ pub enum Part {
     WarningLocations,
     /// The other locations of a record, whatever its level.
     Locations,
+    /// The other locations of a warning that come with their lines.
+    QuotedWarnings,
+    QuotedErrors,
+    /// The lines of a record's first location, and those of each other one.
+    LeadLines,
+    OtherLines,
+    /// The compiler's general advice, and its notes that an earlier record has too.
+    StockNotes,
+    /// All notes but our own on the cause and on a dependency's API.
     Notes,
+    AddedNotes,
     Fixes,
     /// The length of each text in a record. It overrides `full`, for the one record that would not
     /// fit otherwise.

@@ -4,12 +4,16 @@
 use std::collections::HashSet;
 
 use crate::diagnostic::{Diagnostic, Note, NoteKind, Relevance, Span, Suggestion, Text, phrases};
+use crate::options::Format;
 use crate::text::{clip, counted, is_word_char, quoted, unqualified};
 
 const NOTE_CHARS: usize = 400;
 const MAX_NOTES: usize = 8;
 const MAX_MACRO_CALLS: usize = 4;
 const MAX_VARIANT_LOCATIONS: usize = 6;
+const MAX_VARIANTS: usize = 6;
+/// If the variants that differ only in their types take more, the types are not the point.
+const MAX_TYPE_VARIANT_BYTES: usize = 240;
 
 /// A note, worded and clipped, as every format gets it.
 pub struct RecordNote {
@@ -74,8 +78,8 @@ impl RecordNote {
         }
     }
 
-    /// Gives the compiler's words at a variant's first location, and lists its other locations.
-    pub fn from_variant(variant: &Variant) -> RecordNote {
+    /// Gives the compiler's words at a variant's first location, and lists or counts its others.
+    pub fn from_variant(variant: &Variant, format: Format) -> RecordNote {
         let mut text = clip(&variant.text, NOTE_CHARS).into_owned();
         let first = variant.first_span();
         let rest = &variant.diagnostics[1..];
@@ -83,7 +87,8 @@ impl RecordNote {
             Some(first) if first.file == span.file => span.location().within_file(),
             _ => span.to_string(),
         };
-        if rest.len() > MAX_VARIANT_LOCATIONS {
+        // The text format says so at each of them.
+        if rest.len() > MAX_VARIANT_LOCATIONS || (format == Format::Text && !rest.is_empty()) {
             text += &format!(" (so at {})", counted(rest.len(), "more place"));
         } else if !rest.is_empty() {
             let spans = rest.iter().filter_map(|other| other.span.as_ref());
@@ -196,7 +201,7 @@ pub fn useful_notes(diagnostic: &Diagnostic, causes: &[Note]) -> Vec<Note> {
     let is_shown = |note: &&Note| {
         let points_at_nothing =
             is_unquotable(note) && (note.text.is_empty() || phrases::only_points(&note.text));
-        !points_at_nothing && !is_superseded(note, causes)
+        !points_at_nothing && !phrases::is_paraphrase(&note.text) && !is_superseded(note, causes)
     };
     let mut notes: Vec<Note> = Vec::new();
     for note in join_containing_types(diagnostic.useful_notes().filter(is_shown)) {
@@ -207,12 +212,32 @@ pub fn useful_notes(diagnostic: &Diagnostic, causes: &[Note]) -> Vec<Note> {
             && is_unquotable(list)
         {
             list.text = format!("{}, {}", list.text, note.text).into();
+        } else if let Some(ty) = phrases::type_lacking_conversion(&note.text)
+            && diagnostic.useful_label().is_some()
+        {
+            // The label names the missing conversion.
+            let text = format!("`{ty}` is defined here").into();
+            notes.push(Note { text, ..note });
         } else {
             notes.push(note);
         }
     }
     notes.sort_by_key(|note| !phrases::is_delimiter_clue(&note.text));
     notes
+}
+
+/// Tells for each note whether it is general advice or part of a list of implementors, which say
+/// little about the code at hand.
+pub fn find_stock(notes: &[Note]) -> Vec<bool> {
+    let mut is_in_list = false;
+    let mut stock = Vec::new();
+    for note in notes {
+        // Such a list may go on as a label for each `impl`.
+        is_in_list =
+            phrases::lists_implementors(&note.text) || (is_in_list && note.kind == NoteKind::Label);
+        stock.push(is_in_list || phrases::advises_own_impl(&note.text));
+    }
+    stock
 }
 
 /// Whether our notes on the cause make one of the compiler's needless.
@@ -276,12 +301,26 @@ pub struct Variant<'a> {
     /// Never empty.
     pub diagnostics: Vec<&'a Diagnostic>,
     names: Vec<String>,
+    /// Whether the record has its message already, but for the names and types in it.
+    repeats_wording: bool,
 }
 
 impl Variant<'_> {
     pub fn first_span(&self) -> Option<&Span> {
         self.diagnostics[0].span.as_ref()
     }
+}
+
+/// Keeps up to `max` variants that are worth a note, and counts the diagnostics of the others.
+pub fn limit_variants(variants: &mut Vec<Variant>, max: usize) -> usize {
+    let count = |all: &[Variant]| -> usize { all.iter().map(|it| it.diagnostics.len()).sum() };
+    let before = count(variants);
+    let by_type = variants.iter().filter(|variant| variant.repeats_wording);
+    if by_type.map(|variant| variant.text.len()).sum::<usize>() > MAX_TYPE_VARIANT_BYTES {
+        variants.retain(|variant| !variant.repeats_wording);
+    }
+    variants.truncate(max.min(MAX_VARIANTS));
+    before - count(variants)
 }
 
 /// Groups the `others` that differ from `lead`, in the order of each variant's first diagnostic.
@@ -291,6 +330,7 @@ pub fn variants<'a>(lead: &Diagnostic, others: &[&'a Diagnostic]) -> Vec<Variant
         .useful_notes()
         .flat_map(|note| quoted_names(&note.text));
     let known: HashSet<String> = headline_names.iter().cloned().chain(note_names).collect();
+    let mut wordings = HashSet::from([phrases::wording(&lead.message)]);
     let mut variants: Vec<Variant> = Vec::new();
     for other in others {
         let mut texts = differing_headline(other, lead, &headline_names);
@@ -318,20 +358,40 @@ pub fn variants<'a>(lead: &Diagnostic, others: &[&'a Diagnostic]) -> Vec<Variant
             variant.diagnostics.push(other);
             continue;
         }
+        let is_new_wording = wordings.insert(phrases::wording(&other.message));
+        let repeats_wording = !is_new_wording && texts[0] == &*other.message;
         let mut text = texts.join("; ");
+        if repeats_wording && let Some(names) = new_names(&text, &headline_names) {
+            text = format!("also for {names}");
+        }
         if other.code != lead.code {
             text = format!("{} {text}", other.code());
         } else if !has_own_headline {
             text = format!("also: {text}");
         }
-        let diagnostics = vec![*other];
         variants.push(Variant {
             text,
-            diagnostics,
+            diagnostics: vec![*other],
             names,
+            repeats_wording,
         });
     }
     variants
+}
+
+/// Quotes each name of `text` that is not `known`, once.
+fn new_names(text: &str, known: &[String]) -> Option<String> {
+    let mut names = Vec::new();
+    for name in quoted(text) {
+        let is_known = known.iter().any(|known| *known == unqualified(name));
+        if !is_known && !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    if names.is_empty() {
+        return None;
+    }
+    Some(format!("`{}`", names.join("`, `")))
 }
 
 /// Returns the message and the label of `other`, if they name something that `lead`'s do not.

@@ -1,17 +1,17 @@
 //! A record, which stands for one problem at one or more locations, and how it is built from their
 //! diagnostics within the budget's limits.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::assemble::Assembler;
 use super::budget::{Limits, Part};
 use super::digest::Goal;
 use super::notes::{self, RecordNote, Variant};
 use crate::diagnostic::{
-    Diagnostic, Edit, Level, Note, NoteKind, OfferedFix, Problem, RecordGroup, Reporter, Safety,
-    SourceLocation, Span, TEST_CODE, Text,
+    Diagnostic, Edit, Level, MAX_SPAN_LINES, Note, NoteKind, OfferedFix, RecordGroup, Reporter,
+    Safety, SourceLocation, Span, TEST_CODE, Text, phrases,
 };
-use crate::options::View;
+use crate::options::{Format, View};
 use crate::text::{clip, counted};
 
 const MESSAGE_CHARS: usize = 600;
@@ -20,7 +20,10 @@ pub const OUTPUT_CHARS: usize = 1_200;
 const HELP_CHARS: usize = 400;
 const FIX_CHARS: usize = 500;
 const MAX_FIXES: usize = 12;
-const MAX_VARIANTS: usize = 6;
+/// How many of a warning's other locations come with their lines.
+const MAX_QUOTED_WARNINGS: usize = 12;
+/// How many lines the marked code of a lint or of a note may take. It is often a whole item.
+const BRIEF_LINES: usize = 4;
 const MAX_FLAG_SETS: usize = 4;
 
 /// A record, pruned and clipped, as every format gets it.
@@ -31,16 +34,19 @@ pub struct Record {
     pub message: String,
     pub label: String,
     pub span: Option<Span>,
-    /// The whole signature that the span is in, if that has several lines.
-    pub quote: Option<Text>,
+    pub quotation: Quotation,
     /// The enclosing item, or the name of the failed test.
     pub item: Option<String>,
     pub notes: Vec<RecordNote>,
     pub fixes: Vec<RecordFix>,
-    /// How many locations it has, listed or not.
+    /// How many diagnostics it has, listed or not.
     pub count: usize,
-    /// The listed locations after the first, in source order.
+    /// The listed locations besides its own, each once and in source order.
     pub others: Vec<OtherLocation>,
+    /// How many of its diagnostics enclose another, or start where another does.
+    pub repeats: usize,
+    /// The option that gives each of its diagnostics a record of its own.
+    pub unfold_option: String,
     pub is_from_analyzer: bool,
     /// Whether the baseline has it too.
     pub is_known: bool,
@@ -52,6 +58,23 @@ pub struct Record {
 impl Record {
     pub fn unlisted_locations(&self) -> usize {
         self.count - 1 - self.others.len()
+    }
+
+    /// Counts what is not listed, for a format that leaves out the repeats by choice.
+    pub fn unlisted_text(&self) -> Vec<String> {
+        let mut parts = Vec::new();
+        let cut = self.unlisted_locations().saturating_sub(self.repeats);
+        if cut > 0 {
+            parts.push(format!("{cut} more: see {}", self.unfold_option));
+        }
+        // A note names the tests that fail at one location.
+        if self.repeats > 0 && self.code != TEST_CODE {
+            parts.insert(
+                0,
+                format!("{} more at or around these places", self.repeats),
+            );
+        }
+        parts
     }
 
     pub fn other_locations(&self) -> Vec<SourceLocation> {
@@ -66,6 +89,33 @@ pub struct OtherLocation {
     pub span: Span,
     /// If the compiler says something else here than at the first location: where a note has that.
     pub variant_at: Option<SourceLocation>,
+    /// `None` if only its line and column are shown.
+    pub quotation: Option<Quotation>,
+    /// The enclosing item, if that was looked up.
+    pub item: Option<String>,
+}
+
+/// What is shown of the code at a location.
+pub struct Quotation {
+    /// The whole signature that the span is in, if that has several lines. It replaces them.
+    pub signature: Option<Text>,
+    /// Longer code loses its middle.
+    pub max_lines: usize,
+    /// The lines of its statement or its `match`, with their numbers.
+    pub context: Vec<(u32, Text)>,
+}
+
+impl Quotation {
+    pub fn for_note(note: &RecordNote, clipping: Clipping) -> Quotation {
+        Quotation {
+            signature: note.quote.clone(),
+            max_lines: match clipping {
+                Clipping::Whole => MAX_SPAN_LINES,
+                _ => BRIEF_LINES,
+            },
+            context: Vec::new(),
+        }
+    }
 }
 
 pub struct RecordFix {
@@ -105,6 +155,10 @@ pub struct RecordBuilder<'a> {
     limits: Limits,
     /// The notes that a report shows only once, and that an earlier record has.
     shown_notes: HashSet<Note>,
+    /// The compiler's other notes that an earlier record has, unless they are about the user's code.
+    repeatable_notes: HashSet<Note>,
+    /// The file and the first line of each statement that an earlier record shows.
+    shown_statements: HashSet<(Text, u32)>,
     pub has_cut_output: bool,
 }
 
@@ -115,6 +169,8 @@ impl<'a> RecordBuilder<'a> {
             view: assembler.view,
             limits,
             shown_notes: HashSet::new(),
+            repeatable_notes: HashSet::new(),
+            shown_statements: HashSet::new(),
             has_cut_output: false,
         }
     }
@@ -125,10 +181,14 @@ impl<'a> RecordBuilder<'a> {
         // If one fix repairs every location, their differences are of no interest.
         let mut variants = Vec::new();
         if group.problem.repairs.is_empty() {
-            variants = notes::variants(lead, &group.diagnostics[1..]);
+            let sites = group.sites().filter(|site| !site.is_enclosing);
+            let mut others: Vec<_> = sites.flat_map(|site| site.diagnostics).copied().collect();
+            others.retain(|other| !std::ptr::eq(*other, lead));
+            variants = notes::variants(lead, &others);
         }
-        let mut notes = self.notes(group, &variants);
+        let mut notes = self.notes(group, &mut variants);
         let fixes = self.fixes(group, &mut notes);
+        let is_repaired = fixes.iter().any(|fix| fix.repairs_all);
         let message = match lead.code() {
             TEST_CODE => self.shorten_output(&lead.message, false),
             _ => clip(&lead.message, chars).into(),
@@ -136,14 +196,14 @@ impl<'a> RecordBuilder<'a> {
         let label = if self.view.is_unpruned {
             lead.label.as_ref()
         } else {
-            lead.useful_label()
+            let label = lead.useful_label();
+            label.filter(|label| !phrases::is_paraphrase(label))
         };
         let saved = lead.saved.as_ref();
         let items = &self.assembler.extras.items;
         let item = lead.test.as_deref();
         let item = item.or_else(|| Some(items.get(lead.span.as_ref()?)?));
         let item = item.or_else(|| saved?.item.as_deref());
-        let others = self.listed_others(group).iter();
         Record {
             id: group.problem.id.clone(),
             level: lead.level,
@@ -151,14 +211,14 @@ impl<'a> RecordBuilder<'a> {
             message,
             label: clip(label.map_or("", |label| label), chars).into(),
             span: lead.span.clone(),
-            quote: lead.quote.as_ref().map(|quote| clip(quote, chars).into()),
+            quotation: self.lead_quotation(lead),
             item: item.map(|item| clip(item, chars).into()),
             notes,
             fixes,
             count: group.diagnostics.len(),
-            others: others
-                .filter_map(|other| other_location(other, &variants))
-                .collect(),
+            others: self.other_locations(group, &variants, is_repaired),
+            repeats: group.diagnostics.len() - group.innermost().count(),
+            unfold_option: self.unfold_option(group),
             is_from_analyzer: lead.reporter == Reporter::Analyzer,
             is_known: self.assembler.filter.is_known(lead)
                 || saved.is_some_and(|saved| saved.is_known),
@@ -192,27 +252,124 @@ impl<'a> RecordBuilder<'a> {
         self.unless_full(usual).min(self.limits[Part::TextChars])
     }
 
-    /// Returns the diagnostics after the first whose locations the limits leave room for.
-    fn listed_others<'g>(&self, group: &'g RecordGroup) -> &'g [&'g Diagnostic] {
-        let others = &group.diagnostics[1..];
-        let mut count = others.len().min(self.limits[Part::Locations]);
-        if group.lead().level == Level::Warning {
-            count = count.min(self.limits[Part::WarningLocations]);
+    /// Gives a record's first location its statement, unless that is both needless and a repeat.
+    fn lead_quotation(&mut self, lead: &Diagnostic) -> Quotation {
+        let mut is_first = false;
+        if let Some(span) = &lead.span
+            && let Some(context) = self.assembler.extras.context.get(span)
+            && let Some((start, _)) = context.lines.first()
+        {
+            is_first = self.shown_statements.insert((span.file.clone(), *start));
         }
-        &others[..count]
+        self.quotation(lead, Part::LeadLines, is_first)
     }
 
-    fn notes(&mut self, group: &RecordGroup, variants: &[Variant]) -> Vec<RecordNote> {
-        let room = self.limits[Part::Notes];
-        let mut notes = self.lead_notes(group.lead(), group.problem);
-        notes.truncate(room);
+    /// Decides how much of a diagnostic's code to show, within the limit on `lines`. Without
+    /// `wants_context`, it gets its statement only if that is needed.
+    fn quotation(&self, diagnostic: &Diagnostic, lines: Part, wants_context: bool) -> Quotation {
+        let mut max_lines = self.limits[lines].min(MAX_SPAN_LINES);
+        if !diagnostic.is_hard_error() && !self.view.full {
+            max_lines = max_lines.min(BRIEF_LINES);
+        }
+        let mut context = Vec::new();
+        if let Some(span) = &diagnostic.span
+            && let Some(found) = self.assembler.extras.context.get(span)
+            && (wants_context || found.is_needed)
+            && max_lines >= BRIEF_LINES
+        {
+            context.clone_from(&found.lines);
+        }
+        let shorten = |quote: &Text| clip(quote, self.max_chars(MESSAGE_CHARS)).into();
+        Quotation {
+            signature: diagnostic.quote.as_ref().map(shorten),
+            max_lines,
+            context,
+        }
+    }
 
-        let shown = variants.len().min(MAX_VARIANTS).min(room - notes.len());
-        notes.extend(variants[..shown].iter().map(RecordNote::from_variant));
-        let unshown: usize = variants[shown..]
-            .iter()
-            .map(|variant| variant.diagnostics.len())
-            .sum();
+    /// How many locations a record may list besides its own.
+    fn max_others(&self, level: Level) -> usize {
+        match level {
+            Level::Error => self.limits[Part::Locations],
+            Level::Warning => self.limits[Part::Locations].min(self.limits[Part::WarningLocations]),
+        }
+    }
+
+    /// Lists the other locations that the limits leave room for. Those that enclose another are the
+    /// first to go, and only JSON has them at all. If a fix repairs all, none needs its lines.
+    fn other_locations(
+        &self,
+        group: &RecordGroup,
+        variants: &[Variant],
+        is_repaired: bool,
+    ) -> Vec<OtherLocation> {
+        let lead = group.lead();
+        let mut others: Vec<&Diagnostic> = group.innermost().collect();
+        others.retain(|other| !std::ptr::eq(*other, lead));
+        if !matches!(self.view.format, Format::Text | Format::Human) {
+            let enclosing = group.sites().filter(|site| site.is_enclosing);
+            others.extend(enclosing.map(|site| site.diagnostics[0]));
+        }
+        others.truncate(self.max_others(lead.level));
+        others.sort_by_key(|other| &other.span);
+
+        let is_text = self.view.format == Format::Text;
+        let max_quoted = if is_repaired || !is_text {
+            0
+        } else if lead.is_hard_error() {
+            self.limits[Part::QuotedErrors]
+        } else {
+            self.limits[Part::QuotedWarnings].min(MAX_QUOTED_WARNINGS)
+        };
+        let mut locations = Vec::new();
+        for other in others {
+            let Some(span) = other.span.as_ref().filter(|span| span.start.line > 0) else {
+                continue;
+            };
+            let is_same = |each: &&Diagnostic| std::ptr::eq(*each, other);
+            let mut variants = variants.iter();
+            let variant = variants.find(|variant| variant.diagnostics.iter().any(is_same));
+            let mut location = OtherLocation {
+                span: span.clone(),
+                variant_at: variant.and_then(Variant::first_span).map(Span::location),
+                quotation: None,
+                item: None,
+            };
+            // A second mark on the record's own line is shorter than its location.
+            let is_beside_lead = is_text
+                && span.start.line == span.end.line
+                && lead
+                    .span
+                    .as_ref()
+                    .is_some_and(|it| it.starts_on_line_of(span));
+            if (locations.len() < max_quoted || is_beside_lead) && span.line.is_some() {
+                location.quotation = Some(self.quotation(other, Part::OtherLines, false));
+                location.item = self.assembler.extras.items.get(span).cloned();
+            }
+            locations.push(location);
+        }
+        locations
+    }
+
+    /// Returns a record's notes, and drops the variants that get none.
+    fn notes(&mut self, group: &RecordGroup, variants: &mut Vec<Variant>) -> Vec<RecordNote> {
+        let lead = group.lead();
+        let causes = self.unshown(&group.problem.causes);
+        let mut compilers = self.compiler_notes(lead, &causes);
+        let room = self.limits[Part::Notes];
+        compilers.truncate(room);
+        let unshown = notes::limit_variants(variants, room - compilers.len());
+
+        let mut notes = Vec::new();
+        let api_notes = self.unshown(&group.problem.api_notes);
+        let added = causes.into_iter().chain(api_notes);
+        for note in added.take(self.limits[Part::AddedNotes]) {
+            notes.push(RecordNote::from_note(&note, self.view.full));
+            self.shown_notes.insert(note);
+        }
+        notes.extend(compilers);
+        let from_variant = |variant| RecordNote::from_variant(variant, self.view.format);
+        notes.extend(variants.iter().map(from_variant));
         if unshown > 0 {
             let locations = counted(unshown, "more place");
             let option = self.unfold_option(group);
@@ -226,29 +383,29 @@ impl<'a> RecordBuilder<'a> {
         notes
     }
 
-    /// Returns the notes that we have added to a problem, and then the compiler's for `lead`.
-    fn lead_notes(&mut self, lead: &Diagnostic, problem: &Problem) -> Vec<RecordNote> {
-        let is_full = self.view.full;
+    /// Returns those of our notes that no earlier record has.
+    fn unshown(&self, notes: &[Note]) -> Vec<Note> {
         let is_new = |note: &&Note| !self.shown_notes.contains(note);
-        let mut added: Vec<Note> = problem.causes.iter().filter(is_new).cloned().collect();
+        notes.iter().filter(is_new).cloned().collect()
+    }
+
+    /// Returns the compiler's notes for `lead`. `causes` are ours, which will stand before them.
+    fn compiler_notes(&mut self, lead: &Diagnostic, causes: &[Note]) -> Vec<RecordNote> {
+        let is_full = self.view.full;
+        let is_pruned = !is_full && !self.view.is_unpruned;
         let mut own = if self.view.is_unpruned {
             notes::all_notes(lead)
         } else {
-            notes::useful_notes(lead, &added)
+            notes::useful_notes(lead, causes)
         };
+        own = self.without_excess_stock(own);
         let mut left_out = 0;
-        if !is_full && !self.view.is_unpruned {
+        if is_pruned {
             left_out = notes::limit(&mut own);
         }
-        own.retain(|note| is_new(&note));
-        added.extend(problem.api_notes.iter().filter(is_new).cloned());
+        own.retain(|note| !self.shown_notes.contains(note));
 
-        let mut notes = Vec::new();
-        for note in added {
-            notes.push(RecordNote::from_note(&note, is_full));
-            self.shown_notes.insert(note);
-        }
-        notes.extend(RecordNote::from_macro_calls(lead, is_full));
+        let mut notes = Vec::from_iter(RecordNote::from_macro_calls(lead, is_full));
         for note in own {
             if note.kind.is_output() {
                 let text = self.shorten_output(&note.text, false);
@@ -256,8 +413,12 @@ impl<'a> RecordBuilder<'a> {
             } else {
                 notes.push(RecordNote::from_note(&note, is_full));
             }
-            if note.kind == NoteKind::LintLevel {
+            let is_long_list =
+                is_pruned && note.span.is_none() && phrases::lists_implementors(&note.text);
+            if note.kind == NoteKind::LintLevel || is_long_list {
                 self.shown_notes.insert(note);
+            } else if note.own_span().is_none() && !note.kind.is_output() {
+                self.repeatable_notes.insert(note);
             }
         }
         if left_out > 0 {
@@ -266,10 +427,30 @@ impl<'a> RecordBuilder<'a> {
         notes
     }
 
+    /// Drops the stock notes that the budget has no room for.
+    fn without_excess_stock(&self, notes: Vec<Note>) -> Vec<Note> {
+        let mut room = self.limits[Part::StockNotes];
+        let mut kept = Vec::new();
+        for (is_stock, note) in notes::find_stock(&notes).into_iter().zip(notes) {
+            if is_stock || self.repeatable_notes.contains(&note) {
+                if room == 0 {
+                    continue;
+                }
+                room -= 1;
+            }
+            kept.push(note);
+        }
+        kept
+    }
+
     /// Names the other tests that fail in the same way, if there are any.
     fn other_tests(&self, group: &RecordGroup) -> Option<String> {
         let lead = group.lead();
-        let others = self.listed_others(group).iter();
+        let others = group
+            .diagnostics
+            .iter()
+            .filter(|it| !std::ptr::eq(**it, lead));
+        let others = others.take(self.max_others(lead.level));
         let mut tests: Vec<&str> = others.filter_map(|other| other.test.as_deref()).collect();
         tests.dedup();
         tests.retain(|test| Some(*test) != lead.test.as_deref());
@@ -303,22 +484,35 @@ impl<'a> RecordBuilder<'a> {
         let mut fixes = Vec::new();
         let mut seen_ids = HashSet::new();
         let mut seen_edits = HashSet::new();
-        for diagnostic in &group.diagnostics {
+        // For each fix's id, at how many diagnostics `--fix` applies it.
+        let mut auto_counts: HashMap<String, usize> = HashMap::new();
+        let lead = group.lead();
+        let others = group.diagnostics.iter().copied();
+        for diagnostic in [lead]
+            .into_iter()
+            .chain(others.filter(|it| !std::ptr::eq(*it, lead)))
+        {
             for fix in self
                 .assembler
                 .findings
                 .fixes
                 .offered_for(group.problem, diagnostic)
             {
+                if fix.is_auto() {
+                    *auto_counts.entry(fix.id.clone()).or_default() += 1;
+                }
                 if seen_ids.contains(&fix.id) || seen_edits.contains(&fix.suggestion.edits) {
                     continue;
                 }
                 if fixes.len() < max {
-                    fixes.push(self.fix(&fix, group.problem, diagnostic));
+                    fixes.push(self.fix(&fix, group, diagnostic));
                 }
                 seen_ids.insert(fix.id);
                 seen_edits.insert(&fix.suggestion.edits);
             }
+        }
+        for fix in &mut fixes {
+            fix.repairs_all |= auto_counts.get(&fix.id) == Some(&group.diagnostics.len());
         }
 
         let max_notes = self.limits[Part::Notes];
@@ -336,7 +530,7 @@ impl<'a> RecordBuilder<'a> {
         fixes
     }
 
-    fn fix(&self, fix: &OfferedFix, problem: &Problem, diagnostic: &Diagnostic) -> RecordFix {
+    fn fix(&self, fix: &OfferedFix, group: &RecordGroup, diagnostic: &Diagnostic) -> RecordFix {
         let suggestion = fix.suggestion;
         let edit_bytes =
             |edit: &Edit| edit.span.to_string().len() + edit.old.len() + edit.new.len();
@@ -358,13 +552,17 @@ impl<'a> RecordBuilder<'a> {
         } else {
             Applicability::OnRequest
         };
+        let has_same_edits =
+            |each: &Diagnostic| each.fixes().any(|it| it.edits == suggestion.edits);
+        let is_shared =
+            applicability != Applicability::ByHand && group.innermost().all(has_same_edits);
         RecordFix {
             id: fix.id.clone(),
             help: clip(help, self.max_chars(HELP_CHARS)).into(),
             edits,
             applicability,
             objection: fix.objection.map(str::to_owned),
-            repairs_all: problem.repairs.contains(suggestion),
+            repairs_all: is_shared || group.problem.repairs.contains(suggestion),
         }
     }
 
@@ -413,14 +611,4 @@ fn outputs(diagnostic: &Diagnostic) -> impl Iterator<Item = &Text> {
         .useful_notes()
         .filter(|note| note.kind.is_output());
     notes.map(|note| &note.text)
-}
-
-fn other_location(diagnostic: &Diagnostic, variants: &[Variant]) -> Option<OtherLocation> {
-    let span = diagnostic.span.clone().filter(|span| span.start.line > 0)?;
-    let is_same = |other: &&Diagnostic| std::ptr::eq(*other, diagnostic);
-    let variant = variants
-        .iter()
-        .find(|variant| variant.diagnostics.iter().any(is_same));
-    let variant_at = variant.and_then(Variant::first_span).map(Span::location);
-    Some(OtherLocation { span, variant_at })
 }

@@ -15,6 +15,7 @@ mod mentions;
 mod parser;
 mod references;
 mod statements;
+mod surroundings;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -32,4 +33,5 @@ pub use statements::{
     Extent, ListKind, Statements, argument_list, attribute_before, count_arguments,
     start_with_preamble, statement_len,
 };
+pub use surroundings::Surroundings;
 pub use tokens::{Token, Tokens, comments, lex, tokenize, unpaired_quote, without_comments};

@@ -57,12 +57,12 @@ fn labels_and_notes_keep_their_places() {
 }
 
 #[test]
-fn a_span_of_several_lines_is_marked_to_the_end_of_its_first() {
+fn a_span_of_several_lines_is_marked_whole() {
     let project =
         Project::lib("/// ```\n/// let n: u8 = Some(\n///     1);\n/// ```\npub fn f() {}\n");
     assert_eq!(
         column(&project.report(&["test", "--doc"]), "source"),
-        ["/// let n: u8 = «Some(»"]
+        ["/// let n: u8 = «Some(\n///     1)»;"]
     );
 }
 

@@ -26,6 +26,7 @@ mod doctests;
 mod early;
 mod editing;
 mod enough;
+mod excerpts;
 mod explain;
 mod fix;
 mod fix_safety;

@@ -40,7 +40,7 @@ fn a_pass_is_one_line_and_an_error_starts_with_its_word() {
 #[test]
 fn a_few_other_places_show_their_lines() {
     let text = Project::lib(&format!("{BROKEN}pub fn g() -> u32 {{ \"too\" }}\n")).text(&[]);
-    assert_has(&text, "4 pub fn g() -> u32 { «\"too\"» } ← also");
+    assert_has(&text, "4 pub fn g() -> u32 { «\"too\"» }");
 }
 
 #[test]

@@ -351,7 +351,8 @@ fn white_space_that_rustfmt_leaves_behind_has_its_line() {
     ];
     let text = Project::lib(&source.join("\n")).text(&["fmt"]);
     assert_has(
-        text,
+        &text,
         " src/lib.rs:5:1 in f: left behind trailing whitespace",
     );
+    assert!(!text.contains('^'), "{text}");
 }

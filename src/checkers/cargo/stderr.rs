@@ -361,7 +361,9 @@ impl StderrReader<'_> {
 /// Whether a line is part of a drawn snippet of source.
 fn is_drawing(line: &str) -> bool {
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    line.starts_with("--> ") || after_number.trim_start().starts_with('|')
+    // Rustfmt underlines a blank line without the margin.
+    let is_underline = line.starts_with('^') && line.trim_start_matches('^').is_empty();
+    line.starts_with("--> ") || is_underline || after_number.trim_start().starts_with('|')
 }
 
 /// Reads the label from a line such as `  |    ^^^ expected a string`.

@@ -428,8 +428,13 @@ fn parse_location(at: &str) -> Span {
 }
 
 /// Restores a span's line from the saved `source`. If that has no `«»` although the column is
-/// known, it is a signature that was quoted in place of the line, and is returned.
+/// known, it is a signature that was quoted in place of the line, and is returned. So is marked code
+/// of several lines, of which the span gets only the first.
 fn attach_source(span: &mut Span, source: &str) -> Option<Text> {
+    if let Some((first, _)) = source.split_once('\n') {
+        attach_source(span, &format!("{first}»"));
+        return Some(source.into());
+    }
     if let Some((line, marked)) = remove_marks(source, span) {
         span.line = Some(line.into());
         extend_over(span, marked);

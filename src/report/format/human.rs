@@ -137,9 +137,7 @@ impl StyledWriter {
                 }
             }
         }
-        if record.unlisted_locations() > 0 {
-            lines.push(format!("{} more", record.unlisted_locations()));
-        }
+        lines.extend(record.unlisted_text());
         if !lines.is_empty() {
             let list = lines.join("\n      ");
             self.line(&[(BOLD, "also"), (PLAIN, ": "), (PLAIN, &list)]);

@@ -17,7 +17,7 @@ use crate::json_report::{
 };
 use crate::report::Report;
 use crate::report::notes::RecordNote;
-use crate::report::record::{Applicability, Clipping, Record, RecordFix};
+use crate::report::record::{Applicability, Clipping, Quotation, Record, RecordFix};
 use crate::text::{acts_on_terminal, clip};
 
 /// How much of its span a note quotes, if that is on the record's own line.
@@ -103,8 +103,9 @@ pub fn step(step: &StepSummary) -> JsonStep<'_> {
 /// its short form.
 fn record(record: &Record, is_full: bool) -> JsonRecord<'_> {
     let span = record.span.as_ref();
-    let excerpt = span.and_then(|span| Excerpt::new(span, record.clipping));
-    let (source, marked) = match (excerpt, &record.quote) {
+    let quotation = &record.quotation;
+    let excerpt = span.and_then(|span| Excerpt::new(span, quotation.max_lines, record.clipping));
+    let (source, marked) = match (excerpt, &quotation.signature) {
         (None, _) => (None, None),
         (Some(_), Some(quote)) => (Some(quote.to_string()), None),
         (Some(excerpt), None) => (Some(excerpt.text), excerpt.marked),
@@ -204,7 +205,8 @@ impl<'a> PartWriter<'a> {
         json.at = Some(span.to_string());
         json.span = self.exact_span(span);
         if json.source.is_none() {
-            json.source = Excerpt::new(span, clipping).map(|excerpt| excerpt.text);
+            let max_lines = Quotation::for_note(note, clipping).max_lines;
+            json.source = Excerpt::new(span, max_lines, clipping).map(|excerpt| excerpt.text);
         }
         json
     }

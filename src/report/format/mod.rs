@@ -3,6 +3,7 @@
 mod github;
 mod human;
 pub mod json;
+mod listing;
 pub mod members;
 mod sarif;
 mod source;

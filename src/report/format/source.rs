@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::diagnostic::{Edit, Position, Span, Text};
+use crate::diagnostic::{Edit, Position, Span, Text, kept_ends};
 use crate::report::record::Clipping;
-use crate::text::{char_offset, clip, clip_start};
+use crate::text::{char_offset, clip, clip_start, counted};
 
 /// A line of up to this length is shown whole.
 const WHOLE_LINE_CHARS: usize = 140;
@@ -20,52 +20,135 @@ pub fn needs_clipping(line: &str, clipping: Clipping) -> bool {
     clipping != Clipping::Whole && line.chars().nth(WHOLE_LINE_CHARS).is_some()
 }
 
-/// Trims a line and puts `«»` around each of `spans`, which are in order and do not overlap. With
+/// The part of one line that a span covers.
+#[derive(Clone, PartialEq)]
+pub struct Mark {
+    pub bytes: Range<usize>,
+    /// Whether the span starts on this line, and whether it ends there.
+    pub opens: bool,
+    pub closes: bool,
+}
+
+/// Trims a line and puts `«»` around each of `marks`, which are in order and do not overlap. With
 /// `is_clipped`, only their surroundings stay, or the line's start if there are none.
-pub fn mark_line(line: &str, spans: &[Range<usize>], is_clipped: bool) -> String {
+pub fn mark_line(line: &str, marks: &[Mark], is_clipped: bool) -> String {
     let limit = |chars: usize| if is_clipped { chars } else { usize::MAX };
-    let Some(first) = spans.first() else {
+    let Some(first) = marks.first() else {
         return clip(line.trim(), limit(WHOLE_LINE_CHARS)).into();
     };
-    let mut text = clip_start(line[..first.start].trim_start(), limit(SIDE_CHARS)).into_owned();
-    for (index, span) in spans.iter().enumerate() {
-        let marked = clip(&line[span.clone()], limit(MARKED_CHARS));
-        let after = match spans.get(index + 1) {
-            Some(next) => &line[span.end..next.start],
-            None => line[span.end..].trim_end(),
+    let before = line[..first.bytes.start].trim_start();
+    let mut text = clip_start(before, limit(SIDE_CHARS)).into_owned();
+    for (index, mark) in marks.iter().enumerate() {
+        let after = match marks.get(index + 1) {
+            Some(next) => &line[mark.bytes.end..next.bytes.start],
+            None => line[mark.bytes.end..].trim_end(),
         };
-        text.extend(["«", &marked, "»", &clip(after, limit(SIDE_CHARS))]);
+        if mark.opens {
+            text.push('«');
+        }
+        text += &clip(&line[mark.bytes.clone()], limit(MARKED_CHARS));
+        if mark.closes {
+            text.push('»');
+        }
+        text += &clip(after, limit(SIDE_CHARS));
     }
     text
 }
 
-/// The first line of one span, as [`mark_line`] writes it.
+/// A line of a span. Only the first and the last have a mark, and only if the column is known.
+pub struct SpanLine<'a> {
+    pub number: u32,
+    pub text: &'a str,
+    pub mark: Option<Mark>,
+}
+
+/// Lists the known lines of a span, without the middle if it has more than `max_lines`.
+pub fn span_lines(span: &Span, max_lines: usize) -> Vec<SpanLine<'_>> {
+    let Some((before, marked, _)) = span.split_line() else {
+        return Vec::new();
+    };
+    let mut known = span.lines();
+    // A span that ends with a line break has nothing of the next line.
+    if known.len() > 1 && span.end.column <= 1 {
+        known.pop();
+    }
+    drop_middle(&mut known, max_lines);
+    let unmarked = |(number, text)| SpanLine {
+        number,
+        text,
+        mark: None,
+    };
+    let mut lines: Vec<SpanLine> = known.into_iter().map(unmarked).collect();
+    if span.start.column == 0 {
+        return lines;
+    }
+    lines[0].mark = Some(Mark {
+        bytes: before.len()..before.len() + marked.len(),
+        opens: true,
+        closes: lines.len() == 1,
+    });
+    if let [_, .., last] = &mut lines[..] {
+        let mut end = last.text.len();
+        if last.number == span.end.line {
+            end = char_offset(last.text, span.end.column.saturating_sub(1) as usize);
+        }
+        last.mark = Some(Mark {
+            bytes: end - last.text[..end].trim_start().len()..end,
+            opens: false,
+            closes: true,
+        });
+    }
+    lines
+}
+
+/// Keeps only both ends of more than `max_lines` lines, and then returns how many the first has.
+pub fn drop_middle<T>(lines: &mut Vec<T>, max_lines: usize) -> Option<usize> {
+    let (head, tail) = kept_ends(max_lines);
+    // Saying that one line is left out takes a line too.
+    if lines.len() <= max_lines.max(head + tail + 1) {
+        return None;
+    }
+    lines.drain(head..lines.len() - tail);
+    Some(head)
+}
+
+/// Counts the lines between two that are shown, if there are any.
+pub fn gap_line(before: u32, after: u32) -> Option<String> {
+    match after.saturating_sub(before) {
+        0 | 1 => None,
+        distance => Some(format!("… {}", counted(distance as usize - 1, "line"))),
+    }
+}
+
+/// The lines of one span, as [`mark_line`] writes them.
 pub struct Excerpt<'a> {
     pub text: String,
-    /// What stands between `«` and `»`. `None` if the column is not known.
+    /// What stands between `«` and `»`. `None` if that is unknown or has several lines.
     pub marked: Option<Cow<'a, str>>,
 }
 
 impl<'a> Excerpt<'a> {
-    /// Returns `None` if the line is unknown, blank or not to be shown.
-    pub fn new(span: &'a Span, clipping: Clipping) -> Option<Excerpt<'a>> {
-        let line = span.line.as_deref()?;
-        if clipping == Clipping::NoSource || line.trim().is_empty() {
+    /// Returns `None` if the code is unknown, blank or not to be shown.
+    pub fn new(span: &'a Span, max_lines: usize, clipping: Clipping) -> Option<Excerpt<'a>> {
+        let lines = span_lines(span, max_lines);
+        if clipping == Clipping::NoSource || lines.iter().all(|line| line.text.trim().is_empty()) {
             return None;
         }
-        let (before, marked, after) = span.split_line()?;
-        if span.start.column == 0 {
-            let text = mark_line(after, &[], needs_clipping(after.trim(), clipping));
-            return Some(Excerpt { text, marked: None });
+        let mut texts = Vec::new();
+        let mut marked = None;
+        let mut previous = span.start.line;
+        for line in &lines {
+            let is_clipped = needs_clipping(line.text.trim(), clipping);
+            texts.extend(gap_line(previous, line.number));
+            texts.push(mark_line(line.text, line.mark.as_slice(), is_clipped));
+            previous = line.number;
+            if let Some(mark) = line.mark.as_ref().filter(|mark| mark.opens && mark.closes) {
+                let chars = if is_clipped { MARKED_CHARS } else { usize::MAX };
+                marked = Some(clip(&line.text[mark.bytes.clone()], chars));
+            }
         }
-        let bytes = before.len()..before.len() + marked.len();
-        let shown = bytes.start - before.trim_start().len()..bytes.end + after.trim_end().len();
-        let is_clipped = needs_clipping(&line[shown], clipping);
-        let marked_chars = if is_clipped { MARKED_CHARS } else { usize::MAX };
-        Some(Excerpt {
-            text: mark_line(line, &[bytes], is_clipped),
-            marked: Some(clip(marked, marked_chars)),
-        })
+        let text = texts.join("\n");
+        Some(Excerpt { text, marked })
     }
 }
 
@@ -148,7 +231,7 @@ mod tests {
         let [before, marked, after] = ["a", "b", "c"].map(|letter| letter.repeat(100));
         let file = SourceFile::new("a.rs", format!("    {before}{marked}{after}  "));
         let span = file.span(104..204).unwrap();
-        let excerpt = |clipping| Excerpt::new(&span, clipping).map(|excerpt| excerpt.text);
+        let excerpt = |clipping| Excerpt::new(&span, 1, clipping).map(|excerpt| excerpt.text);
 
         let clipped = format!("…{}«{}…»{}…", &before[..50], &marked[..90], &after[..50]);
         assert_eq!(excerpt(Clipping::AroundSpan), Some(clipped));
@@ -158,8 +241,16 @@ mod tests {
     }
 
     #[test]
-    fn each_of_several_spans_is_marked() {
-        let marked = mark_line("    drop(s); drop(s);", &[9..10, 18..19], false);
-        assert_eq!(marked, "drop(«s»); drop(«s»);");
+    fn marked_code_is_whole_or_counts_the_lines_that_it_lacks() {
+        let file = SourceFile::new("a.rs", "x = f(\n  1,\n  2,\n  3,\n  4,\n  )(i);\ny".into());
+        let excerpt = |end: &str, max_lines| {
+            let span = file.span(4..file.text.find(end).unwrap()).unwrap();
+            let excerpt = Excerpt::new(&span, max_lines, Clipping::AroundSpan);
+            excerpt.unwrap().text
+        };
+        assert_eq!(excerpt("(i)", 6), "x = «f(\n1,\n2,\n3,\n4,\n)»(i);");
+        assert_eq!(excerpt("(i)", 4), "x = «f(\n1,\n… 3 lines\n)»(i);");
+        assert_eq!(excerpt("y", 2), "x = «f(\n… 4 lines\n)(i);»");
+        assert_eq!(excerpt("  1", 2), "x = «f(»");
     }
 }

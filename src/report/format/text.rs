@@ -1,25 +1,16 @@
 //! Plain lines for a model: all that a repair needs, in few tokens.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-
 use super::MAX_ERROR_BYTES;
-use super::source::{Hunk, changed_line, hunks, mark_line, needs_clipping};
+use super::listing::{ARROW, Listing, Row};
+use super::source::{Hunk, changed_line, hunks};
 use super::summary::{self, ANALYZER_NAME};
 use crate::diagnostic::{Level, NoteKind, SourceLocation, Span, Status, Text, is_error_code};
 use crate::json_report::Fixed;
 use crate::report::notes::RecordNote;
-use crate::report::record::{Applicability, Clipping, OtherLocation, Record, RecordFix};
+use crate::report::record::{Applicability, Clipping, OtherLocation, Quotation, Record, RecordFix};
 use crate::report::{BriefWarnings, Report, nonzero_counts};
 use crate::text::{clip, printable};
 
-/// Within these limits, a record's other locations come with their lines.
-const MAX_QUOTED_LOCATIONS: usize = 12;
-const MAX_QUOTED_BYTES: usize = 900;
-/// How much of its span a label quotes, if that cannot be marked.
-const QUOTED_SPAN_CHARS: usize = 30;
-/// Stands before a label. Rust has nothing like it, so a label cannot pass for the user's comment.
-const ARROW: &str = " ← ";
 /// These say how cargo goes about it, not what it checks.
 const MECHANICAL_FLAGS: &[&str] = &["--keep-going", "--no-fail-fast", "--locked"];
 
@@ -120,29 +111,38 @@ impl TextWriter {
         let lead = record.span.as_ref().filter(has_line);
         let mut listing = Listing::default();
         if let Some(span) = lead {
-            listing.add(span, record.quote.as_deref(), record.label.clone());
+            listing.add(span, &record.quotation, record.label.clone());
         }
         let mut unlisted_notes = Vec::new();
         for note in &record.notes {
             match note.span.as_ref().filter(has_line) {
-                Some(span) => listing.add(span, note.quote.as_deref(), note.text.clone()),
+                Some(span) => {
+                    let quotation = Quotation::for_note(note, record.clipping);
+                    listing.add(span, &quotation, note.text.clone());
+                }
                 None => unlisted_notes.push(note),
             }
         }
-        let quotes_others = lead.is_some() && is_worth_quoting_others(record);
-        if quotes_others {
-            for other in &record.others {
-                listing.add(&other.span, None, other_label(other));
+        let mut unquoted = Vec::new();
+        for other in &record.others {
+            match &other.quotation {
+                Some(quotation) if has_line(&&other.span) => {
+                    let is_marked = listing.can_mark(&other.span, quotation);
+                    listing.add(
+                        &other.span,
+                        quotation,
+                        other_label(other, record, is_marked),
+                    );
+                }
+                _ if is_shown_elsewhere(other, record) => {}
+                _ => unquoted.push(other.span.location()),
             }
         }
-        if let (Some(span), None, Clipping::Whole) = (&record.span, &record.quote, record.clipping)
-        {
-            listing.add_unmarked_lines(span);
-        }
 
-        for (file, lines) in &listing.files {
-            for (number, line) in lines {
-                self.source_line(file, *number, "", &line.render(record.clipping));
+        for row in listing.rows(record.clipping) {
+            match row {
+                Row::Source { file, number, text } => self.source_line(file, number, "", &text),
+                Row::Gap(text) => self.line(&text),
             }
         }
         if lead.is_none() && !record.label.is_empty() {
@@ -152,7 +152,7 @@ impl TextWriter {
             self.note(note);
         }
         self.fixes(&record.fixes, record.clipping);
-        self.other_locations(record, quotes_others);
+        self.other_locations(record, &unquoted);
     }
 
     /// Adds a note that is not a label on a source line.
@@ -219,14 +219,11 @@ impl TextWriter {
         }
     }
 
-    fn other_locations(&mut self, record: &Record, are_quoted: bool) {
-        let mut parts = Vec::new();
-        if !are_quoted && !record.others.is_empty() {
-            parts.push(location_list(&record.other_locations()));
-        }
-        let unlisted = record.unlisted_locations();
-        if unlisted > 0 {
-            parts.push(format!("{unlisted} more in record {}", record.id));
+    /// Lists the locations that have no lines above, and counts those that are not listed.
+    fn other_locations(&mut self, record: &Record, unquoted: &[SourceLocation]) {
+        let mut parts = record.unlisted_text();
+        if !unquoted.is_empty() {
+            parts.insert(0, location_list(unquoted));
         }
         if !parts.is_empty() {
             self.line(&format!("also {}", parts.join(" and ")));
@@ -280,22 +277,33 @@ fn heading(record: &Record) -> String {
     format!("{}: {}", parts.join(" "), record.message)
 }
 
-/// Whether the lines of the other locations are known, few and short, and no one fix repairs all.
-fn is_worth_quoting_others(record: &Record) -> bool {
-    let line_bytes = |other: &OtherLocation| Some(other.span.line.as_ref()?.trim().len());
-    let bytes: Option<usize> = record.others.iter().map(line_bytes).sum();
-    record.others.len() <= MAX_QUOTED_LOCATIONS
-        && bytes.is_some_and(|bytes| bytes <= MAX_QUOTED_BYTES)
-        && !record.fixes.iter().any(|fix| fix.repairs_all)
+/// Whether a variant's note or a line of the fix for all locations shows this one.
+fn is_shown_elsewhere(other: &OtherLocation, record: &Record) -> bool {
+    let fixes = record.fixes.iter().filter(|fix| fix.repairs_all);
+    let mut edits = fixes.flat_map(|fix| &fix.edits);
+    other.variant_at == Some(other.span.location())
+        || edits.any(|edit| edit.span.encloses(&other.span) || other.span.encloses(&edit.span))
 }
 
-fn other_label(other: &OtherLocation) -> String {
+/// Labels another location. Its mark alone says that it has the same error.
+fn other_label(other: &OtherLocation, record: &Record, is_marked: bool) -> String {
+    let mut parts = Vec::new();
     match &other.variant_at {
-        None => "also".to_owned(),
+        None if is_marked => {}
+        None => parts.push("also".to_owned()),
         // The variant's note is its label.
-        Some(location) if *location == other.span.location() => String::new(),
-        Some(location) => format!("as at {}", location.within_file()),
+        Some(location) if *location == other.span.location() => {}
+        Some(location) if location.file == other.span.file => {
+            parts.push(format!("as at {}", location.within_file()));
+        }
+        Some(location) => parts.push(format!("as at {location}")),
     }
+    if let Some(item) = &other.item
+        && other.item != record.item
+    {
+        parts.push(format!("in {item}"));
+    }
+    parts.join(" ")
 }
 
 /// Writes locations, which are in source order, as `a.rs:1:2 3:4 b.rs:5:6`.
@@ -306,95 +314,4 @@ fn location_list(locations: &[SourceLocation]) -> String {
         parts.extend(in_file[1..].iter().map(SourceLocation::within_file));
     }
     parts.join(" ")
-}
-
-/// The source lines of one record, each once and in source order, with their labels.
-#[derive(Default)]
-struct Listing<'a> {
-    /// The lines of each file by their numbers. The first file is the record's own.
-    files: Vec<(&'a Text, BTreeMap<u32, ListedLine<'a>>)>,
-}
-
-impl<'a> Listing<'a> {
-    /// Adds a label for a span whose line is known. `quote` replaces that line.
-    fn add(&mut self, span: &'a Span, quote: Option<&'a str>, label: String) {
-        let (before, marked, _) = span.split_line().unwrap_or_default();
-        let text = span.line.as_deref().unwrap_or_default();
-        let line = self.line(&span.file, span.start.line, text);
-        if let Some(quote) = quote {
-            line.text = quote;
-            line.is_quote = true;
-        }
-        let bytes = match span.start.column {
-            // Without a column nothing is marked, and the label comes last.
-            0 => usize::MAX..usize::MAX,
-            _ => before.len()..before.len() + marked.len(),
-        };
-        line.labels.push((bytes, label));
-    }
-
-    /// Adds those lines of a span that are not listed yet.
-    fn add_unmarked_lines(&mut self, span: &'a Span) {
-        for (number, text) in span.lines() {
-            if !text.trim().is_empty() {
-                self.line(&span.file, number, text);
-            }
-        }
-    }
-
-    fn line(&mut self, file: &'a Text, number: u32, text: &'a str) -> &mut ListedLine<'a> {
-        let known = self.files.iter().position(|(known, _)| *known == file);
-        let index = known.unwrap_or(self.files.len());
-        if known.is_none() {
-            self.files.push((file, BTreeMap::new()));
-        }
-        self.files[index].1.entry(number).or_insert(ListedLine {
-            text,
-            is_quote: false,
-            labels: Vec::new(),
-        })
-    }
-}
-
-struct ListedLine<'a> {
-    text: &'a str,
-    /// Whether the text is a whole signature, in which nothing is marked.
-    is_quote: bool,
-    /// Each label with the bytes of the line that it is about.
-    labels: Vec<(Range<usize>, String)>,
-}
-
-impl ListedLine<'_> {
-    /// Marks the spans and appends their labels. Of two spans that overlap, the earlier label's is
-    /// marked, and the later label quotes its own.
-    fn render(&self, clipping: Clipping) -> String {
-        let mut marked: Vec<Range<usize>> = Vec::new();
-        let mut labels: Vec<(usize, String)> = Vec::new();
-        for (bytes, label) in &self.labels {
-            let mut label = label.clone();
-            if let Some(text) = self.text.get(bytes.clone())
-                && !self.is_quote
-                && !marked.contains(bytes)
-            {
-                let overlaps =
-                    |other: &Range<usize>| other.start < bytes.end && bytes.start < other.end;
-                if !marked.iter().any(overlaps) {
-                    marked.push(bytes.clone());
-                } else if !label.is_empty() && !label.contains(&format!("`{text}`")) {
-                    label = format!("`{}`: {label}", clip(text, QUOTED_SPAN_CHARS));
-                }
-            }
-            if !label.is_empty() && labels.iter().all(|(_, other)| *other != label) {
-                labels.push((bytes.start, label));
-            }
-        }
-        marked.sort_by_key(|bytes| (bytes.start, bytes.end));
-        labels.sort_by_key(|(start, _)| *start);
-        let is_clipped = !self.is_quote && needs_clipping(self.text.trim(), clipping);
-        let mut text = mark_line(self.text, &marked, is_clipped);
-        for (_, label) in labels {
-            text.extend([ARROW, &label]);
-        }
-        text
-    }
 }

@@ -209,7 +209,7 @@ fn compile_errors(
         {
             return Some(span);
         }
-        find_in_file(quote, suite, state)
+        find_in_file(&quote, suite, state)
     };
     let mut diagnostics = Vec::new();
     for error in errors {
@@ -250,11 +250,20 @@ fn find_in_block(quote: &Quote, block: &[DocLine], first_line: u32) -> Option<Sp
     let cut = quote.text.len() - rest.len();
     let chars =
         quote.underlined.start.saturating_sub(cut)..quote.underlined.end.saturating_sub(cut);
-    span_in_line(&line.source, line.number, fragment, chars)
+    let span = span_in_line(&line.source, line.number, fragment, chars)?;
+    Some(whole_span(&span, quote, &line.source).unwrap_or(span))
+}
+
+/// Extends the span of a quote's first line over its others, if it has any.
+fn whole_span(first: &Span, quote: &Quote, source: &SourceFile) -> Option<Span> {
+    let last = quote.last.as_ref()?;
+    let number = first.start.line.checked_add(last.line - quote.line)?;
+    let end = span_in_line(source, number, last.text, last.underlined.clone())?;
+    source.span(first.bytes().start..end.bytes().end)
 }
 
 /// Locates a quote that is not from the doctest itself.
-fn find_in_file(quote: Quote, suite: &Suite, state: &WorkspaceState) -> Option<Span> {
+fn find_in_file(quote: &Quote, suite: &Suite, state: &WorkspaceState) -> Option<Span> {
     let text = Some(quote.text).filter(|text| !text.is_empty());
     let Some(file) = suite.user_file(quote.file, state) else {
         let mut span = Span::point(quote.file, quote.line, 0);
@@ -263,5 +272,6 @@ fn find_in_file(quote: Quote, suite: &Suite, state: &WorkspaceState) -> Option<S
         return Some(span);
     };
     let source = blocks::read(&state.workspace.absolute(&file), &state.workspace)?;
-    span_in_line(&source, quote.line, text?, quote.underlined)
+    let span = span_in_line(&source, quote.line, text?, quote.underlined.clone())?;
+    Some(whole_span(&span, quote, &source).unwrap_or(span))
 }

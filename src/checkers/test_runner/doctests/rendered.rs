@@ -40,6 +40,8 @@ pub struct Quote<'a> {
     pub text: &'a str,
     /// A range of the characters of `text`. It is empty if no underline is known.
     pub underlined: Range<usize>,
+    /// For a primary span of several lines, the last. Its underline ends where the span does.
+    pub last: Option<Box<Quote<'a>>>,
 }
 
 /// A run of `^` or `-` in a snippet.
@@ -238,13 +240,15 @@ fn parse_snippet<'a>(lines: &[&'a str]) -> (Option<Quote<'a>>, Vec<Underline<'a>
             owner.label = Some(label.trim_end());
         }
     }
-    let primary = underlines
-        .iter()
-        .find(|line| line.is_primary && line.quote.line == target.line);
-    (
-        Some(primary.map_or(target, |line| line.quote.clone())),
-        underlines,
-    )
+    let mut primaries = underlines.iter().filter(|line| line.is_primary);
+    let first = primaries.clone().find(|it| it.quote.line == target.line);
+    let mut quote = first.map_or(target, |line| line.quote.clone());
+    let is_open = first.is_none() || quote.underlined.end > quote.text.len();
+    if has_margin && is_open {
+        let last = primaries.find(|line| line.quote.line > quote.line);
+        quote.last = last.map(|line| Box::new(line.quote.clone()));
+    }
+    (Some(quote), underlines)
 }
 
 /// Splits a row below code into its drawing and its label. Underlines can only be in the first such
