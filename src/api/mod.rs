@@ -3,7 +3,7 @@
 //!
 //! The [`Catalog`] answers all questions. It has the packages from `graph.rs` and the standard
 //! library from `toolchain.rs`. It follows imports with `resolve.rs`, and aliases with `types.rs`.
-//! For a name that is not found, `likeness.rs` guesses what was meant, and `gaps.rs` tells why it
+//! For a name that is not found, `likeness.rs` tells what speaks for another, and `gaps.rs` why it
 //! may exist all the same.
 //!
 //! For a dependency that differs from HEAD, `previous.rs` finds the old package, and `compare.rs`

@@ -41,7 +41,8 @@ const FILLER: &str = "a an and are associated be because call cannot could crate
     of or pattern patterns scope t the this to trait type undeclared unknown unlinked unresolved use variant";
 
 /// Modules of the standard library that rustc takes for missing crates.
-const NOT_CRATES: &str = "std core alloc ptr fmt mem io fs env iter cmp ops sync collections path";
+const NOT_CRATES: &str = "std core alloc any array atomic borrow cell cmp collections convert env error ffi fmt fs \
+    future hash io iter marker mem mpsc net ops os panic path pin process ptr rc slice string sync task thread vec";
 
 fn starts_with_any(text: &str, starts: &[&str]) -> bool {
     starts.iter().any(|start| text.starts_with(start))
@@ -449,7 +450,7 @@ pub fn missing_member(message: &str) -> Option<(MemberKind, &str, &str)> {
     let mut quotes = quoted(message);
     let first = quotes.next()?;
     let second = quotes.next()?;
-    if message.contains(" found for type parameter ") {
+    if message.contains(" found for type parameter ") && !second.starts_with("impl ") {
         None
     } else if message.starts_with("no method named ") {
         Some((MemberKind::Method, first, second))
@@ -476,9 +477,33 @@ pub fn is_unresolved_name(message: &str) -> bool {
     message.starts_with("cannot find ") || message.starts_with("failed to resolve")
 }
 
+/// What the code needs in the place of a name that cannot be found.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NameRole {
+    Type,
+    Trait,
+    Value,
+    Macro,
+    Derive,
+    Attribute,
+}
+
+pub fn missing_role(message: &str) -> Option<NameRole> {
+    let (role, _) = message.strip_prefix("cannot find ")?.split_once(" `")?;
+    Some(match role {
+        "type" => NameRole::Type,
+        "trait" => NameRole::Trait,
+        "macro" => NameRole::Macro,
+        "derive macro" => NameRole::Derive,
+        "attribute" => NameRole::Attribute,
+        _ if starts_with_any(role, &["value", "function"]) => NameRole::Value,
+        _ => return None,
+    })
+}
+
 pub fn wants_macro(message: &str) -> bool {
-    let missing = message.strip_prefix("cannot find ").unwrap_or_default();
-    starts_with_any(missing, &["macro", "derive macro", "attribute"])
+    use NameRole::{Attribute, Derive, Macro};
+    matches!(missing_role(message), Some(Macro | Derive | Attribute))
 }
 
 /// Lists each type that lacks a trait, with that trait. The error's own comes first.
@@ -549,6 +574,52 @@ pub fn lists_all_fields(note: &str) -> bool {
 
 pub fn advises_iterating(help: &str) -> bool {
     help.contains("iter()")
+}
+
+/// Reads the name of a crate of which an error involves several copies.
+pub fn duplicated_crate(note: &str) -> Option<&str> {
+    quoted(note.split_once(" different versions of crate ")?.1).next()
+}
+
+/// Whether a note says that a crate has several copies, or sends to `cargo tree`.
+pub fn is_about_crate_copies(note: &str) -> bool {
+    duplicated_crate(note).is_some() || note.contains("`cargo tree`")
+}
+
+/// Reads what a note points at in one copy of a crate, such as "the expected type".
+pub fn role_of_copy(note: &str) -> Option<&str> {
+    const ROLES: &[&str] = &[
+        "the expected ",
+        "the found ",
+        "the required ",
+        "the trait that ",
+    ];
+    let (_, role) = note.split_once("this is ")?;
+    if starts_with_any(role, ROLES) {
+        role.split(" `").next()
+    } else {
+        None
+    }
+}
+
+/// Lists the words of a macro's own error that may name a feature which it needs.
+pub fn features_asked_for(message: &str) -> Vec<&str> {
+    if message.contains("feature") {
+        return quoted(message).collect();
+    }
+    let (_, needs) = message.split_once(" requires ").unwrap_or_default();
+    let names = needs.split([' ', ',', '.', '`']);
+    names.filter(|name| !name.is_empty()).collect()
+}
+
+/// Whether it shortens a path on the condition that another help's import is taken.
+pub fn presumes_import(help: &str) -> bool {
+    help.starts_with("if you import ")
+}
+
+/// Whether it offers an item that has the missing name, or an enum with a variant of that name.
+pub fn offers_item_by_name(help: &str) -> bool {
+    offers_exact_import(help) || help.ends_with("try using the variant's enum")
 }
 
 // What reports show.

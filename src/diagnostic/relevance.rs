@@ -70,9 +70,9 @@ fn weigh_suggestions(suggestions: &mut [Suggestion]) {
 
 fn note_relevance(note: &Note, diagnostic: &Diagnostic, headline: &str) -> Relevance {
     let text = &*note.text;
-    // For `use serde::…` with no such dependency, the advice to add one is right.
+    // For `serde::…` with no such dependency and nothing to import, the advice to add one is right.
     let lacks_crate = || {
-        diagnostic.code() == "E0432"
+        matches!(diagnostic.code(), "E0432" | "E0433")
             && diagnostic.fixes().next().is_none()
             && phrases::names_a_possible_crate(text)
     };

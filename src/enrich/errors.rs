@@ -198,6 +198,7 @@ pub fn hide_guesses(error: &mut Diagnostic, known: Known) {
                 || phrases::lists_constructors(text)
                 || phrases::advises_adding_crate(text)
                 || phrases::advises_own_impl(text)
+                || phrases::is_about_crate_copies(text)
         }
     };
     for suggestion in &mut error.suggestions {
@@ -205,10 +206,16 @@ pub fn hide_guesses(error: &mut Diagnostic, known: Known) {
             suggestion.relevance = Relevance::Misleading;
         }
     }
+    let mut follows_guess = false;
     for note in &mut error.notes {
+        // The labels of a note come right after it, and mean nothing without it.
+        let is_its_label = known == Known::RealApi && follows_guess && note.kind == NoteKind::Label;
+        if note.kind != NoteKind::Label {
+            follows_guess = is_guess(&note.text);
+        }
         let is_useful_aside =
             note.relevance == Relevance::Useful && note.kind != NoteKind::AlsoPrimary;
-        if is_guess(&note.text) {
+        if is_guess(&note.text) || is_its_label {
             note.relevance = Relevance::Misleading;
         } else if known == Known::NewName && is_useful_aside {
             note.relevance = Relevance::Minor;

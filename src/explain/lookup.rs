@@ -13,10 +13,6 @@ use crate::syntax::ItemKind;
 use crate::syntax::library::is_same_name;
 use crate::text::words;
 
-const MIN_NEAR_SCORE: f64 = 0.42;
-/// A near name must also reach this share of the best one's score.
-const MIN_SHARE_OF_BEST: f64 = 0.8;
-
 /// Lists the locked packages of this name whose version starts with `version`, direct dependencies
 /// first. The name may also be one that a member has given to a dependency.
 pub fn packages(catalog: &Catalog, name: &str, version: &str) -> Vec<usize> {
@@ -360,25 +356,20 @@ fn nearest(
 ) -> Vec<String> {
     candidates.retain(|export| catalog.is_usable(export));
     let candidates = distinct_by(candidates, |export| export.def);
-    let items = candidates
-        .iter()
-        .map(|it| (it.name(), catalog.item(it.def)));
     let wanted = MissingName {
         name,
         argument_count: None,
         is_method_call: false,
         successors,
     };
-    let likenesses = wanted.score_candidates(&items.collect::<Vec<_>>());
-    let mut ranked: Vec<_> = likenesses
-        .iter()
-        .map(|it| it.score)
-        .zip(candidates)
-        .collect();
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut ranked = Vec::new();
+    for export in candidates {
+        if let Some(evidence) = wanted.evidence_for(export.name(), catalog.item(export.def)) {
+            ranked.push((evidence, export));
+        }
+    }
+    ranked.sort_by_key(|(evidence, export)| (*evidence, export.name().len()));
     ranked.truncate(MAX_NEAR_NAMES);
-    let best = ranked.first().map_or(0.0, |(score, _)| *score);
-    ranked.retain(|(score, _)| *score >= MIN_NEAR_SCORE.max(best * MIN_SHARE_OF_BEST));
     ranked.into_iter().map(|(_, export)| export.path).collect()
 }
 

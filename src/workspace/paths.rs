@@ -96,20 +96,50 @@ pub fn slashed(path: &Path) -> String {
 /// Whether a file belongs to the standard library or to a crate that cargo downloaded. A workspace
 /// at `root` may lie in a directory that only looks like theirs.
 pub fn is_foreign(path: &Path, root: &Path) -> bool {
-    const FOREIGN_DIRS: &[&str] = &["/registry/src/", "/git/checkouts/", "/lib/rustlib/"];
     if path.starts_with(root) && !path.starts_with(cargo_home()) {
         return false;
     }
     let path = slashed(path);
-    path.starts_with("/rustc/")
-        || path.starts_with("/rust/deps/")
-        || FOREIGN_DIRS.iter().any(|dir| path.contains(dir))
+    path.starts_with("/rustc/") || path.starts_with("/rust/deps/") || has_foreign_layout(&path)
 }
 
-#[cfg(all(test, windows))]
+/// Whether a path goes through the directories of a download or a toolchain, on any machine.
+fn has_foreign_layout(path: &str) -> bool {
+    let ends_with_version = |dir: &str| {
+        let mut parts = dir.split('-').skip(1);
+        parts.any(|part| part.starts_with(|c: char| c.is_ascii_digit()) && part.contains('.'))
+    };
+    let is_hash = |text: &str| text.len() >= 7 && text.chars().all(|c| c.is_ascii_hexdigit());
+    let names: Vec<&str> = path.split('/').collect();
+    names.windows(4).any(|window| match *window {
+        ["registry", "src", _, package] => ends_with_version(package),
+        ["git", "checkouts", _, revision] => is_hash(revision),
+        ["lib", "rustlib", _, below] => matches!(below, "rust" | "lib" | "bin"),
+        _ => false,
+    })
+}
+
+#[cfg(test)]
 mod tests {
     use super::*;
 
+    #[test]
+    fn a_directory_is_not_foreign_by_its_name_alone() {
+        for (path, expected) in [
+            ("/c/registry/src/index-1a/a-b-1.0.0-rc.1/src/lib.rs", true),
+            ("/c/git/checkouts/a-628626ec6f329a92/7806f90/lib.rs", true),
+            ("/t/lib/rustlib/src/rust/library/core/src/lib.rs", true),
+            ("/p/registry/src/lib.rs", false),
+            ("/p/registry/src/store/on-disk/mod.rs", false),
+            ("/p/git/checkouts/dep/src/lib.rs", false),
+            ("/p/lib/rustlib/src/lib.rs", false),
+        ] {
+            let found = is_foreign(Path::new(path), Path::new("/p/app"));
+            assert_eq!(found, expected, "{path}");
+        }
+    }
+
+    #[cfg(windows)]
     #[test]
     fn a_drive_and_a_share_lose_the_verbatim_prefix() {
         for (verbatim, plain) in [

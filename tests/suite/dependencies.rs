@@ -61,7 +61,7 @@ fn with_body(project: &Project, body: &str) -> String {
 }
 
 #[test]
-fn a_missing_name_gets_real_ones_by_changelog_alias_and_documentation() {
+fn a_missing_member_gets_the_proven_one_or_the_facts_and_the_real_ones() {
     let project = project("");
     for (body, answer) in [
         (
@@ -69,13 +69,17 @@ fn a_missing_name_gets_real_ones_by_changelog_alias_and_documentation() {
             "fn seeded() -> Client ← use `seeded`",
         ),
         (
-            "client.is_prerelease();",
-            "fn is_early(&self) -> bool ← maybe `is_early`",
+            "dep::Client::from_entropy(1);",
+            "← the changelog names `seeded` with `from_entropy`",
         ),
-        ("client.hangup();", "close"),
+        ("client.hangup();", "← use `close`"),
+        ("client.early();", "is_early"),
         ("\"a\".shout();", "dep::Shout"),
-        ("client.xyzzy();", "`explain dep::Client` lists its members"),
-        ("Some(1).map_err(drop);", "ok_or"),
+        (
+            "client.is_prerelease();",
+            "help: its methods include is_early, close\n",
+        ),
+        ("Some(1).map_err(drop);", "ok_or_else"),
     ] {
         assert_has(with_body(&project, body), answer);
     }
@@ -84,8 +88,260 @@ fn a_missing_name_gets_real_ones_by_changelog_alias_and_documentation() {
 #[test]
 fn nothing_private_hidden_or_gone_is_put_forward() {
     let project = project("");
-    assert_lacks(with_body(&project, "client.token_secret();"), "maybe");
+    assert_lacks(with_body(&project, "client.token_secret();"), "secret_t");
     assert_lacks(with_body(&project, "dep::older();"), "gone_too");
+}
+
+#[test]
+fn a_namesake_must_fit_the_use_and_be_the_only_one() {
+    let dep = "
+        pub mod engine {
+            pub trait Config {}
+            pub const STANDARD: u8 = 0;
+            pub fn start(_: u8) {}
+        }
+        pub mod alphabet {
+            pub const STANDARD: char = 'a';
+        }
+        pub mod settings {
+            pub struct Config;
+            impl Config {
+                pub fn new() -> Config { Config }
+            }
+        }
+    ";
+    let project = Project::lib("").with_dep("", dep);
+    let report = |source: &str| {
+        project.write("src/lib.rs", source);
+        project.text(&[])
+    };
+    let moved = report("use dep::old::Config;\npub fn f() { Config::new(); }\n");
+    assert_has(&moved, "← use `dep::settings::Config`");
+    assert_lacks(&moved, "engine::Config");
+
+    let twice = report("pub use dep::old::STANDARD;\n");
+    assert_has(&twice, "`dep::engine::STANDARD` has the same name");
+    assert_has(&twice, "`dep::alphabet::STANDARD` has the same name");
+    assert_lacks(&twice, "← use");
+
+    let other_arity = report("use dep::old::start;\npub fn f() { start(); }\n");
+    assert_has(other_arity, "`dep::engine::start` has the same name");
+}
+
+#[test]
+fn the_compilers_idle_guesses_give_way_to_the_real_names() {
+    let project = project("");
+    for (body, guess) in [
+        ("let _: dep::ErrorKind;", "std::io"),
+        ("let _: dep::ErrorKind;", "if you import"),
+        ("use dep::ErrorKind;", "std::io"),
+        ("use dep::{Client, ErrorKind};", "std::io"),
+        ("enum Own { Failure(dep::Failure) }", "variant's enum"),
+        ("client.is_nearby();", "similar name"),
+    ] {
+        let report = with_body(&project, body);
+        assert_has(&report, " include ");
+        assert_lacks(&report, guess);
+    }
+    let several = with_body(&project, "use dep::{Server, ClientPool};");
+    assert_eq!(several.matches(" include ").count(), 1, "{several}");
+    assert_has(with_body(&project, "client.is_earli();"), "similar name");
+}
+
+#[test]
+fn a_list_is_called_whole_only_if_the_index_has_no_gap() {
+    let source = "pub fn f() { let _ = dep::Color::Purple; }\n";
+    let whole = "pub enum Color { Red, Tan }\n";
+    let project = Project::lib(source).with_dep("", whole);
+    assert_has(project.text(&[]), "its variants are Red, Tan");
+
+    let with_gap = format!("{whole}#[cfg(set_by_flag)]\npub fn hidden() {{}}\n");
+    let project = Project::lib(source).with_dep("", &with_gap);
+    assert_has(project.text(&[]), "its variants include Red, Tan");
+}
+
+#[test]
+fn a_missing_attribute_gets_no_macro_of_another_kind() {
+    let dep = "
+        pub trait Parser {}
+        #[macro_export]
+        macro_rules! arg { () => {} }
+    ";
+    let source = "
+        use dep::Parser;
+        #[derive(Parser)]
+        pub struct Cli {
+            #[arg(long)]
+            pub a: u8,
+        }
+    ";
+    let report = Project::lib(source).with_dep("", dep).text(&[]);
+    assert_has(&report, "cannot find attribute `arg`");
+    assert_lacks(&report, "dep::arg");
+}
+
+#[test]
+fn a_feature_that_a_macro_asks_for_or_reads_a_path_into_has_a_fix() {
+    let macros = r#"
+        use proc_macro::{TokenStream, TokenTree};
+        /// Calls the function that a string names, with the string's span.
+        #[proc_macro]
+        pub fn call(input: TokenStream) -> TokenStream {
+            let literal = input.into_iter().next().unwrap();
+            let code: TokenStream = format!("{}()", literal.to_string().trim_matches('"')).parse().unwrap();
+            let respan = |mut token: TokenTree| { token.set_span(literal.span()); token };
+            code.into_iter().map(respan).collect()
+        }
+    "#;
+    let dep = r#"
+        pub use macros::call;
+        #[cfg(feature = "threads")]
+        pub mod pool { pub fn start() {} }
+        #[cfg(feature = "threads")]
+        #[macro_export]
+        macro_rules! run { () => {} }
+        #[cfg(not(feature = "threads"))]
+        #[macro_export]
+        macro_rules! run { () => { compile_error!("the `threads` feature is disabled") } }
+    "#;
+    let mut project = Project::lib("");
+    let url = project.publish(
+        "macros",
+        "[lib]\nproc-macro = true\n",
+        &[("src/lib.rs", macros)],
+    );
+    let rest = format!("[features]\nthreads = []\n[dependencies]\nmacros.git = \"{url}\"\n");
+    let project = project.with_dep(&rest, dep);
+    let before = project.read("Cargo.toml");
+    for body in ["dep::run!();", "dep::call!(\"dep::pool::start\");"] {
+        project.write("Cargo.toml", &before);
+        project.write("src/lib.rs", format!("pub fn f() {{ {body} }}\n"));
+        assert_has(project.text(&[]), "turn on feature `threads` of dep");
+        assert_eq!(project.apply_first_fix()["status"], "ok", "{body}");
+    }
+}
+
+#[test]
+fn a_missing_crate_goes_into_the_table_of_the_code_that_needs_it() {
+    const USE: &str = "pub fn _key() { let _ = hidden::Key; }\n";
+    let inline = format!("#[cfg(test)]\nmod tests {{\n{USE}}}\n");
+    let both = format!("{inline}{USE}");
+    let script = format!("fn main() {{}}\n{USE}");
+    let project = project("").with("src/checks.rs", USE);
+    for (file, source, table) in [
+        ("src/lib.rs", &*inline, "[dev-dependencies]"),
+        (
+            "src/lib.rs",
+            "#[cfg(test)]\nmod checks;\n",
+            "[dev-dependencies]",
+        ),
+        ("src/lib.rs", &both, "[dependencies]"),
+        ("src/lib.rs", "extern crate hidden;\n", "[dependencies]"),
+        ("build.rs", &script, "[build-dependencies]"),
+    ] {
+        project.write(file, source);
+        let report = project.text(&[]);
+        assert_has(&report, &format!("put `hidden` in {table}"));
+        assert_eq!(report.matches("put `hidden`").count(), 1, "{report}");
+    }
+}
+
+#[test]
+fn a_crate_of_the_workspace_is_added_unless_that_makes_a_cycle() {
+    let project = Project::pair("pub fn f() { b::g() }\n", "pub fn g() {}\n");
+    let report = project.text(&[]);
+    assert_has(&report, "would make a cycle");
+    assert_lacks(&report, "put `b`");
+
+    project.write("b/Cargo.toml", manifest("b", ""));
+    project.exec("cargo generate-lockfile");
+    assert_eq!(project.apply_first_fix()["status"], "ok");
+    assert_has(project.read("a/Cargo.toml"), "b = { path = \"../b\" }");
+
+    project.write("../extra/Cargo.toml", manifest("extra", ""));
+    project.write("../extra/src/lib.rs", "pub fn h() {}\n");
+    let shared = "[workspace.dependencies]\nextra.path = \"../extra\"\n";
+    project.write("Cargo.toml", project.read("Cargo.toml") + shared);
+    project.write("b/src/lib.rs", "pub fn g() { extra::h() }\n");
+    assert_eq!(project.apply_first_fix()["status"], "ok");
+    assert_has(project.read("b/Cargo.toml"), "extra = { workspace = true }");
+}
+
+#[test]
+fn an_unknown_crate_keeps_the_compilers_help_and_a_module_does_not() {
+    let project = Project::lib("pub fn f() -> anyhow::Result<()> { Ok(()) }\n");
+    let report = project.text(&[]);
+    assert_has(&report, "cargo add anyhow");
+    assert_lacks(&report, "\nfix ");
+
+    project.write(
+        "src/lib.rs",
+        "mod a { pub mod hir {} }\npub fn f() { hir::lower(); mpsc::open(); }\n",
+    );
+    assert_lacks(project.text(&[]), "cargo add");
+}
+
+#[test]
+fn an_import_names_a_renamed_dependency_as_the_manifest_does() {
+    let shapes = "
+        pub struct Square;
+        pub trait Area { fn area(&self) {} }
+        impl Area for Square {}
+    ";
+    let project = Project::pair(shapes, "pub fn f() { shapes::Square.area() }\n");
+    project.replace("b/Cargo.toml", "a = {", "shapes = { package = \"a\",");
+    assert_eq!(project.apply_first_fix()["status"], "ok");
+    assert_has(project.read("b/src/lib.rs"), "use shapes::Area;");
+}
+
+#[test]
+fn two_copies_of_a_crate_are_named_with_who_brings_each() {
+    let mut project = Project::lib("pub fn f() -> dep::Gen { inner::make() }\n");
+    let mut publish = |dir: &str, version: &str| {
+        let manifest = manifest("dep", "").replace("0.1.0", version);
+        let files = [
+            ("Cargo.toml", &*manifest),
+            ("src/lib.rs", "pub struct Gen;\n"),
+        ];
+        format!(
+            "[dependencies]\ndep.git = \"{}\"\n",
+            project.publish(dir, "", &files)
+        )
+    };
+    let old = publish("old", "0.8.0");
+    let new = publish("new", "0.10.0");
+    let project = project
+        .with(
+            "Cargo.toml",
+            manifest("demo", &format!("{old}inner.path = \"inner\"\n")),
+        )
+        .with("inner/Cargo.toml", manifest("inner", &new))
+        .with(
+            "inner/src/lib.rs",
+            "pub fn make() -> dep::Gen { dep::Gen }\n",
+        );
+    let report = project.text(&[]);
+    assert_has(
+        &report,
+        "dep 0.8.0, which has the expected type, is a direct dependency",
+    );
+    assert_has(
+        &report,
+        "dep 0.10.0, which has the found type, comes with inner",
+    );
+    assert_lacks(&report, "cargo tree");
+}
+
+#[test]
+fn a_path_dependency_in_a_directory_named_registry_is_no_download() {
+    let project = Project::lib("")
+        .with(
+            "Cargo.toml",
+            manifest("demo", "[dependencies]\ndep.path = \"../registry\"\n"),
+        )
+        .with("../registry/Cargo.toml", manifest("dep", ""))
+        .with("../registry/src/lib.rs", BROKEN);
+    assert_eq!(records(&project.report(&[]))[0]["in"], "f");
 }
 
 #[test]

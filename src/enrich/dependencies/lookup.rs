@@ -1,5 +1,5 @@
 //! Searches the APIs as the code at one error sees them: the crates that it can name, the types
-//! that rustc prints, the features that an item needs, and the names that resemble a missing one.
+//! that rustc prints, and the features that an item needs.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -8,27 +8,22 @@ use std::rc::Rc;
 use super::questions::{ErrorContext, path_segments};
 use super::{ManifestChange, describe_features};
 use crate::api::{
-    Catalog, Dependency, DependencyKind, Export, ItemId, Likeness, MissingName, Package,
-    PackageFeature, PathLookup, Receiver, STD,
+    Catalog, Dependency, DependencyKind, Export, ItemId, Package, PackageFeature, PathLookup,
+    Receiver, STD,
 };
 use crate::diagnostic::{Note, NoteKind, phrases};
 use crate::syntax::ItemKind;
-use crate::text::{quoted, tokens};
-use crate::workspace::{self, TargetKind};
-
-const MAX_SIMILAR_NAMES: usize = 3;
-/// The score that a candidate needs, where the missing name was looked for and elsewhere.
-const MIN_SCORE: f64 = 0.42;
-const MIN_SCORE_ELSEWHERE: f64 = 0.8;
-/// What a candidate loses if the code needs more than its name to reach it.
-const DISTANCE_PENALTY: f64 = 0.15;
-/// A candidate that scores less than this share of the best is not worth its bytes.
-const MIN_SHARE_OF_BEST: f64 = 0.8;
+use crate::text::tokens;
+use crate::workspace;
 
 /// What the answer to one question adds to an error.
 pub struct Answer {
     pub notes: Vec<Note>,
+    /// The real names of the type or the module. An error shows only one such list.
+    pub list: Option<Note>,
     pub change: Option<ManifestChange>,
+    /// The one item that is proven to stand for a missing name. It has no note in `notes`.
+    pub replacement: Option<Replacement>,
     /// Whether it shows rustc's guesses to be wrong.
     pub overrules_rustc: bool,
 }
@@ -44,10 +39,12 @@ impl Answer {
         Answer::new(vec![note], false)
     }
 
-    fn new(notes: Vec<Note>, overrules_rustc: bool) -> Answer {
+    pub fn new(notes: Vec<Note>, overrules_rustc: bool) -> Answer {
         Answer {
             notes,
+            list: None,
             change: None,
+            replacement: None,
             overrules_rustc,
         }
     }
@@ -57,34 +54,16 @@ impl Answer {
     }
 }
 
-/// A real item that the code may have meant by a missing name.
-pub struct Candidate {
-    def: ItemId,
-    name: String,
-    /// How a note names it, with its backticks.
-    title: String,
-    reach: Reach,
-}
-
-impl Candidate {
-    pub fn new(def: ItemId, name: &str, title: String, reach: Reach) -> Candidate {
-        Candidate {
-            def,
-            name: name.to_owned(),
-            title,
-            reach,
-        }
-    }
-}
-
-/// Where a candidate is, seen from where the missing name was looked for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
-    Here,
-    /// It is here once its trait is imported.
-    NeedsImport,
-    /// It is offered only if the package itself names it as the successor, or nearly so.
-    Elsewhere,
+/// The item to write in the place of a missing path or member.
+pub struct Replacement {
+    /// The missing member, or the last segment of the failing path that `path` replaces. The
+    /// segments after it stay.
+    pub old_name: String,
+    pub def: ItemId,
+    /// The whole path from the crate's name on, or only the name of a member.
+    pub path: String,
+    /// The path of a trait that must be imported for the member.
+    pub import: Option<String>,
 }
 
 /// All exports of a package, by its index and its name in code. It serves every error of a run.
@@ -105,14 +84,7 @@ pub struct ApiLookup<'a> {
 impl<'a> ApiLookup<'a> {
     pub fn new(catalog: &'a Catalog, context: &'a ErrorContext, exports: &'a ExportCache) -> Self {
         use DependencyKind::{Build, Development, Normal};
-        let root = context.error.origins.first().map(|origin| &origin.target);
-        let mut targets = context.member.targets.iter();
-        let target = targets.find(|target| root.is_some_and(|root| target.src_path == *root));
-        let section = match target.map(TargetKind::from_target) {
-            Some(TargetKind::BuildScript) => Build,
-            Some(TargetKind::Test | TargetKind::Bench | TargetKind::Example) => Development,
-            _ => Normal,
-        };
+        let section = context.section;
         let is_visible = |dependency: &&Dependency| match section {
             Build => dependency.has_kind(Build),
             // A library's unit tests may use its dev-dependencies.
@@ -312,7 +284,7 @@ impl<'a> ApiLookup<'a> {
     }
 
     /// The change to a direct dependency that turns on these features, in whichever package.
-    fn enabling(&self, needs: &BTreeSet<PackageFeature>) -> Option<ManifestChange> {
+    pub fn enabling(&self, needs: &BTreeSet<PackageFeature>) -> Option<ManifestChange> {
         let mut dependencies = self.dependencies.clone();
         dependencies.sort_by_key(|it| needs.iter().all(|(package, _)| *package != it.package));
         dependencies.into_iter().find_map(|dependency| {
@@ -322,67 +294,6 @@ impl<'a> ApiLookup<'a> {
                 section: self.section,
             })
         })
-    }
-
-    /// Names the few candidates that are likeliest to be meant, except those that rustc suggests.
-    pub fn similar_names(
-        &self,
-        wanted: &MissingName,
-        mut candidates: Vec<Candidate>,
-    ) -> Option<Answer> {
-        // The user knows the members' own names, and a change to one is reported as a cause.
-        candidates.retain(|candidate| !self.package_of(candidate.def).is_member);
-        let items = candidates.iter();
-        let items: Vec<_> = items
-            .map(|it| (&*it.name, self.catalog.item(it.def)))
-            .collect();
-        let mut ranked: Vec<(&Candidate, Likeness)> = Vec::new();
-        for (candidate, mut likeness) in candidates.iter().zip(wanted.score_candidates(&items)) {
-            let (penalty, min_score) = match candidate.reach {
-                Reach::Here => (0.0, MIN_SCORE),
-                Reach::NeedsImport => (DISTANCE_PENALTY, MIN_SCORE),
-                Reach::Elsewhere => (DISTANCE_PENALTY, MIN_SCORE_ELSEWHERE),
-            };
-            likeness.score -= penalty;
-            if likeness.score >= min_score {
-                ranked.push((candidate, likeness));
-            }
-        }
-        ranked.sort_by(|(_, a), (_, b)| b.score.total_cmp(&a.score));
-        let (_, best) = *ranked.first()?;
-        ranked.retain(|(_, likeness)| likeness.score >= best.score * MIN_SHARE_OF_BEST);
-        // One entry of a changelog often tells of several renames.
-        if best.is_certain && best.shares_a_word {
-            ranked.retain(|(_, likeness)| likeness.shares_a_word);
-        }
-        let suggested = self.names_suggested_by_rustc();
-        let mut answer = Answer::new(Vec::new(), true);
-        for (candidate, likeness) in ranked.into_iter().take(MAX_SIMILAR_NAMES) {
-            if candidate.reach == Reach::Elsewhere || !suggested.contains(&&*candidate.name) {
-                let verb = if likeness.is_certain { "use" } else { "maybe" };
-                let text = format!("{verb} {}", candidate.title);
-                answer.notes.push(self.quoting(text, candidate.def));
-            } else if likeness.is_certain || !best.is_certain {
-                // rustc's guess stands, unless the package names another as the successor.
-                answer.overrules_rustc = false;
-            }
-        }
-        Some(answer)
-    }
-
-    fn names_suggested_by_rustc(&self) -> Vec<&str> {
-        let mut names = Vec::new();
-        for fix in &self.context.error.suggestions {
-            if phrases::offers_similar_name(&fix.help) {
-                names.extend(fix.edits.iter().map(|edit| &*edit.new));
-            }
-        }
-        for note in &self.context.error.notes {
-            if phrases::offers_similar_name(&note.text) {
-                names.extend(quoted(&note.text));
-            }
-        }
-        names
     }
 
     /// The names that replace `name`, by the changelogs of a package and of the crates through

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{CrateOrigin, CrateSource};
+use super::{CrateOrigin, CrateSource, MacroKind};
 use crate::syntax::cfg::Predicate;
 use crate::syntax::items::each_attribute;
 use crate::syntax::tokens::{Token, TokenKind, Tokens, lex_with_comments, match_brackets, unquote};
@@ -76,8 +76,8 @@ pub struct Attributes<'t> {
     pub has_macro_use: bool,
     /// The first derive or attribute that may generate code which we cannot see.
     pub proc_macro: Option<&'t str>,
-    /// Whether this function implements a macro, and the name of that if it is a derive.
-    pub is_procedural_macro: bool,
+    /// The kind of macro that this function implements, and the name of that if it is a derive.
+    pub macro_kind: Option<MacroKind>,
     pub derive_name: Option<&'t str>,
     /// Each `#[path]`, and when it applies.
     paths: Vec<(&'t str, Predicate)>,
@@ -160,8 +160,10 @@ impl<'t> Attributes<'t> {
             "rustc_builtin_macro" => self.is_built_in_macro = true,
             "macro_use" => self.has_macro_use = true,
             "macro_export" => self.is_exported_macro = true,
-            "proc_macro" | "proc_macro_attribute" | "proc_macro_derive" => {
-                self.is_procedural_macro = true;
+            "proc_macro" => self.macro_kind = Some(MacroKind::FunctionLike),
+            "proc_macro_attribute" => self.macro_kind = Some(MacroKind::Attribute),
+            "proc_macro_derive" => {
+                self.macro_kind = Some(MacroKind::Derive);
                 self.derive_name = list.first().map(|name| name.text);
             }
             "path" => self

@@ -367,8 +367,9 @@ impl<'a> Indexer<'a> {
                 block.is_local = true;
                 self.add_items(item.after_header().inside(1), &block);
             }
-            ItemKind::Function if context.attributes.is_procedural_macro => {
+            ItemKind::Function if context.attributes.macro_kind.is_some() => {
                 let entry = self.push(ItemKind::Macro, name, &[], &context);
+                entry.macro_kind = context.attributes.macro_kind.unwrap_or_default();
                 if let Some(derive) = context.attributes.derive_name {
                     derive.clone_into(&mut entry.name);
                     entry.signature = format!("#[derive({derive})]");

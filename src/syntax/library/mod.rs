@@ -104,6 +104,15 @@ pub enum GapCause {
     Limit,
 }
 
+/// How a macro is called.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum MacroKind {
+    #[default]
+    FunctionLike,
+    Derive,
+    Attribute,
+}
+
 /// An item of a library, a member, one name of a `use`, or a written or derived `impl`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ApiItem {
@@ -130,6 +139,7 @@ pub struct ApiItem {
     /// The start of the documentation's prose, with a paragraph on each line.
     pub docs: String,
     pub aliases: Vec<String>,
+    pub macro_kind: MacroKind,
     /// The rules of an exported macro, for the libraries that call it.
     pub rules: String,
     pub file: usize,

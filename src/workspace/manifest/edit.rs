@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use cargo_metadata::DependencyKind::{self, Development, Normal};
 use toml_edit::{Array, Document, Item, Key};
 
-use super::read::{Dependency, Manifest, Section, section_name};
+use super::read::{Dependency, Manifest, Section};
 use super::{entries, quoted, quoted_path};
 use crate::diagnostic::Edit;
 
@@ -153,7 +153,7 @@ fn insert_sorted(
     kind: DependencyKind,
 ) -> Option<Splice> {
     let text = &manifest.source.text;
-    let section = section_name(kind);
+    let section = manifest.spelling_of(kind);
     let table = manifest.root.get(section).and_then(Item::as_table);
     let Some(table) = table.filter(|table| !table.is_implicit()) else {
         let gap = if text.ends_with('\n') { "\n" } else { "\n\n" };

@@ -132,6 +132,13 @@ impl Manifest {
         dependencies
     }
 
+    /// Returns the name of the table for this kind of dependency, as this manifest spells it.
+    pub(super) fn spelling_of(&self, kind: DependencyKind) -> &'static str {
+        let mut sections = SECTIONS.iter();
+        let present = sections.find(|(name, it)| *it == kind && self.root.get(name).is_some());
+        present.map_or(section_name(kind), |(name, _)| name)
+    }
+
     /// Lists the entries with the key `name`, and then those that rename a package of that name.
     /// Patches are left out.
     pub fn dependencies_named(&self, name: &str) -> Vec<Dependency<'_>> {

@@ -652,3 +652,33 @@ fn only_a_member_with_a_workspace_key_may_inherit() {
         );
     }
 }
+
+#[test]
+fn a_section_that_is_spelled_with_an_underscore_gets_no_twin() {
+    assert_edit(
+        add(Addition::Version("1".to_owned()), Development),
+        r#"
+        [dev_dependencies]
+        a = "1"
+        "#,
+        r#"
+        [dev_dependencies]
+        a = "1"
+        dep = "1"
+        "#,
+    );
+    assert_edit(
+        add(Addition::Version("1".to_owned()), Build),
+        r#"
+        [build_dependencies.a]
+        version = "1"
+        "#,
+        r#"
+        [build_dependencies.a]
+        version = "1"
+
+        [build_dependencies]
+        dep = "1"
+        "#,
+    );
+}
