@@ -19,9 +19,9 @@ const NEW_FIRST_CUES: [&str; 5] = [
     "renamed from",
 ];
 /// Signs of an entry in which the old name comes first.
-const OLD_FIRST_CUES: [&str; 12] = [
-    "renam", "replac", "instead", "favo", "moved", " now ", "->", "=>", "→", "|", "deprecat",
-    "split",
+const OLD_FIRST_CUES: [&str; 13] = [
+    "renam", "replac", "instead", "favo", "move", " now ", " use ", "->", "=>", "→", "|",
+    "deprecat", "split",
 ];
 /// Signs of any other entry that code may have to follow.
 const BREAKING_CUES: [&str; 7] = [
@@ -145,6 +145,7 @@ impl Changelog {
         if let [only] = names.as_slice() {
             names.extend(of("", only));
         }
+        names.retain(|it| it != name);
         names
     }
 
@@ -227,7 +228,8 @@ fn quoted_names(code: &str) -> Vec<QuotedName<'_>> {
 }
 
 fn has_cue(text: &str, cues: &[&str]) -> bool {
-    let lower = text.to_lowercase();
+    // To remove is not to move.
+    let lower = text.to_lowercase().replace("remove", "drop");
     cues.iter().any(|cue| lower.contains(cue))
 }
 

@@ -612,16 +612,6 @@ pub fn features_asked_for(message: &str) -> Vec<&str> {
     names.filter(|name| !name.is_empty()).collect()
 }
 
-/// Whether it shortens a path on the condition that another help's import is taken.
-pub fn presumes_import(help: &str) -> bool {
-    help.starts_with("if you import ")
-}
-
-/// Whether it offers an item that has the missing name, or an enum with a variant of that name.
-pub fn offers_item_by_name(help: &str) -> bool {
-    offers_exact_import(help) || help.ends_with("try using the variant's enum")
-}
-
 // What reports show.
 
 /// Whether a label or a note only says the message again in general words.

@@ -1,11 +1,13 @@
 //! Writes the edits that make code follow an item to its new name or path.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::errors::{primary_spans, word_offsets};
-use crate::diagnostic::{Diagnostic, Edit, SourceFile};
-use crate::syntax::{Form, ItemKind, ParsedFile, Token, Tokens, mentions, start_with_preamble};
+use super::errors::{FailingCode, primary_spans, word_offsets};
+use crate::diagnostic::{Diagnostic, Edit, SourceFile, Text};
+use crate::syntax::{
+    Form, ItemKind, ParsedFile, Token, Tokens, mentions, start_with_preamble, tokenize,
+};
 
 /// What takes the place of a dependency's item.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +20,63 @@ pub enum Successor {
         is_field: bool,
         import: Option<String>,
     },
+}
+
+/// A missing name, with what to write for it.
+pub struct Substitution {
+    pub old_name: String,
+    /// The path of the module in which the name was looked for, if that is known.
+    pub old_parent: String,
+    pub successor: Successor,
+    /// Words such as "`b::New` for `a::Old`".
+    pub title: String,
+}
+
+/// The help and the edits that make substitutions, each at an error. `None` if there are no edits.
+pub fn substitute<'a>(
+    substitutions: impl Iterator<Item = (&'a Diagnostic, &'a Substitution)>,
+    failing: &FailingCode,
+) -> Option<(String, Vec<Edit>)> {
+    let mut editors = Editors::new(failing);
+    let mut edits = Vec::new();
+    let mut titles: Vec<&str> = Vec::new();
+    for (error, wanted) in substitutions {
+        if let Some(editor) = editors.at(error)
+            && let Some(name) = editor.missing_name(error, &wanted.old_name)
+            && let Some(found) = editor.follow(name, &wanted.old_parent, &wanted.successor)
+        {
+            edits.extend(found);
+            if !titles.contains(&&*wanted.title) {
+                titles.push(&wanted.title);
+            }
+        }
+    }
+    edits.first()?;
+    let mut help = format!("use {}", titles.first()?);
+    if titles.len() > 1 {
+        help += &format!(", and {} more", titles.len() - 1);
+    }
+    Some((help, without_overlaps(edits)))
+}
+
+/// Makes an editor for the file of each error, and splits each file into tokens only once.
+pub struct Editors<'a> {
+    failing: &'a FailingCode,
+    tokens: HashMap<Text, Vec<Token<'a>>>,
+}
+
+impl<'a> Editors<'a> {
+    pub fn new(failing: &'a FailingCode) -> Editors<'a> {
+        let tokens = HashMap::new();
+        Editors { failing, tokens }
+    }
+
+    pub fn at(&mut self, error: &Diagnostic) -> Option<FileEditor<'_>> {
+        let file = self.failing.files.get(&error.span.as_ref()?.file)?;
+        let entry = self.tokens.entry(file.source.name.clone());
+        let tokens = entry.or_insert_with(|| tokenize(&file.source.text));
+        Some(FileEditor { file, tokens })
+    }
 }
 
 /// Sorts edits, and drops each that overlaps an earlier one. Deletions that overlap become one.
@@ -140,8 +199,28 @@ impl<'a> FileEditor<'a> {
         Some(edits)
     }
 
+    /// The bytes of a name that an error misses. If a module is missing, it comes after the marked
+    /// code.
+    fn missing_name(&self, error: &Diagnostic, name: &str) -> Option<Range<usize>> {
+        let tokens = self.tokens;
+        let source = &self.file.source;
+        old_name_at(error, name, source).or_else(|| {
+            let mut spans = primary_spans(error).filter(|it| it.matches_text(&source.text));
+            spans.find_map(|span| {
+                let mut index = self.token_from(span.bytes().end);
+                while tokens.text(index) == "::" && tokens.text(index + 1) != name {
+                    index += 2;
+                }
+                if tokens.text(index) != "::" {
+                    return None;
+                }
+                Some(tokens[index + 1].start..tokens[index + 1].end())
+            })
+        })
+    }
+
     /// Puts a successor in the place of `name`. `old_parent` is the path of the old item's module.
-    pub fn follow(
+    fn follow(
         &self,
         name: Range<usize>,
         old_parent: &str,
@@ -176,7 +255,7 @@ impl<'a> FileEditor<'a> {
         let is_import =
             self.import_list_around(first).is_some() || tokens.text_before(first, 1) == "use";
         let is_beside = path.strip_suffix(new) == Some(&format!("{old_parent}::"));
-        if !is_import && first == last {
+        if !is_import && first == last && old != new {
             // It came with a glob. The whole path cannot be mistaken for another item's.
             let is_free = is_beside && self.uses_of(new).is_some();
             return Some(vec![self.edit(name, if is_free { new } else { path })?]);

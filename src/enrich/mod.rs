@@ -59,7 +59,7 @@ async fn with_notes(outcome: &Outcome, job: &Job, parser: &Parser) -> Findings {
     blocking(|| foreign_names::hide_foreign_namesakes(&mut findings, &own));
     causes::add_causes(&mut findings, &failing, outcome, parser).await;
     upgrades::add_causes(&mut findings, &failing, &own, outcome, job).await;
-    dependencies::add_api_notes(&mut findings, &own, outcome, job).await;
+    dependencies::add_api_notes(&mut findings, &failing, &own, outcome, job).await;
     blocking(|| definitions::point_at_definitions(&mut findings, &failing, &own));
     blocking(|| knock_on::fold_knock_on_errors(&mut findings, &failing));
     blocking(|| definitions::complete_errors(&mut findings, &failing, &own));

@@ -175,7 +175,7 @@ fn a_library_index_expands_macros_and_folds_in_the_target() {
     8: Field x | Point | x: HashMap<T, u8>
     7: Impl Point |  | impl Clone for Point | Point
     7: Impl Point |  | impl Serialize for Point | Point
-    11: Struct Meters |  | struct Meters
+    11: Struct Meters |  | struct Meters(pub f64)
     12: Enum Shape |  | enum Shape
     13: Variant Dot | Shape | Dot
     14: Variant Line | Shape | Line { length: u8 }

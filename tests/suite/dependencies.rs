@@ -474,3 +474,47 @@ fn a_dependency_has_the_cfgs_and_the_files_of_its_build_script() {
         "fn generated()",
     );
 }
+
+#[test]
+fn a_proven_replacement_is_a_fix_and_a_move_to_another_crate_is_quoted() {
+    let code = "\
+use dep::distributions::Letters;
+
+pub fn f(client: dep::Client) -> Letters {
+    client.hangup();
+    dep::Client::from_entropy().hangup();
+    Letters
+}
+";
+    let dep = "
+pub mod distr { pub struct Letters; }
+pub struct Client;
+impl Client {
+    pub fn seeded() -> Client { Client }
+    #[doc(alias = \"hangup\")]
+    pub fn close(&self) {}
+}
+";
+    let changelog = "- Renamed `Client::from_entropy` to `seeded`.\n- Move `Host` to `dep-extra`\n";
+    let mut project = Project::lib(code);
+    let url = project.publish(
+        "dep",
+        "",
+        &[("src/lib.rs", dep), ("CHANGELOG.md", changelog)],
+    );
+    project.write(
+        "Cargo.toml",
+        manifest("demo", &format!("[dependencies]\ndep.git = \"{url}\"\n")),
+    );
+    assert_lacks(project.report(&[]), "\"auto\"");
+    let statuses = [(); 3].map(|()| project.apply_first_fix()["status"].clone());
+    assert_eq!(statuses[2], "ok");
+    let expected = code
+        .replace("distributions", "distr")
+        .replace("hangup", "close")
+        .replace("from_entropy", "seeded");
+    assert_eq!(project.read("src/lib.rs"), expected);
+
+    project.write("src/lib.rs", "pub fn f(_: dep::Host) {}\n");
+    assert_has(project.text(&[]), "Move `Host` to `dep-extra`");
+}

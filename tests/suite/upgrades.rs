@@ -47,11 +47,12 @@ fn apply_every_fix(project: &Project) -> serde_json::Value {
 fn a_sure_successor_is_one_record_with_a_fix_for_all_its_places() {
     let code = "\
 use dep::{Kept, Outcome, combine::rest};
-use dep::{Shout, Dice};
+use dep::{Shout, Dice, distributions::Letters};
 
 pub fn f(kept: Kept, dice: impl Dice) -> Outcome<dep::Located> {
     let _ = (kept.size, dep::Color::RGB, dice.gen_range(6), dep::wait(1), \"a\".shout());
     rest();
+    let _ = Letters;
     Ok(dep::Located::new())
 }
 ";
@@ -64,6 +65,10 @@ pub struct Kept {
     pub size: usize,
 }
 pub enum Color { RGB, Gray }
+pub mod distributions {
+    /// All letters.
+    pub struct Letters;
+}
 pub mod combine {
     /// Takes what is left.
     pub fn rest() {}
@@ -84,6 +89,10 @@ pub struct Kept {
     pub length: usize,
 }
 pub enum Color { Rgb, Gray }
+pub mod distr {
+    /// All letters.
+    pub struct Letters;
+}
 pub mod combine {}
 pub mod token {
     /// Takes what is left.

@@ -34,9 +34,9 @@ use std::collections::{BTreeMap, HashSet};
 use changes::{ChangedFiles, ItemChange};
 use hazards::Replacement;
 use matching::ErrorFacts;
-use repairs::Repairer;
 use scopes::WorkspaceSources;
 
+use super::editor::Editors;
 use super::errors::{FailingCode, Known, hide_guesses};
 use crate::diagnostic::{Diagnostic, Findings, Note, Problem, short_hash};
 use crate::runs::Outcome;
@@ -81,7 +81,7 @@ fn blame_changed_items(
     let names = relocations.flat_map(|(before, now)| [&*before.name, &*now.name]);
     let names: HashSet<&str> = names.collect();
     let occurrences = LazyCell::new(|| sources.occurrences(&names));
-    let mut repairer = Repairer::new(failing);
+    let mut editors = Editors::new(failing);
 
     for (index, mut errors) in by_change {
         let change = &changes[index];
@@ -92,7 +92,7 @@ fn blame_changed_items(
             let replacement = Replacement::of_item(before, now, &errors, sources, &occurrences);
             hazard = replacement.hazard(changed);
             if hazard.is_none() {
-                repair = repairer.repair(change, &errors);
+                repair = repairs::repair(&mut editors, change, &errors);
             }
             // If the errors only miss the new name, as a `match` does, the compiler's fixes hold.
             let has_old_name =

@@ -6,68 +6,47 @@ use std::collections::HashMap;
 
 use super::changes::{ItemChange, ItemRef};
 use crate::diagnostic::{Diagnostic, Edit, Findings, Text};
-use crate::enrich::editor::{FileEditor, edit, old_name_at, without_overlaps};
+use crate::enrich::editor::{Editors, edit, old_name_at, without_overlaps};
 use crate::enrich::errors::FailingCode;
-use crate::syntax::{ItemKind, ParsedFile, Token, start_with_preamble, tokenize};
+use crate::syntax::{ItemKind, ParsedFile, start_with_preamble};
 
-/// Writes the repairs of one run.
-pub struct Repairer<'a> {
-    failing: &'a FailingCode,
-    /// The tokens of each edited file. Many repairs may edit one file.
-    tokens: HashMap<Text, Vec<Token<'a>>>,
-}
-
-impl<'a> Repairer<'a> {
-    pub fn new(failing: &'a FailingCode) -> Repairer<'a> {
-        let tokens = HashMap::new();
-        Repairer { failing, tokens }
-    }
-
-    /// The help and the edits that finish a rename or a move at these errors.
-    pub fn repair(
-        &mut self,
-        change: &ItemChange,
-        errors: &[Diagnostic],
-    ) -> Option<(String, Vec<Edit>)> {
-        let (before, now) = change.relocation()?;
-        let has_moved = matches!(change, ItemChange::Moved { .. });
-        let mut edits = Vec::new();
-        for error in errors {
-            if let Some(editor) = self.editor_at(error)
-                && let Some(name) = old_name_at(error, &before.name, &editor.file.source)
-            {
-                if has_moved {
-                    edits.extend(
-                        editor
-                            .redirect(&name, |first| new_path(now, first, error))
-                            .unwrap_or_default(),
-                    );
-                } else {
-                    edits.extend(editor.rename(name, &now.name, now.kind == ItemKind::Field));
-                }
+/// The help and the edits that finish a rename or a move at these errors.
+pub fn repair(
+    editors: &mut Editors,
+    change: &ItemChange,
+    errors: &[Diagnostic],
+) -> Option<(String, Vec<Edit>)> {
+    let (before, now) = change.relocation()?;
+    let has_moved = matches!(change, ItemChange::Moved { .. });
+    let mut edits = Vec::new();
+    for error in errors {
+        if let Some(editor) = editors.at(error)
+            && let Some(name) = old_name_at(error, &before.name, &editor.file.source)
+        {
+            if has_moved {
+                edits.extend(
+                    editor
+                        .redirect(&name, |first| new_path(now, first, error))
+                        .unwrap_or_default(),
+                );
+            } else {
+                edits.extend(editor.rename(name, &now.name, now.kind == ItemKind::Field));
             }
         }
-        let edits = without_overlaps(edits);
-        if edits.is_empty() {
-            return None;
-        }
-        let help = if has_moved {
-            let old = before.path_seen_from(now);
-            let new = now.path_seen_from(before);
-            format!("use `{new}` for `{old}` at all its uses")
-        } else {
-            let old = before.title();
-            format!("rename `{old}` to `{}` at all its uses", now.name)
-        };
-        Some((help, edits))
     }
-
-    fn editor_at(&mut self, error: &Diagnostic) -> Option<FileEditor<'_>> {
-        let file = self.failing.files.get(&error.span.as_ref()?.file)?;
-        let entry = self.tokens.entry(file.source.name.clone());
-        let tokens = entry.or_insert_with(|| tokenize(&file.source.text));
-        Some(FileEditor { file, tokens })
+    let edits = without_overlaps(edits);
+    if edits.is_empty() {
+        return None;
     }
+    let help = if has_moved {
+        let old = before.path_seen_from(now);
+        let new = now.path_seen_from(before);
+        format!("use `{new}` for `{old}` at all its uses")
+    } else {
+        let old = before.title();
+        format!("rename `{old}` to `{}` at all its uses", now.name)
+    };
+    Some((help, edits))
 }
 
 /// The path to a moved item, for failing code whose old path starts with `first_segment`.

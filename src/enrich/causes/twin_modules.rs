@@ -2,13 +2,13 @@
 //!
 //! Each copy has its own types, and the compiler blames two versions of the crate.
 
-use crate::text::words;
 use std::collections::BTreeMap;
 
 use super::add_problem;
 use super::changes::ModulePath;
 use crate::diagnostic::{Diagnostic, Findings, Note, NoteKind, Relevance, Span, phrases};
 use crate::syntax::module_files;
+use crate::text::words;
 use crate::workspace::{TargetKind, WorkspaceState, paths};
 
 /// Makes one problem of the errors that each such line causes.

@@ -6,10 +6,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::questions::{ErrorContext, path_segments};
-use super::{ManifestChange, describe_features};
+use super::{ManifestChange, changelog_note, describe_features};
 use crate::api::{
-    Catalog, Dependency, DependencyKind, Export, ItemId, Package, PackageFeature, PathLookup,
-    Receiver, STD,
+    Catalog, Changelog, Dependency, DependencyKind, Export, ItemId, Package, PackageFeature,
+    PathLookup, Receiver, STD,
 };
 use crate::diagnostic::{Note, NoteKind, phrases};
 use crate::syntax::ItemKind;
@@ -305,6 +305,19 @@ impl<'a> ApiLookup<'a> {
         packages
             .flat_map(|it| self.catalog.successors(it, name))
             .collect()
+    }
+
+    /// Adds what a package's changelog says of a name that `parent` lacks, unless the answer has
+    /// its replacement.
+    pub fn quote_changelog(&self, answer: &mut Answer, package: usize, parent: &str, name: &str) {
+        let package = &self.catalog.packages[package];
+        if answer.replacement.is_none()
+            && !package.is_member
+            && let Some(entry) = Changelog::read(&package.dir).entry_about(parent, name)
+            && entry.starts_with(name)
+        {
+            answer.notes.push(changelog_note(entry, self.catalog));
+        }
     }
 }
 

@@ -71,7 +71,11 @@ pub fn answer_member(lookup: &ApiLookup, kind: MemberKind, name: &str, ty: &str)
     };
     let candidates = member_candidates(lookup, &wanted, &members);
     let list = || list_members(lookup, &wanted, &receivers, &candidates);
-    Some(answer_missing_name(lookup, &wanted, &candidates, list))
+    let mut answer = answer_missing_name(lookup, &wanted, &candidates, list);
+    if let Some(Receiver::Declared(def)) = receivers.first() {
+        lookup.quote_changelog(&mut answer, def.package, &catalog.item(*def).name, name);
+    }
+    Some(answer)
 }
 
 /// Whether the type that rustc prints has the arguments that an inherent `impl` asks for. One for

@@ -16,19 +16,21 @@ mod questions;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use lookup::{Answer, ApiLookup, ExportCache};
+use lookup::{Answer, ApiLookup, ExportCache, Replacement};
 pub(super) use lookup::{dependencies_of, depends_on, packages_with_library};
 pub(super) use questions::manifest_key;
-use questions::{ErrorContext, Question, dependencies_searched, duplicated_crate, failing_member};
+use questions::{ErrorContext, Question, duplicated_crate, failing_member};
 
 use super::definitions::OwnCode;
-use super::errors::{Known, hide_guesses};
+use super::editor::{Substitution, Successor, substitute};
+use super::errors::{FailingCode, Known, hide_guesses};
 use crate::api::{Catalog, ChangelogEntry, DependencyKind};
 use crate::cfgs::SourceCache;
 use crate::diagnostic::{Diagnostic, Edit, Findings, Note, NoteKind, Problem, SourceFile};
 use crate::log::OrLog;
 use crate::options::Job;
 use crate::runs::Outcome;
+use crate::syntax::ItemKind;
 use crate::tasks::blocking;
 use crate::text::clip;
 pub use crate::workspace::manifest::edit::Addition;
@@ -75,14 +77,15 @@ struct Reply {
     /// The help and the edits of each fix.
     repairs: Vec<(String, Vec<Edit>)>,
     overrules_rustc: bool,
-    /// The dependencies that lack the failing paths, so that no other crate's item is an answer.
-    lacking_crates: Vec<String>,
+    /// What is proven to stand for each missing name.
+    substitutions: Vec<Substitution>,
 }
 
 /// Adds notes and manifest fixes to the problems that have no known cause. The dependencies are
 /// opened only if an error has a question.
 pub(super) async fn add_api_notes(
     findings: &mut Findings,
+    failing: &FailingCode,
     own: &OwnCode<'_>,
     outcome: &Outcome,
     job: &Job,
@@ -109,7 +112,7 @@ pub(super) async fn add_api_notes(
         replies.extend(blocking(|| reply_to_all(&queries, catalog)));
     }
     for reply in replies {
-        add_reply(findings, reply);
+        add_reply(findings, reply, failing);
     }
     let Some(catalog) = catalog else {
         return;
@@ -156,7 +159,13 @@ fn may_name_renamed_crate(error: &Diagnostic, state: &WorkspaceState) -> bool {
             .is_some_and(|member| member.dependencies.iter().any(|it| it.rename.is_some()))
 }
 
-fn add_reply(findings: &mut Findings, reply: Reply) {
+fn add_reply(findings: &mut Findings, mut reply: Reply, failing: &FailingCode) {
+    let errors = findings.problems[reply.problem].diagnostics.iter();
+    let pairs = errors.flat_map(|error| reply.substitutions.iter().map(move |it| (error, it)));
+    if let Some(repair) = blocking(|| substitute(pairs, failing)) {
+        reply.repairs.push(repair);
+        reply.overrules_rustc = true;
+    }
     for (help, edits) in reply.repairs {
         let repairs = &findings.problems[reply.problem].repairs;
         if repairs.iter().all(|repair| repair.edits != edits) {
@@ -172,9 +181,6 @@ fn add_reply(findings: &mut Findings, reply: Reply) {
     for error in &mut problem.diagnostics {
         if reply.overrules_rustc {
             hide_guesses(error, Known::RealApi);
-        }
-        if !reply.lacking_crates.is_empty() {
-            paths::hide_namesakes(error, &reply.lacking_crates);
         }
     }
 }
@@ -241,7 +247,8 @@ fn reply_to_all(queries: &[Query], catalog: &Catalog) -> Vec<Reply> {
 
 fn reply(query: &Query, lookup: &ApiLookup) -> Reply {
     let questions = query.questions.iter();
-    let answers: Vec<_> = questions.filter_map(|it| answer(lookup, it)).collect();
+    let answers = questions.filter_map(|it| Some((it, answer(lookup, it)?)));
+    let (answered, answers): (Vec<_>, Vec<_>) = answers.unzip();
     let mut reply = Reply {
         problem: query.problem,
         overrules_rustc: query.context.is_advised_to_add_own_code(),
@@ -250,7 +257,6 @@ fn reply(query: &Query, lookup: &ApiLookup) -> Reply {
     // rustc's guess may be for the one import of several that we know nothing of.
     if answers.len() == query.questions.len() {
         reply.overrules_rustc |= answers.iter().all(|answer| answer.overrules_rustc);
-        reply.lacking_crates = dependencies_searched(&query.questions);
     }
     let mut changes = Vec::new();
     if answers
@@ -260,7 +266,7 @@ fn reply(query: &Query, lookup: &ApiLookup) -> Reply {
         changes.extend(lookup.enabling_feature_named_by_rustc());
     }
     let mut list = None;
-    for answer in answers {
+    for (question, answer) in answered.into_iter().zip(answers) {
         list = list.or(answer.list);
         changes.extend(answer.change);
         if let Some(new) = answer.replacement {
@@ -272,6 +278,9 @@ fn reply(query: &Query, lookup: &ApiLookup) -> Reply {
                 text += &format!(" for `{}`", new.old_name);
             }
             reply.notes.push(lookup.quoting(text, new.def));
+            reply
+                .substitutions
+                .extend(substitution(new, question, lookup));
         }
         reply.notes.extend(answer.notes);
     }
@@ -280,6 +289,36 @@ fn reply(query: &Query, lookup: &ApiLookup) -> Reply {
         .repairs
         .extend(changes.iter().filter_map(|it| repair(it, lookup)));
     reply
+}
+
+/// Tells how to write a replacement into the code. `None` if an import cannot name it.
+fn substitution(new: Replacement, question: &Question, lookup: &ApiLookup) -> Option<Substitution> {
+    let catalog = lookup.catalog;
+    let item = catalog.item(new.def);
+    let mut old_parent = String::new();
+    if let Question::Path(path) = question {
+        old_parent = path[..path.iter().rposition(|it| *it == new.old_name)?].join("::");
+    }
+    let is_associated = matches!(
+        catalog.item(catalog.parent(new.def)).kind,
+        ItemKind::Impl | ItemKind::Trait
+    );
+    let title = format!("`{}` for `{}`", new.path, new.old_name);
+    let successor = match question {
+        Question::Member { .. } => Successor::Member {
+            name: new.path,
+            is_field: item.kind == ItemKind::Field,
+            import: new.import,
+        },
+        _ if is_associated && lookup.context.error.code() == "E0432" => return None,
+        _ => Successor::Item { path: new.path },
+    };
+    Some(Substitution {
+        old_name: new.old_name,
+        old_parent,
+        successor,
+        title,
+    })
 }
 
 fn answer(lookup: &ApiLookup, question: &Question) -> Option<Answer> {
@@ -298,7 +337,7 @@ fn answer(lookup: &ApiLookup, question: &Question) -> Option<Answer> {
 /// Makes one problem of all that the same edit of a manifest repairs.
 fn fold_by_repair(problems: &mut Vec<Problem>) {
     for problem in std::mem::take(problems) {
-        if problem.causes.is_empty()
+        if !problem.follows_edit
             && !problem.repairs.is_empty()
             && let Some(earlier) = problems.iter_mut().find(|it| it.repairs == problem.repairs)
         {

@@ -6,11 +6,9 @@ use super::lookup::{Answer, ApiLookup};
 use super::near_names::{Candidate, NameList, Reach, answer_missing_name};
 use super::questions::{Usage, is_capitalized};
 use crate::api::{Catalog, Dependency, Export, MissingName, PathLookup};
-use crate::diagnostic::phrases::{self, NameRole};
-use crate::diagnostic::{Diagnostic, Relevance, Suggestion};
+use crate::diagnostic::phrases::NameRole;
 use crate::syntax::ItemKind;
 use crate::syntax::library::{MacroKind, is_same_name};
-use crate::text::is_word_char;
 
 /// Follows a path into a crate, and explains the first segment that is absent or behind a feature.
 pub fn answer_path(lookup: &ApiLookup, path: &[String]) -> Option<Answer> {
@@ -231,7 +229,9 @@ fn absent_segment(
         let intro = format!("the items of `{}` include", within.path);
         Some(list.into_note(&intro, Some(&within.path)))
     };
-    Some(answer_missing_name(lookup, &wanted, &candidates, list))
+    let mut answer = answer_missing_name(lookup, &wanted, &candidates, list);
+    lookup.quote_changelog(&mut answer, root.def.package, &within.path, &rest[0]);
+    Some(answer)
 }
 
 /// Finds the functions of the exported types and traits that a free function may have become.
@@ -273,49 +273,4 @@ fn functions_of_types(catalog: &Catalog, all: &[Export], wanted: &MissingName) -
         }
     }
     candidates
-}
-
-/// Whether a help offers an item of another crate than these. For an item that one of
-/// them lacks, that is a mere namesake. `code` is what the help would write, or its own text.
-fn offers_namesake(help: &str, code: &str, crates: &[String]) -> bool {
-    let words = code.split(|c| !is_word_char(c) && c != ':');
-    let paths = words.filter_map(|word| word.split_once("::"));
-    let roots: Vec<String> = paths.map(|(root, _)| root.to_owned()).collect();
-    let is_theirs = !roots.is_empty() && roots.iter().all(|root| crates.contains(root));
-    phrases::offers_item_by_name(help) && !is_theirs
-}
-
-/// Whether rustc offers an item of another crate than these.
-pub fn has_namesakes(error: &Diagnostic, crates: &[String]) -> bool {
-    error.fixes().any(|fix| is_namesake_fix(fix, crates))
-        || error
-            .useful_notes()
-            .any(|it| offers_namesake(&it.text, &it.text, crates))
-}
-
-fn is_namesake_fix(fix: &Suggestion, crates: &[String]) -> bool {
-    let code: Vec<&str> = fix.edits.iter().map(|edit| &*edit.new).collect();
-    offers_namesake(&fix.help, &code.join(" "), crates)
-}
-
-/// Hides the items of other crates that rustc offers for one which these crates lack.
-pub fn hide_namesakes(error: &mut Diagnostic, crates: &[String]) {
-    for note in &mut error.notes {
-        if offers_namesake(&note.text, &note.text, crates) {
-            note.relevance = Relevance::Misleading;
-        }
-    }
-    for fix in &mut error.suggestions {
-        if is_namesake_fix(fix, crates) {
-            fix.relevance = Relevance::Misleading;
-        }
-    }
-    let has_import = error
-        .fixes()
-        .any(|fix| phrases::offers_exact_import(&fix.help));
-    for fix in &mut error.suggestions {
-        if !has_import && phrases::presumes_import(&fix.help) {
-            fix.relevance = Relevance::Misleading;
-        }
-    }
 }

@@ -1,6 +1,5 @@
 //! Reads what an error asks of a dependency, from its message and its file alone.
 
-use super::paths::has_namesakes;
 use crate::api::{DependencyKind, STD_CRATES};
 use crate::cfgs::{SourceCache, condition_at};
 use crate::diagnostic::phrases::{self, MemberKind, NameRole};
@@ -160,9 +159,7 @@ impl<'a> ErrorContext<'a> {
                 questions.push(Question::Bounds(bounds));
             }
         }
-        let crates = dependencies_searched(&questions);
-        let is_misled = !crates.is_empty() && has_namesakes(error, &crates);
-        if self.is_answered_by_rustc() && !is_misled {
+        if self.is_answered_by_rustc() {
             questions.clear();
         }
         questions
@@ -395,20 +392,6 @@ impl<'a> ErrorContext<'a> {
     pub fn file_mentions(&self, word: &str) -> bool {
         word_offsets(&self.source.text, word).next().is_some()
     }
-}
-
-/// Lists the dependencies that the questions' paths lead into. It is empty if there is any other
-/// question.
-pub fn dependencies_searched(questions: &[Question]) -> Vec<String> {
-    let dependency = |question: &Question| match question {
-        Question::Path(path) => path
-            .first()
-            .filter(|it| !STD_CRATES.contains(&it.as_str()))
-            .cloned(),
-        _ => None,
-    };
-    let all: Option<Vec<String>> = questions.iter().map(dependency).collect();
-    all.unwrap_or_default()
 }
 
 /// Finds the member whose compilation has reported an error.

@@ -18,7 +18,7 @@ use matching::{FailingFile, FailingFiles, Matcher};
 
 use super::causes::add_problem;
 use super::definitions::OwnCode;
-use super::editor::{Successor, old_name_at, without_overlaps};
+use super::editor::{Substitution, Successor, substitute};
 use super::errors::{FailingCode, Known, hide_guesses};
 use crate::api::{
     ApiChange, Catalog, Comparison, DependencyChange, Export, HeadManifests, LibraryVersion,
@@ -170,7 +170,7 @@ fn explain(findings: &mut Findings, upgrades: &[Upgrade], failing: &FailingCode,
     for group in join_by_repair(groups, upgrades, &files) {
         let upgrade = &upgrades[group.upgrade];
         let Some(api) = &upgrade.api else { continue };
-        let repair = repair(&group, api, &files);
+        let repair = repair(&group, api, &files, failing);
         let notes = notes::describe(&group, upgrade, api);
         // A missing feature is left to the look-up that knows how to turn it on.
         let lacks_feature = matches!(*group.changes[0], ApiChange::Disabled { .. });
@@ -230,44 +230,39 @@ fn hide_what_is_refuted(error: &mut Diagnostic, change: &ApiChange, api: &Compar
 }
 
 /// The help and the edits that put the sure successors in the place of the old items.
-fn repair(group: &Group, api: &Comparison, files: &FailingFiles) -> Option<(String, Vec<Edit>)> {
-    let mut edits = Vec::new();
-    let mut pairs: Vec<String> = Vec::new();
+fn repair(
+    group: &Group,
+    api: &Comparison,
+    files: &FailingFiles,
+    failing: &FailingCode,
+) -> Option<(String, Vec<Edit>)> {
+    let mut substitutions = Vec::new();
     for (error, matches) in &group.errors {
-        let Some(file) = error.span.as_ref().and_then(|it| files.get(&it.file)) else {
-            continue;
-        };
         for found in matches {
             if let ApiChange::Replaced { before, now } = &*found.change
                 && api.new.is_enabled(now)
-                && let Some(name) = old_name_at(error, before.name(), &file.parsed.source)
+                && let Some(file) = error.span.as_ref().and_then(|it| files.get(&it.file))
                 && let Some(successor) = successor(before, now, api, file)
-                && let Some(found) = file.editor().follow(name, before.parent_path(), &successor)
             {
-                edits.extend(found);
-                let pair = match successor {
-                    Successor::Item { .. } => format!("`{}` for `{}`", now.path, before.path),
-                    Successor::Member { .. } => {
-                        let [old, new] = [(&api.old, before), (&api.new, now)]
-                            .map(|(version, it)| version.short_path(it));
-                        format!("`{new}` for `{old}`")
-                    }
+                let title = format!(
+                    "`{}` for `{}`",
+                    api.new.short_path(now),
+                    api.old.short_path(before)
+                );
+                let substitution = Substitution {
+                    old_name: before.name().to_owned(),
+                    old_parent: before.parent_path().to_owned(),
+                    successor,
+                    title,
                 };
-                if !pairs.contains(&pair) {
-                    pairs.push(pair);
-                }
+                substitutions.push((error, substitution));
             }
         }
     }
-    if edits.is_empty() {
-        return None;
-    }
-    let help = match &pairs[..] {
-        [only] => format!("use {only}"),
-        [first, others @ ..] => format!("use {first}, and {} more", others.len()),
-        [] => return None,
-    };
-    Some((help, without_overlaps(edits)))
+    substitute(
+        substitutions.iter().map(|(error, it)| (*error, it)),
+        failing,
+    )
 }
 
 fn successor(
