@@ -333,8 +333,9 @@ impl Catalog {
     }
 
     /// Lists the names that a package's changelog puts in the place of `name`. They may not exist.
-    pub fn successors(&self, package: usize, name: &str) -> Vec<String> {
-        Changelog::read(&self.packages[package].dir).successors("", name)
+    /// `parent` has the names of the type and its traits for a member, and is else empty.
+    pub fn successors(&self, package: usize, parent: &str, name: &str) -> Vec<String> {
+        Changelog::read(&self.packages[package].dir).successors(parent, name)
     }
 
     fn library(&self, package: usize) -> &Library {

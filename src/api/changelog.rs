@@ -139,7 +139,11 @@ impl Changelog {
     pub fn successors(&self, parent: &str, name: &str) -> Vec<String> {
         let of = |parent, name: &str| {
             let entry = self.entry_about(parent, name);
-            entry.map(|it| it.successors(name)).unwrap_or_default()
+            let mut names = entry.map(|it| it.successors(name)).unwrap_or_default();
+            // Another type's member is no successor here, whatever else has its name.
+            let is_member = words(parent).any(|it| it.starts_with(char::is_uppercase));
+            names.retain(|other| !is_member || entry.is_some_and(|it| it.mentions(parent, other)));
+            names
         };
         let mut names = of(parent, name);
         if let [only] = names.as_slice() {
@@ -292,5 +296,10 @@ mod tests {
         assert_eq!(line("io::Pipe", "write"), Some(8));
         assert_eq!(line("io::File", "write"), None);
         assert_eq!(line("", "pause"), None);
+
+        let markdown = "- `Bucket::read` => Use `Table::remove` instead.";
+        let changelog = Changelog::parse(markdown, Path::new(""));
+        assert_eq!(changelog.successors("Bucket", "read"), [""; 0]);
+        assert_eq!(changelog.successors("Bucket Table", "read"), ["remove"]);
     }
 }

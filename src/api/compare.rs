@@ -340,6 +340,10 @@ impl<'a> Comparison<'a> {
                 let members = self.old.inner_names(before);
                 members.is_empty() || !members.is_disjoint(&self.new.inner_names(&now))
             }
+            ItemKind::Module => {
+                let items = self.old.inner_names(before);
+                2 * items.intersection(&self.new.inner_names(&now)).count() > items.len()
+            }
             _ => true,
         };
         if fits { Some(now) } else { None }
@@ -382,13 +386,31 @@ impl<'a> Comparison<'a> {
                 add(now, Evidence::SameName);
             }
         }
-        if item.kind.has_members() && !is_member {
+        if item.kind.has_members() && item.kind != ItemKind::Module && !is_member {
             if let Some(heir) = self.heir(before) {
                 add(heir, Evidence::SharesMembers);
             }
             for (now, user) in self.substitutes(before) {
                 add(now, Evidence::InSignatureOf(user));
             }
+        }
+        if leads.is_empty() && !is_member {
+            // A function may have become a constant, or a trait a type.
+            let mut others = self
+                .new
+                .search(|name, _| name.eq_ignore_ascii_case(before.name()));
+            others.retain(|it| {
+                let other = self.new.item(it);
+                other.kind != ItemKind::Module
+                    && !other.is_deprecated
+                    && self.new.owner(it).is_none()
+                    && self.is_new(it)
+            });
+            let lead = |item| Lead {
+                item,
+                evidence: Evidence::SameName,
+            };
+            leads.extend(others.into_iter().map(lead));
         }
         leads
     }

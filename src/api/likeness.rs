@@ -1,10 +1,11 @@
 //! Tells what speaks for a real item in the place of a name that does not exist.
 
+use crate::syntax::ItemKind;
 use crate::syntax::library::{ApiItem, is_same_name};
-use crate::syntax::{ItemKind, ListKind, count_arguments};
 
 /// In a shorter name, one wrong letter makes another word.
 const MIN_MISSPELLED_CHARS: usize = 5;
+const MIN_ABBREVIATION_CHARS: usize = 3;
 
 /// A name that does not exist, and how it was used.
 pub struct MissingName<'a> {
@@ -22,7 +23,7 @@ pub enum Likeness {
     SameName,
     DocAlias,
     Changelog,
-    /// The names differ in their case, or by one slip of the finger.
+    /// The names differ in their case, by one slip of the finger, or in how long a word is spelled.
     Spelling,
     /// Its name has all words of the missing one, and it fits the call.
     Words,
@@ -49,7 +50,7 @@ impl MissingName<'_> {
         }
         let wanted = split_words(self.name);
         let offered = split_words(name);
-        if is_slip(&wanted.concat(), &offered.concat()) {
+        if is_slip(&wanted.concat(), &offered.concat()) || is_abbreviation(&wanted, &offered) {
             return Some(Likeness::Spelling);
         }
         let has_all_words = !wanted.is_empty() && wanted.iter().all(|it| offered.contains(it));
@@ -67,9 +68,13 @@ impl MissingName<'_> {
         if item.kind != ItemKind::Function {
             return matches!(item.kind, ItemKind::Struct | ItemKind::Variant);
         }
-        let split = item.signature.split_once("fn ");
-        let parameters = split.and_then(|(_, rest)| count_arguments(rest, ListKind::Types));
-        parameters == Some(given + usize::from(self.is_method_call))
+        item.parameter_count() == Some(given + usize::from(self.is_method_call))
+    }
+
+    /// Whether `name` is the missing one without some of its words.
+    pub fn has_all_words_of(&self, name: &str) -> bool {
+        let wanted = split_words(self.name);
+        split_words(name).iter().all(|word| wanted.contains(word))
     }
 
     /// Counts the letters in those words of the missing name that `name` has too.
@@ -79,6 +84,19 @@ impl MissingName<'_> {
         let shared = wanted.iter().filter(|word| offered.contains(word));
         shared.map(String::len).sum()
     }
+}
+
+/// Whether each word of one name is the start of the other's, as with `is_dir` and `is_directory`.
+fn is_abbreviation(a: &[String], b: &[String]) -> bool {
+    let starts = |short: &str, long: &str| {
+        short.len() >= MIN_ABBREVIATION_CHARS
+            && long.starts_with(short)
+            && long.chars().all(char::is_alphabetic)
+    };
+    a.len() == b.len()
+        && a.iter()
+            .zip(b)
+            .all(|(a, b)| a == b || starts(a, b) || starts(b, a))
 }
 
 /// Whether two names are at most one letter apart. Another number is no slip, as in `to_u16`.
@@ -144,6 +162,8 @@ mod tests {
             ("contains", 1, "fn contains_key(&self, k: K)", Some(Words)),
             ("contains", 2, "fn contains_key(&self, k: K)", None),
             ("has_key", 1, "fn contains_key(&self, k: K)", None),
+            ("length", 0, "fn len(&self)", Some(Spelling)),
+            ("from_ms", 0, "fn from_mins(&self)", None),
             ("size", 0, "fn len(&self)", None),
             ("set", 0, "fn get(&self)", None),
             ("to_utf8", 0, "fn to_utf7(&self)", None),

@@ -540,6 +540,18 @@ pub fn gating_feature(label: &str) -> Option<&str> {
     quoted(label.split_once("the item is gated behind the ")?.1).next()
 }
 
+pub fn is_configured_out(note: &str) -> bool {
+    note.starts_with("found an item that was configured out")
+}
+
+pub fn offers_module_declaration(help: &str) -> bool {
+    help.starts_with("to make use of source file ")
+}
+
+pub fn lacks_module(message: &str) -> bool {
+    message.contains(" module or crate `")
+}
+
 pub fn offers_similar_name(help: &str) -> bool {
     help.contains("similar name") || help.contains("similarly named")
 }

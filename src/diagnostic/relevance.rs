@@ -15,6 +15,19 @@ pub fn rate_relevance(diagnostic: &mut Diagnostic) {
         distrust_guesses(&mut diagnostic.suggestions);
     }
     weigh_suggestions(&mut diagnostic.suggestions);
+    let is_configured_out = diagnostic
+        .notes
+        .iter()
+        .any(|it| phrases::is_configured_out(&it.text));
+    let lacks_module = phrases::lacks_module(&diagnostic.message);
+    for fix in &mut diagnostic.suggestions {
+        // The module is declared already, and an enum cannot take the place of a module.
+        if (is_configured_out && phrases::offers_module_declaration(&fix.help))
+            || (lacks_module && phrases::offers_enum_of_namesake(&fix.help))
+        {
+            fix.relevance = Relevance::Misleading;
+        }
+    }
     let headline = diagnostic.headline();
     for index in 0..diagnostic.notes.len() {
         if phrases::is_about_lint_level(&diagnostic.notes[index].text) {

@@ -306,7 +306,7 @@ impl<'a> FileEditor<'a> {
 
     /// Where a name is used without a path. `None` if the file itself may declare or bind it, or
     /// imports it from several places.
-    fn uses_of(&self, name: &str) -> Option<Vec<Range<usize>>> {
+    pub fn uses_of(&self, name: &str) -> Option<Vec<Range<usize>>> {
         let mut uses = Vec::new();
         let mut sources = HashSet::new();
         let may_be_variable = !name.starts_with(char::is_uppercase);

@@ -335,7 +335,7 @@ fn members(catalog: &Catalog, owner: &Hit, extra_packages: &[usize]) -> Vec<Expo
 /// its crate.
 fn nearest_within(catalog: &Catalog, owner: &Hit, name: &str) -> Vec<String> {
     let successors = match owner {
-        Hit::Item(export) => catalog.successors(export.def.package, name),
+        Hit::Item(export) => catalog.successors(export.def.package, "", name),
         Hit::Primitive(_) => Vec::new(),
     };
     let candidates = if owner.is_kind(ItemKind::Module, catalog) {

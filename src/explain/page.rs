@@ -214,7 +214,7 @@ fn add_features(page: &mut Page, catalog: &Catalog, export: &Export) {
     };
     for (package, name) in features {
         let feature = format!("feature `{name}` of {}", catalog.packages[package].name);
-        page.line(format!("It needs {feature}, which is {state}."));
+        page.line(format!("It comes with {feature}, which is {state}."));
     }
 }
 

@@ -128,6 +128,8 @@ pub struct RecordFix {
     pub objection: Option<String>,
     /// Whether it repairs every location of its record.
     pub repairs_all: bool,
+    /// Whether the fix before it is for the same location.
+    pub is_alternative: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -492,6 +494,7 @@ impl<'a> RecordBuilder<'a> {
             .into_iter()
             .chain(others.filter(|it| !std::ptr::eq(*it, lead)))
         {
+            let earlier = fixes.len();
             for fix in self
                 .assembler
                 .findings
@@ -505,7 +508,10 @@ impl<'a> RecordBuilder<'a> {
                     continue;
                 }
                 if fixes.len() < max {
-                    fixes.push(self.fix(&fix, group, diagnostic));
+                    fixes.push(RecordFix {
+                        is_alternative: fixes.len() > earlier,
+                        ..self.fix(&fix, group, diagnostic)
+                    });
                 }
                 seen_ids.insert(fix.id);
                 seen_edits.insert(&fix.suggestion.edits);
@@ -562,6 +568,7 @@ impl<'a> RecordBuilder<'a> {
             edits,
             applicability,
             objection: fix.objection.map(str::to_owned),
+            is_alternative: false,
             repairs_all: is_shared || group.problem.repairs.contains(suggestion),
         }
     }

@@ -89,7 +89,7 @@ fn a_missing_member_gets_the_proven_one_or_the_facts_and_the_real_ones() {
 fn nothing_private_hidden_or_gone_is_put_forward() {
     let project = project("");
     assert_lacks(with_body(&project, "client.token_secret();"), "secret_t");
-    assert_lacks(with_body(&project, "dep::older();"), "gone_too");
+    assert_lacks(with_body(&project, "dep::older();"), "use `");
 }
 
 #[test]
@@ -507,8 +507,9 @@ impl Client {
         manifest("demo", &format!("[dependencies]\ndep.git = \"{url}\"\n")),
     );
     assert_lacks(project.report(&[]), "\"auto\"");
-    let statuses = [(); 3].map(|()| project.apply_first_fix()["status"].clone());
-    assert_eq!(statuses[2], "ok");
+    // Each of these hides an error: the import, and the call of `from_entropy`.
+    let statuses = [(); 4].map(|()| project.apply_first_fix()["status"].clone());
+    assert_eq!(statuses[3], "ok");
     let expected = code
         .replace("distributions", "distr")
         .replace("hangup", "close")
@@ -517,4 +518,20 @@ impl Client {
 
     project.write("src/lib.rs", "pub fn f(_: dep::Host) {}\n");
     assert_has(project.text(&[]), "Move `Host` to `dep-extra`");
+}
+
+#[test]
+fn a_guess_of_rustcs_needs_evidence_and_a_list_has_only_real_members() {
+    let project = Project::lib("");
+    let report = |body: &str| {
+        project.write(
+            "src/lib.rs",
+            format!("pub fn f(v: &mut Vec<u8>, d: std::time::Duration) {{ {body} }}\n"),
+        );
+        project.text(&[])
+    };
+    assert_lacks(report("v.push_front(1);"), "v.push_mut(1)");
+    assert_has(report("v.length();"), "v.len()");
+    assert_lacks(report("d.as_minutes();"), "into_iter");
+    assert_lacks(report("std::fs::remove(\"a\");"), "OccupiedEntry");
 }

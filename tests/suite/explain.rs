@@ -22,7 +22,7 @@ fn an_item_has_its_signature_paragraph_members_feature_and_source() {
     assert_lacks(&client, "secret");
     assert_has(
         explain("dep::Client::upload"),
-        "It needs feature `files` of dep, which is off.",
+        "It comes with feature `files` of dep, which is off.",
     );
     assert_has(
         project.refusal(&["explain", "dep::Client::from_entropy"]),
@@ -274,7 +274,7 @@ fn private_items_are_found_in_every_target() {
         assert_has(project.run(&["explain", name]).out, part);
     }
     assert_has(
-        project.refusal(&["explain", "Shelf::taly"]),
+        project.refusal(&["explain", "Shelf::tallly"]),
         "near ones: demo::store::Shelf::tally",
     );
     project.replace("src/main.rs", "struct Vec;", "mod late;");

@@ -381,3 +381,56 @@ fn a_rename_is_withheld_where_a_generic_parameter_has_the_new_name() {
         "may already mean something else",
     );
 }
+
+#[test]
+fn no_fix_follows_a_function_that_does_something_else_or_has_a_twin() {
+    let delegate = "pub struct Entry(std::fs::FileType);
+impl Entry {
+    fn is_dir(&self) -> bool { self.0.is_dir() }
+}
+pub fn f(entry: Entry) -> bool { entry.is_dir() }
+";
+    let twins = "#[cfg(any())]
+fn size() -> u8 { 1 }
+#[cfg(all())]
+fn size() -> u8 { 2 }
+pub fn f() -> u8 { size() }
+";
+    for (code, old, new, note) in [
+        (
+            delegate,
+            "is_dir(&self) -> bool { self.0.is_dir",
+            "is_file(&self) -> bool { self.0.is_file",
+            "removed since HEAD",
+        ),
+        (
+            twins,
+            "size() -> u8 { 2",
+            "length() -> u8 { 2",
+            "its twin is still named `size`",
+        ),
+    ] {
+        let project = Project::lib(code).committed();
+        project.replace("src/lib.rs", old, new);
+        let text = project.text(&[]);
+        assert_has(&text, note);
+        assert_lacks(&text, "at all its uses");
+    }
+}
+
+#[test]
+fn nothing_else_is_offered_in_the_place_of_a_removed_item() {
+    let by_hand = "impl PartialEq for Id { fn eq(&self, _: &Id) -> bool { true } }\n";
+    let less = "fn matches_less() {}\n";
+    let code = format!(
+        "pub struct Id(u8);\n{by_hand}{less}pub fn matches_req() {{}}\n\
+         pub fn f(a: Id, b: Id) -> bool {{ matches_less(); a == b }}\n"
+    );
+    for removed in [by_hand, less] {
+        let project = Project::lib(&code).committed();
+        project.replace("src/lib.rs", removed, "");
+        let text = project.text(&[]);
+        assert_has(&text, "removed since HEAD");
+        assert_lacks(&text, "\nfix ");
+    }
+}

@@ -190,7 +190,7 @@ impl List { pub fn parse_args(&self) {} pub fn empty() {} }
         "`dep::encode` was `fn encode(_: &[u8], _: Config)` in 1.0.0",
         "`dep::Engine::encode` is new, and has that name",
         "`dep::ErrorKind` existed in 1.0.0",
-        "new in `List`: `tokens: String`, `parse_args()`\n",
+        "new in `List`: `tokens: String`, `fn parse_args(&self)`\n",
     ] {
         assert_has(&text, part);
     }
@@ -324,4 +324,27 @@ fn without_the_old_source_the_versions_are_still_named() {
     let text = project.text(&["--no-locked"]);
     assert_has(&text, ") → 2.0.0 since HEAD");
     assert_lacks(&text, "existed");
+}
+
+#[test]
+fn what_an_import_cannot_repair_has_no_fix_and_hidden_uses_are_shown() {
+    let code = "\
+use dep::{Error, Source, le};
+
+pub struct Zeros;
+impl Source for Zeros {
+    fn fill(&self) {}
+}
+pub fn f() -> Option<Error> {
+    le::read_u32();
+    None
+}
+";
+    let old = "pub struct Error;\npub trait Source { fn fill(&self); }\npub mod le { pub fn read_u32() {} }\n";
+    let new = "pub trait Source {}\npub trait Fill { fn fill(&self); }\npub mod utils { pub fn words() {} }\n";
+    let text = upgraded(code, old, new, "- Replaced `le` with `utils`\n").text(&[]);
+    assert_has(&text, "`Source::fill` is now `dep::Fill::fill`");
+    assert_has(&text, "`dep::utils` is named in its place");
+    assert_has(&text, "Option<«Error»> { ← uses `Error`");
+    assert_lacks(&text, "\nfix ");
 }

@@ -191,11 +191,33 @@ impl Comparison<'_> {
         let by_shape = |it: &ItemRef| (self.location(it), self.shape(it), it.anchor.clone());
         renamed.extend(rest.pair_by(Skip, |it| !self.shape(it).is_empty(), by_shape));
 
-        for (before, now) in renamed.extract_if(.., |(before, now)| !is_same_item(before, now)) {
+        let is_other = |(before, now): &mut (ItemRef, ItemRef)| {
+            !is_same_item(before, now) || self.calls_another_namesake(before, now)
+        };
+        for (before, now) in renamed.extract_if(.., is_other) {
             rest.before.push(before);
             rest.now.push(now);
         }
         renamed
+    }
+
+    /// Whether each function passes its work on to another of its own name, and that one was not
+    /// renamed along. `is_dir` with `self.ty.is_dir()` is not `is_file` with `self.ty.is_file()`.
+    fn calls_another_namesake(&self, before: &ItemRef, now: &ItemRef) -> bool {
+        let calls_namesake = |function: &ItemRef| {
+            let tokens: Vec<&str> = body(function).collect();
+            tokens.windows(4).any(|it| {
+                !matches!(it[0], "self" | "Self")
+                    && matches!(it[1], "." | "::")
+                    && it[2] == function.name
+                    && it[3] == "("
+            })
+        };
+        let definitions = self.files.values().flat_map(|it| it.now.definitions.iter());
+        before.kind == Function
+            && calls_namesake(before)
+            && calls_namesake(now)
+            && definitions.filter(|it| it.name == now.name).count() == 1
     }
 
     /// Adds what differs between the two versions of one item.

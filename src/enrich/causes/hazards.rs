@@ -10,7 +10,7 @@ use super::scopes::{
 };
 use crate::diagnostic::{Diagnostic, Findings, Note, NoteKind, Relevance, phrases};
 use crate::enrich::errors::{Complaint, base_name, complaints, is_listed, primary_spans};
-use crate::syntax::{Form, ItemKind, Namespace, mentions};
+use crate::syntax::{Definition, Form, ItemKind, Namespace, mentions};
 use crate::text::words;
 
 /// Each guess at an import costs a pass over the sources. Later ones are hidden unexamined.
@@ -122,6 +122,9 @@ impl<'a> Replacement<'a> {
 
     /// A note that says why there is no fix, if there must be none.
     pub fn hazard(&self, changed: &ChangedFiles) -> Option<Note> {
+        if let Some(hazard) = self.twin_hazard() {
+            return Some(hazard);
+        }
         match self.item {
             Some((_, now)) if now.kind == ItemKind::Macro => self.macro_hazard(now),
             Some((_, now)) if now.owner.is_some() && now.kind != ItemKind::Variant => {
@@ -129,6 +132,21 @@ impl<'a> Replacement<'a> {
             }
             _ => self.path_hazard(changed),
         }
+    }
+
+    /// Looks for the item's twin under another `cfg`, which has kept the old name. The fix would
+    /// break the code that has that twin.
+    fn twin_hazard(&self) -> Option<Note> {
+        let (_, now) = self.item?;
+        let file = &now.file.now;
+        let is_twin = |it: &&Definition| {
+            (it.kind, &it.owner, &it.scope, &it.implements)
+                == (now.kind, &now.owner, &now.scope, &now.implements)
+        };
+        let mut twins = file.definitions.iter().filter(is_twin);
+        let twin = twins.find(|it| it.name == self.old && !self.keeps_name())?;
+        let text = format!("no fix is offered: its twin is still named `{}`", self.old);
+        Some(Note::new(NoteKind::Note, text, file.span_of(twin)))
     }
 
     fn occurrences(&self) -> impl Iterator<Item = &'a Occurrence<'a>> {

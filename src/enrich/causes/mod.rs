@@ -31,16 +31,16 @@ mod twin_modules;
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
 
-use changes::{ChangedFiles, ItemChange};
+use changes::{ChangedFiles, ItemChange, ItemRef};
 use hazards::Replacement;
 use matching::ErrorFacts;
 use scopes::WorkspaceSources;
 
 use super::editor::Editors;
 use super::errors::{FailingCode, Known, hide_guesses};
-use crate::diagnostic::{Diagnostic, Findings, Note, Problem, short_hash};
+use crate::diagnostic::{Diagnostic, Findings, Note, Problem, Relevance, phrases, short_hash};
 use crate::runs::Outcome;
-use crate::syntax::Parser;
+use crate::syntax::{ItemKind, ParsedFile, Parser};
 use crate::tasks::blocking;
 use crate::text::words;
 
@@ -102,6 +102,10 @@ fn blame_changed_items(
                     hide_guesses(error, Known::NewName);
                 }
             }
+        } else if let ItemChange::Removed { before } = change {
+            for error in &mut errors {
+                hide_stand_ins(error, before, changed);
+            }
         } else if let ItemChange::Edited { before, now } = change {
             for error in errors.iter_mut().take(MAX_ERRORS_PER_PROBLEM) {
                 arguments::correct_call(error, before, now, failing, changed);
@@ -114,6 +118,29 @@ fn blame_changed_items(
         }
     }
     findings.problems.sort_by(|a, b| a.lead().cmp(b.lead()));
+}
+
+/// Hides the fixes that put something else in the place of a removed item: a derive for an `impl`
+/// that was written by hand, or a similar name that is not new.
+fn hide_stand_ins(error: &mut Diagnostic, removed: &ItemRef, changed: &ChangedFiles) {
+    let is_new = |name: &str| {
+        let defines = |file: &ParsedFile| file.definitions.iter().any(|it| it.name == name);
+        changed
+            .values()
+            .any(|it| defines(&it.now) && !defines(&it.before))
+    };
+    for fix in &mut error.suggestions {
+        let is_stand_in = match removed.kind {
+            ItemKind::Impl => fix.net_added("derive") > 0,
+            _ => {
+                phrases::offers_similar_name(&fix.help)
+                    && !fix.edits.iter().any(|it| is_new(&it.new))
+            }
+        };
+        if is_stand_in {
+            fix.relevance = Relevance::Misleading;
+        }
+    }
 }
 
 /// Takes the errors that a change explains out of their problems, by the index of that change.

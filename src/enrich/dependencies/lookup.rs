@@ -298,12 +298,12 @@ impl<'a> ApiLookup<'a> {
 
     /// The names that replace `name`, by the changelogs of a package and of the crates through
     /// which the failing file may reach it.
-    pub fn successors(&self, package: usize, name: &str) -> Vec<String> {
+    pub fn successors(&self, package: usize, parent: &str, name: &str) -> Vec<String> {
         let mentioned = self.mentioned.iter().map(|dependency| dependency.package);
         let facades = mentioned.filter(|it| depends_on(&self.catalog.packages[*it], package));
         let packages = facades.chain([package]);
         packages
-            .flat_map(|it| self.catalog.successors(it, name))
+            .flat_map(|it| self.catalog.successors(it, parent, name))
             .collect()
     }
 

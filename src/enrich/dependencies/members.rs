@@ -60,13 +60,17 @@ pub fn answer_member(lookup: &ApiLookup, kind: MemberKind, name: &str, ty: &str)
         });
     }
     let packages: BTreeSet<usize> = members.iter().map(|member| member.def.package).collect();
+    let owners = members
+        .iter()
+        .map(|it| &*catalog.item(catalog.parent(it.def)).name);
+    let parent = Vec::from_iter(owners.collect::<BTreeSet<_>>()).join(" ");
     let wanted = MissingName {
         name,
         argument_count: lookup.context.argument_count(),
         is_method_call: kind == MemberKind::Method,
         successors: packages
             .iter()
-            .flat_map(|it| lookup.successors(*it, name))
+            .flat_map(|it| lookup.successors(*it, &parent, name))
             .collect(),
     };
     let candidates = member_candidates(lookup, &wanted, &members);

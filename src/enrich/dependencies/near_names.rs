@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use super::lookup::{Answer, ApiLookup, Replacement, help};
 use crate::api::{ItemId, Likeness, MissingName};
-use crate::diagnostic::{Diagnostic, Note, phrases};
+use crate::diagnostic::{Diagnostic, Note, Suggestion, phrases};
 use crate::syntax::ItemKind;
 use crate::text::quoted;
 
@@ -86,13 +86,19 @@ pub fn answer_missing_name(
         fits && (*evidence <= Likeness::Spelling || is_suggested(it))
     });
     // Without evidence, rustc's guess is just one of the real names. One that we lack may be right.
-    let is_known = |name: &&str| {
-        candidates
+    let is_idle = |name: &&str| {
+        if candidates
             .iter()
             .any(|it| is_suggested(it) && it.name() == *name)
+        {
+            !wanted.has_all_words_of(name)
+        } else {
+            // rustc offers a private module for a type of that name.
+            name.eq_ignore_ascii_case(wanted.name)
+        }
     };
     let is_guess_idle =
-        suggested.iter().all(is_known) && !found.iter().any(|(it, _)| is_suggested(it));
+        suggested.iter().all(is_idle) && !found.iter().any(|(it, _)| is_suggested(it));
     found.retain(|(candidate, _)| !is_suggested(candidate));
     let mut notes = Vec::new();
     for (candidate, evidence) in found.iter().take(MAX_QUOTED) {
@@ -101,7 +107,15 @@ pub fn answer_missing_name(
     if found.len() > MAX_QUOTED {
         notes.push(help(format!("and {} more", found.len() - MAX_QUOTED)));
     }
-    let list = if is_enough { None } else { list() };
+    let mut list = if is_enough { None } else { list() };
+    // The standard library is well known, so its names are listed only if rustc has no real fix.
+    let is_std = candidates
+        .iter()
+        .all(|it| lookup.package_of(it.def).is_std());
+    let is_real = |fix: &Suggestion| !is_guess_idle || !phrases::offers_similar_name(&fix.help);
+    if is_std && lookup.context.error.fixes().any(is_real) {
+        list = None;
+    }
     let overrules_rustc = is_guess_idle && list.is_some();
     Answer {
         list,
@@ -201,11 +215,7 @@ impl NameList {
     ) -> Option<NameList> {
         let foreign = candidates.filter(|it| !lookup.package_of(it.def).is_member);
         let mut listed: Vec<&Candidate> = foreign.collect();
-        // The standard library is well known, so its names are listed only if rustc has no fix.
-        let is_std = listed.iter().all(|it| lookup.package_of(it.def).is_std());
-        if listed.is_empty() || (is_std && lookup.context.error.fixes().next().is_some()) {
-            return None;
-        }
+        listed.first()?;
         let suggested = names_suggested_by_rustc(lookup.context.error);
         listed.sort_by_cached_key(|it| {
             let item = lookup.catalog.item(it.def);

@@ -193,7 +193,11 @@ fn absent_segment(
         usages = usages_at(0);
     }
     let name = &rest[target];
-    let wanted = missing_name(name, &usages, lookup.successors(within.def.package, name));
+    let wanted = missing_name(
+        name,
+        &usages,
+        lookup.successors(within.def.package, "", name),
+    );
 
     let casing = |name: &str| (is_capitalized(name), name.contains(char::is_lowercase));
     let failed_path = format!("{}::{}", within.path, rest[0]);
@@ -271,6 +275,17 @@ fn functions_of_types(catalog: &Catalog, all: &[Export], wanted: &MissingName) -
             let path = format!("{}::{}", owner.path, item.name);
             candidates.push(Candidate::new(def, path, Reach::InType));
         }
+    }
+    // A name that the methods of several types share says nothing.
+    let is_namesake_method =
+        |it: &Candidate| catalog.item(it.def).takes_self() && it.name() == wanted.name;
+    if candidates
+        .iter()
+        .filter(|it| is_namesake_method(it))
+        .count()
+        > 1
+    {
+        candidates.retain(|it| !is_namesake_method(it));
     }
     candidates
 }

@@ -93,7 +93,7 @@ impl<'a> ErrorContext<'a> {
         let may_ask = phrases::missing_member(&error.message).is_some()
             || phrases::is_unresolved_name(&error.message)
             || is_listed(
-                "E0423 E0432 E0463 E0277 E0369 E0599 E0593 E0631 E0271",
+                "E0423 E0432 E0463 E0603 E0277 E0369 E0599 E0593 E0631 E0271",
                 error.code(),
             )
             || duplicated_crate(error).is_some()
@@ -136,7 +136,7 @@ impl<'a> ErrorContext<'a> {
             }
         } else if phrases::is_unresolved_name(&error.message) {
             questions.extend(self.path_question(&self.marked_path()));
-        } else if error.code() == "E0423" {
+        } else if matches!(error.code(), "E0423" | "E0603") {
             questions.extend(self.path_question(&self.marked_path()));
             questions.retain(|question| matches!(question, Question::Path(_)));
         } else if error.code() == "E0463" {

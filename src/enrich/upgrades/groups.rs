@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::Upgrade;
-use super::matching::{FailingFiles, Link, Match};
+use super::matching::{FailingFiles, Link, Match, is_about_impl_member};
 use crate::api::{ApiChange, Comparison};
 use crate::diagnostic::{Diagnostic, Problem, Span};
 use crate::syntax::ItemKind;
@@ -61,6 +61,11 @@ impl Group {
         self.errors.extend(other.errors);
     }
 
+    /// Whether its errors are about the members of an `impl`, whose repair is not that of a use.
+    fn is_in_impl(&self) -> bool {
+        is_about_impl_member(&self.errors[0].0)
+    }
+
     fn is_removal(&self) -> bool {
         let mut changes = self.changes.iter();
         changes.all(|it| matches!(**it, ApiChange::Removed { .. }))
@@ -104,7 +109,10 @@ pub fn take_explained_errors(
             errors: vec![(error, matches)],
         };
         let is_same = |it: &&mut Group| {
-            it.upgrade == upgrade && it.macro_call == group.macro_call && it.has(&group.changes[0])
+            it.upgrade == upgrade
+                && it.macro_call == group.macro_call
+                && it.is_in_impl() == group.is_in_impl()
+                && it.has(&group.changes[0])
         };
         match groups.iter_mut().find(is_same) {
             Some(earlier) => earlier.absorb(group),
@@ -127,6 +135,7 @@ pub fn join_by_repair(
             let takes_it = |(other, host): &(usize, &Group)| {
                 *other != index
                     && host.upgrade == group.upgrade
+                    && host.is_in_impl() == group.is_in_impl()
                     && [group, host].iter().all(|it| it.macro_call.is_none())
                     && api.is_some_and(|api| rule(group, host, api, files))
             };

@@ -25,7 +25,7 @@ use crate::text::{is_word_char, quoted, words};
 const FORM_CODES: &str =
     "E0023 E0026 E0027 E0106 E0107 E0164 E0404 E0423 E0532 E0533 E0559 E0573 E0574 E0726 E0769";
 /// The errors that any change to the signature of the item which they point at may cause.
-const SIGNATURE_CODES: &str = "E0049 E0050 E0053 E0061 E0107 E0133 E0185 E0186 E0195 E0276";
+const SIGNATURE_CODES: &str = "E0049 E0050 E0053 E0061 E0107 E0133 E0185 E0186 E0195 E0276 E0643";
 /// Of longer marked code, only the start is searched for names.
 const MAX_MARKED_TOKENS: usize = 150;
 /// How many lines after its name an item's header may have.
@@ -416,7 +416,8 @@ impl<'a> Matcher<'a> {
             let link = if is_pointed_at { Link::Named } else { link };
             let is_confirmed = (link >= Link::Direct
                 && is_listed(SIGNATURE_CODES, self.error.code()))
-                || self.quotes_difference(before, now, link);
+                || self.quotes_difference(before, now, link)
+                || self.misses_member_of_result(before, now);
             if is_confirmed && best.as_ref().is_none_or(|it| it.link < link) {
                 best = Some(Match {
                     change,
@@ -426,6 +427,20 @@ impl<'a> Matcher<'a> {
             }
         }
         best
+    }
+
+    /// Whether the error misses a member on the type that a function gives in place of another.
+    fn misses_member_of_result(&self, before: &Export, now: &Export) -> bool {
+        let result = |version: &LibraryVersion, item: &Export| match result_name(
+            &version.item(item).signature,
+        )? {
+            "Self" => Some(version.owner(item)?.name().to_owned()),
+            name => Some(name.to_owned()),
+        };
+        let new = result(&self.api.new, now);
+        new.is_some()
+            && new.as_deref() == missed_on(self.error)
+            && new != result(&self.api.old, before)
     }
 
     /// Whether the error quotes a word that the new signature has more often than the old one. With
@@ -642,4 +657,24 @@ pub fn concerns(error: &Diagnostic, file: Option<&FailingFile>, upgrade: &Upgrad
         && (foreign.any(|span| upgrade.catalog.package_at(&span.file) == Some(now.package))
             || error.span.as_ref().is_some_and(is_in_attribute)
             || file.is_some_and(marks_path))
+}
+
+/// Whether an error says that an `impl` has a member which its trait lacks.
+pub fn is_about_impl_member(error: &Diagnostic) -> bool {
+    matches!(error.code(), "E0407" | "E0437" | "E0438")
+}
+
+/// The name of the type or trait that a signature returns.
+pub fn result_name(signature: &str) -> Option<&str> {
+    let head = signature.split(" where ").next()?;
+    let (_, result) = head.rsplit_once("->")?;
+    Some(base_name(result.trim_start().trim_start_matches("impl ")))
+}
+
+/// The name of the type on which an error misses a member.
+pub fn missed_on(error: &Diagnostic) -> Option<&str> {
+    complaints(error).into_iter().find_map(|it| match it {
+        Complaint::MissingMember { ty, .. } => Some(base_name(ty)),
+        _ => None,
+    })
 }

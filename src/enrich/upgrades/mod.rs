@@ -32,6 +32,9 @@ use crate::syntax::ItemKind;
 use crate::tasks::blocking;
 use crate::workspace::manifest_dir;
 
+/// How many changed dependencies are named at an error whose cause is not known.
+const MAX_NAMED: usize = 3;
+
 /// A changed dependency of one member.
 struct Upgrade<'a> {
     change: &'a DependencyChange,
@@ -114,6 +117,7 @@ pub async fn add_causes(
         };
         let upgrades: Vec<Upgrade> = changes.iter().enumerate().filter_map(upgrade).collect();
         explain(findings, &upgrades, failing, own);
+        name_versions(findings, &upgrades, failing, outcome);
     });
     Some(())
 }
@@ -148,15 +152,6 @@ fn explain(findings: &mut Findings, upgrades: &[Upgrade], failing: &FailingCode,
         take_explained_errors(problem, find_cause, &mut groups);
     }
     findings.problems.retain(|it| !it.diagnostics.is_empty());
-    for problem in findings.problems.iter_mut().filter(|it| is_open(it)) {
-        let error = problem.lead();
-        let mut concerned = upgrades.iter().filter(|it| {
-            it.change.may_break(it.package) && matching::concerns(error, file_of(error), it)
-        });
-        problem
-            .api_notes
-            .extend(concerned.next().map(notes::heading));
-    }
 
     let is_blamed = |name: &str| {
         groups
@@ -171,7 +166,7 @@ fn explain(findings: &mut Findings, upgrades: &[Upgrade], failing: &FailingCode,
         let upgrade = &upgrades[group.upgrade];
         let Some(api) = &upgrade.api else { continue };
         let repair = repair(&group, api, &files, failing);
-        let notes = notes::describe(&group, upgrade, api);
+        let notes = notes::describe(&group, upgrade, api, &files);
         // A missing feature is left to the look-up that knows how to turn it on.
         let lacks_feature = matches!(*group.changes[0], ApiChange::Disabled { .. });
         let mut errors = Vec::new();
@@ -192,6 +187,37 @@ fn explain(findings: &mut Findings, upgrades: &[Upgrade], failing: &FailingCode,
         }
     }
     findings.problems.sort_by(|a, b| a.lead().cmp(b.lead()));
+}
+
+/// Says which dependency has changed, for errors that no change of its API explains. That is worth
+/// saying only if their own file is as it was, or the old API is unknown.
+fn name_versions(
+    findings: &mut Findings,
+    upgrades: &[Upgrade],
+    failing: &FailingCode,
+    outcome: &Outcome,
+) {
+    let breaking = || upgrades.iter().filter(|it| it.change.may_break(it.package));
+    for problem in findings.problems.iter_mut().filter(|it| is_open(it)) {
+        let error = problem.lead();
+        let name = error.span.as_ref().map_or("", |span| &span.file);
+        let file = failing.files.get(name).map(FailingFile::new);
+        let is_edited = outcome
+            .uncommitted
+            .contains(&outcome.state.workspace.absolute(name));
+        let mut concerned: Vec<&Upgrade> = breaking().collect();
+        concerned.retain(|it| {
+            (!is_edited || it.api.is_none()) && matching::concerns(error, file.as_ref(), it)
+        });
+        // Then the manifests are all that has changed.
+        if concerned.is_empty() && outcome.uncommitted.is_empty() {
+            concerned.extend(breaking().filter(|it| it.is_used_by(error)));
+        }
+        concerned.truncate(MAX_NAMED);
+        problem
+            .api_notes
+            .extend(concerned.into_iter().map(notes::heading));
+    }
 }
 
 /// Hides what the compiler guesses of a missing name or of arguments, and its copy of a signature
@@ -242,7 +268,7 @@ fn repair(
             if let ApiChange::Replaced { before, now } = &*found.change
                 && api.new.is_enabled(now)
                 && let Some(file) = error.span.as_ref().and_then(|it| files.get(&it.file))
-                && let Some(successor) = successor(before, now, api, file)
+                && let Some(successor) = successor(error, before, now, api, file)
             {
                 let title = format!(
                     "`{}` for `{}`",
@@ -266,6 +292,7 @@ fn repair(
 }
 
 fn successor(
+    error: &Diagnostic,
     before: &Export,
     now: &Export,
     api: &Comparison,
@@ -275,17 +302,24 @@ fn successor(
         let path = now.path.clone();
         return Some(Successor::Item { path });
     };
+    let old_owner = api.old.owner(before)?;
+    let has_same_owner = api
+        .counterparts(&old_owner)
+        .iter()
+        .any(|it| it.def == owner.def);
+    // A member that another trait has taken over needs an `impl` of that one.
+    if !has_same_owner && matching::is_about_impl_member(error) {
+        return None;
+    }
+    // The repair of the old trait's import brings in its successor.
+    let is_in_scope =
+        file.imports(&owner, &api.new) || (has_same_owner && file.imports(&old_owner, &api.old));
     let mut import = None;
-    if api.new.item(&owner).kind == ItemKind::Trait && !file.imports(&owner, &api.new) {
-        // The repair of the old trait's import brings in its successor.
-        let old_owner = api.old.owner(before)?;
-        let follows = api
-            .counterparts(&old_owner)
-            .iter()
-            .any(|it| it.def == owner.def);
-        if !follows || !file.imports(&old_owner, &api.old) {
-            import = Some(owner.path);
-        }
+    if api.new.item(&owner).kind == ItemKind::Trait
+        && !is_in_scope
+        && !matching::is_about_impl_member(error)
+    {
+        import = Some(owner.path);
     }
     Some(Successor::Member {
         name: now.name().to_owned(),

@@ -1,19 +1,23 @@
 //! Words how a dependency differs from HEAD, and what became of its items.
 
+use std::collections::BTreeMap;
+
 use cargo_metadata::semver::Version;
 
-use super::matching::Match;
+use super::matching::{FailingFiles, Match, missed_on, result_name};
 use super::{Group, Upgrade};
 use crate::api::{ApiChange, Comparison, Evidence, Export, Lead, commit_of};
-use crate::diagnostic::{Diagnostic, Note, NoteKind};
+use crate::diagnostic::{Diagnostic, Note, NoteKind, Span};
 use crate::enrich::dependencies::changelog_note;
-use crate::enrich::errors::{Complaint, base_name, complaints};
 use crate::syntax::ItemKind;
 use crate::syntax::library::ApiItem;
 use crate::text::{counted, words};
 
 /// Once a record's notes have so many bytes, its other changed signatures are only named.
 const MAX_BYTES: usize = 700;
+const MAX_USES: usize = 6;
+/// Of the listed functions, so many have their signatures.
+const MAX_SIGNATURES: usize = 3;
 const MAX_LEADS: usize = 3;
 const MAX_LISTED: usize = 8;
 const MAX_VARIANTS: usize = 40;
@@ -115,7 +119,12 @@ fn release(version: &str, commit: Option<&str>) -> String {
 }
 
 /// Says what became of each of a group's items. The result is never empty.
-pub fn describe(group: &Group, upgrade: &Upgrade, api: &Comparison) -> Vec<Note> {
+pub fn describe(
+    group: &Group,
+    upgrade: &Upgrade,
+    api: &Comparison,
+    files: &FailingFiles,
+) -> Vec<Note> {
     let old = api.old.package();
     let when = if upgrade.change.has_other_source && old.version != upgrade.package.version {
         format!("in {}", old.version)
@@ -158,6 +167,33 @@ pub fn describe(group: &Group, upgrade: &Upgrade, api: &Comparison) -> Vec<Note>
         if let Some(options) = options.filter(|it| !notes.contains(it)) {
             notes.push(options);
         }
+    }
+    notes.extend(hidden_uses(group, files));
+    notes
+}
+
+/// Points at the uses of removed items whose import has failed, since the compiler says nothing of
+/// those.
+fn hidden_uses(group: &Group, files: &FailingFiles) -> Vec<Note> {
+    let mut uses: BTreeMap<Span, &str> = BTreeMap::new();
+    for (error, matches) in &group.errors {
+        let file = error.span.as_ref().and_then(|span| files.get(&span.file));
+        for found in matches {
+            if let (Some(file), ApiChange::Removed { before, .. }) = (file, &*found.change)
+                && matches!(error.code(), "E0432" | "E0603")
+            {
+                let bytes = file.editor().uses_of(before.name()).into_iter().flatten();
+                let spans = bytes.filter_map(|it| file.parsed.source.span(it));
+                uses.extend(spans.map(|span| (span, before.name())));
+            }
+        }
+    }
+    let unlisted = uses.len().saturating_sub(MAX_USES);
+    let listed = uses.into_iter().take(MAX_USES);
+    let at_use = |(span, name)| Note::new(NoteKind::Note, format!("uses `{name}`"), Some(span));
+    let mut notes: Vec<Note> = listed.map(at_use).collect();
+    if unlisted > 0 {
+        notes.push(note(format!("and {}", counted(unlisted, "more use"))));
     }
     notes
 }
@@ -355,18 +391,19 @@ impl NoteWriter<'_> {
         members
     }
 
-    /// Writes fields and variants with their types, and then the other members by their names.
+    /// Writes fields and variants with their types, and then the other members, the first in full.
     fn member_entries(&self, mut members: Vec<Export>) -> Vec<String> {
         let new = &self.api.new;
         let is_data =
             |it: &Export| matches!(new.item(it).kind, ItemKind::Field | ItemKind::Variant);
         members.sort_by_key(|it| !is_data(it));
-        let entry = |member: &Export| match new.item(member).kind {
-            _ if is_data(member) => new.item(member).signature.clone(),
+        let first_function = members.iter().take_while(|it| is_data(it)).count();
+        let entry = |(index, member): (usize, &Export)| match new.item(member).kind {
+            _ if index < first_function + MAX_SIGNATURES => new.item(member).signature.clone(),
             ItemKind::Function => format!("{}()", member.name()),
             _ => member.name().to_owned(),
         };
-        members.iter().map(entry).collect()
+        members.iter().enumerate().map(entry).collect()
     }
 
     /// Lists what can be done with the type that a changed item gives now, for an error that calls
@@ -431,15 +468,11 @@ impl NoteWriter<'_> {
         if let Some(others) = list(others.collect(), MAX_LISTED) {
             text += &format!("; so does {others}");
         }
+        if api.new.item(owner).kind == ItemKind::Trait {
+            text += "; its trait must be imported";
+        }
         Some(self.quoting(text, first))
     }
-}
-
-/// The name of the type or trait after the first arrow that follows a list of parameters.
-fn result_name(signature: &str) -> Option<&str> {
-    let head = signature.split(" where ").next()?;
-    let (_, result) = head.rsplit_once("->")?;
-    Some(base_name(result.trim_start().trim_start_matches("impl ")))
 }
 
 /// Puts the items first whose names are most like that of the old one.
@@ -447,14 +480,6 @@ fn by_likeness(mut items: Vec<Export>, before: &Export) -> Vec<Export> {
     let likeness = |it: &Export| strsim::sorensen_dice(it.name(), before.name());
     items.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
     items
-}
-
-/// The name of the type on which an error misses a member.
-fn missed_on(error: &Diagnostic) -> Option<&str> {
-    complaints(error).into_iter().find_map(|it| match it {
-        Complaint::MissingMember { ty, .. } => Some(base_name(ty)),
-        _ => None,
-    })
 }
 
 /// Quotes the first entries, and counts the rest. `None` if there are none.

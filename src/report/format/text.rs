@@ -185,7 +185,7 @@ impl TextWriter {
                 Applicability::OnRequest => "",
                 Applicability::ByHand => " (by hand)",
             };
-            if previous_help == Some(&fix.help) {
+            if previous_help == Some(&fix.help) && fix.is_alternative {
                 self.line(&format!("or {}{how}", fix.id));
             } else {
                 self.line(&format!("fix {}{how}: {}", fix.id, fix.help));

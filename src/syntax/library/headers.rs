@@ -84,7 +84,16 @@ pub fn blanket_bounds(header: &ImplHeader, name: &str) -> Option<Vec<String>> {
     predicates.extend(header.bounds.split_list(","));
     let own = predicates.iter().filter(|it| it.are_at(0, &[name, ":"]));
     let bounds = own.flat_map(|predicate| predicate[2..].split_list("+"));
-    Some(bounds.filter_map(|bound| path(bound).pop()).collect())
+    // The standard library writes `[const] Iterator`.
+    let name = |bound: &[Token]| {
+        let start = if bound.text(0) == "[" {
+            bound.after(0)
+        } else {
+            0
+        };
+        path(&bound[start..]).pop()
+    };
+    Some(bounds.filter_map(name).collect())
 }
 
 /// Drops the standard library's syntax for constant evaluation, which means nothing to a caller.
