@@ -86,7 +86,8 @@ pub fn answer_member(lookup: &ApiLookup, kind: MemberKind, name: &str, ty: &str)
 /// `[MaybeUninit<T>]` gives nothing to a `Vec<u8>`.
 fn may_be_impl_for(implementation: &ApiItem, printed: &str) -> bool {
     let tokens = tokenize(&implementation.signature);
-    let (header, _) = tokens.split_before(&["where"]);
+    let (_, from_keyword) = tokens.split_before(&["impl"]);
+    let (header, _) = from_keyword.split_before(&["where"]);
     let (parameters, self_type) = match header {
         [_, open, rest @ ..] if open.text == "<" => rest.split_before(&[">"]),
         _ => header.split_at(header.len().min(1)),

@@ -99,6 +99,7 @@ pub fn blanket_bounds(header: &ImplHeader, name: &str) -> Option<Vec<String>> {
 /// Drops the standard library's syntax for constant evaluation, which means nothing to a caller.
 pub fn without_unstable_syntax(signature: &str) -> String {
     let plain = signature
+        .replace("const impl", "impl")
         .replace("[const] ", "")
         .replace("~const ", "")
         .replace(" + Destruct", "");
