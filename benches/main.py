@@ -15,6 +15,7 @@ import scale
 import size
 import speed
 import static
+import upgrades
 
 PARTS: dict[str, Callable[[], None]] = {
     "speed": speed.run,
@@ -24,6 +25,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "editor": editor.run,
     "live": editor.run_live,
     "everyday": everyday.run,
+    "upgrades": upgrades.run,
     "size": size.run,
     "tests": failing_tests.run,
     "baseline": baselines.run,

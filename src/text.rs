@@ -73,6 +73,19 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{ending}")
 }
 
+/// Quotes the first entries, and counts the rest. `None` if there are none.
+pub fn quoted_list(mut entries: Vec<String>, max: usize) -> Option<String> {
+    entries.dedup();
+    let unlisted = entries.len().saturating_sub(max);
+    entries.truncate(max);
+    entries.first()?;
+    let mut text = format!("`{}`", entries.join("`, `"));
+    if unlisted > 0 {
+        text += &format!(" and {}", counted(unlisted, "other"));
+    }
+    Some(text)
+}
+
 /// Finds the byte offset after `chars` characters, or the end.
 pub fn char_offset(text: &str, chars: usize) -> usize {
     match text.get(..chars) {

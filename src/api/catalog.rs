@@ -774,7 +774,8 @@ impl Catalog {
             for implementation in pending {
                 let name = trait_name(self.item(implementation));
                 let is_on = self.is_enabled(&[implementation]);
-                if !seen.insert((name, is_on)) {
+                // Another package may have a trait of the same name.
+                if !seen.insert((implementation.package, name, is_on)) {
                     continue;
                 }
                 if is_on {

@@ -448,6 +448,9 @@ impl<'a> Comparison<'a> {
             let Some(user) = in_place.find(|it| !mentions(self.new.item(it))) else {
                 continue;
             };
+            if self.old.item(&before).parameter_count() != self.new.item(&user).parameter_count() {
+                continue;
+            }
             let old_shape = self.old_shape(&before);
             let added = self.new_shape(&user).into_iter();
             let added = added.filter(|it| !old_shape.contains(it));

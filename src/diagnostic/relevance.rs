@@ -1,6 +1,6 @@
 //! Rates each part of a compiler's message, so that reports can leave out what adds nothing.
 
-use super::model::{Diagnostic, Level, Note, NoteKind, Relevance, Safety, Suggestion};
+use super::model::{Diagnostic, Edit, Level, Note, NoteKind, Relevance, Safety, Suggestion};
 use super::phrases;
 use crate::text::{is_word_char, quoted, unqualified};
 
@@ -71,6 +71,11 @@ fn weigh_suggestions(suggestions: &mut [Suggestion]) {
     let imports_trait = |other: &Suggestion| phrases::offers_trait_import(&other.help);
     let lacks_import = suggestions.iter().any(imports_trait);
     for suggestion in suggestions.iter_mut() {
+        // rustc does not mark every fix that has a comment in the place of a value.
+        let adds_comment = |edit: &Edit| edit.new.contains("/* ") && !edit.old.contains("/* ");
+        if suggestion.safety == Safety::NeedsReview && suggestion.edits.iter().any(adds_comment) {
+            suggestion.safety = Safety::HasPlaceholders;
+        }
         // The method exists, so one with a similar name is no alternative.
         let is_needless_guess = lacks_import && phrases::offers_similar_name(&suggestion.help);
         if is_needless_guess || phrases::is_misleading_help(&suggestion.help) {

@@ -169,6 +169,10 @@ fn function_notes(error: &Diagnostic, own: &OwnCode) -> Vec<Note> {
         note.quote = signature_at(note.span.as_ref()?, &file.source);
         Some(note)
     };
+    // There it is a part of what was called, and its signature does not matter.
+    if error.code() == "E0618" {
+        return Vec::new();
+    }
     let headline = error.headline();
     phrases::function_items(&headline)
         .filter_map(note)

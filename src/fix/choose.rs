@@ -46,7 +46,7 @@ impl Chooser {
             match by_id.get(id) {
                 Some(fix) if fix.suggestion.safety == Safety::HasPlaceholders => {
                     bail!(
-                        "fix `{id}` has placeholders to fill in, so it must be applied by hand; nothing was written"
+                        "fix `{id}` may have placeholders to fill in, so it must be applied by hand; nothing was written"
                     )
                 }
                 Some(fix) => open_keys.push(fix.stable_key.clone()),

@@ -535,3 +535,19 @@ fn a_guess_of_rustcs_needs_evidence_and_a_list_has_only_real_members() {
     assert_lacks(report("d.as_minutes();"), "into_iter");
     assert_lacks(report("std::fs::remove(\"a\");"), "OccupiedEntry");
 }
+
+#[test]
+fn a_blanket_impl_with_a_bound_on_an_associated_type_adds_no_members() {
+    let dep = "pub trait Dice { fn roll_once(&self) {} }\n\
+        impl<T: std::ops::Deref> Dice for T where T::Target: Dice {}\n";
+    let code = "use dep::Dice;\npub fn f(v: Vec<u8>) {\n    v.roll();\n}\n";
+    assert_lacks(Project::lib(code).with_dep("", dep).text(&[]), "roll_once");
+}
+
+#[test]
+fn a_trait_is_not_mistaken_for_a_private_namesake_in_std() {
+    let dep = "pub trait ByteSlice {\n    #[cfg(feature = \"files\")]\n    fn save(&self) {}\n}\nimpl ByteSlice for [u8] {}\n";
+    let code = "use dep::ByteSlice;\npub fn f(bytes: &[u8]) {\n    bytes.save();\n}\n";
+    let project = Project::lib(code).with_dep(FEATURES, dep);
+    assert_has(project.text(&[]), "`save` needs feature `files` of dep");
+}

@@ -434,3 +434,15 @@ fn nothing_else_is_offered_in_the_place_of_a_removed_item() {
         assert_lacks(&text, "\nfix ");
     }
 }
+
+#[test]
+fn members_that_cannot_be_paired_are_named_as_removed_and_new() {
+    let code =
+        "pub enum Unit { Nanosecond, Microsecond }\npub fn f() -> Unit { Unit::Nanosecond }\n";
+    let project = Project::lib(code).committed();
+    project.replace("src/lib.rs", "Nanosecond, Microsecond", "Nanos, Micros");
+    assert_has(
+        project.text(&[]),
+        "new in `Unit` since HEAD: `Nanos`, `Micros`",
+    );
+}

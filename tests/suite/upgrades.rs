@@ -348,3 +348,10 @@ pub fn f() -> Option<Error> {
     assert_has(&text, "Option<«Error»> { ← uses `Error`");
     assert_lacks(&text, "\nfix ");
 }
+
+#[test]
+fn an_import_of_several_removed_items_does_not_join_their_other_uses() {
+    let code = "use dep::{Pool, Set};\npub fn f(_: dep::Pool) {}\npub fn g(_: dep::Set) {}\n";
+    let project = upgraded(code, "pub struct Pool;\npub struct Set;\n", "", "");
+    assert_eq!(records(&project.report(&["--only", "error"])).len(), 3);
+}

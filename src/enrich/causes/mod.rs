@@ -38,11 +38,13 @@ use scopes::WorkspaceSources;
 
 use super::editor::Editors;
 use super::errors::{FailingCode, Known, hide_guesses};
-use crate::diagnostic::{Diagnostic, Findings, Note, Problem, Relevance, phrases, short_hash};
+use crate::diagnostic::{
+    Diagnostic, Findings, Note, NoteKind, Problem, Relevance, phrases, short_hash,
+};
 use crate::runs::Outcome;
 use crate::syntax::{ItemKind, ParsedFile, Parser};
 use crate::tasks::blocking;
-use crate::text::words;
+use crate::text::{quoted_list, words};
 
 /// Each error is held against each change, so only so many of one problem's errors are examined.
 const MAX_ERRORS_PER_PROBLEM: usize = 500;
@@ -87,6 +89,7 @@ fn blame_changed_items(
         let change = &changes[index];
         errors.sort();
         let mut hazard = None;
+        let mut siblings = None;
         let mut repair = None;
         if let Some((before, now)) = change.relocation() {
             let replacement = Replacement::of_item(before, now, &errors, sources, &occurrences);
@@ -103,6 +106,7 @@ fn blame_changed_items(
                 }
             }
         } else if let ItemChange::Removed { before } = change {
+            siblings = new_siblings(before, &changes);
             for error in &mut errors {
                 hide_stand_ins(error, before, changed);
             }
@@ -112,12 +116,34 @@ fn blame_changed_items(
             }
         }
         let problem = add_problem(findings, change.note(), errors);
-        findings.problems[problem].causes.extend(hazard);
+        findings.problems[problem]
+            .causes
+            .extend(hazard.into_iter().chain(siblings));
         if let Some((help, edits)) = repair {
             findings.add_repair(problem, help, edits);
         }
     }
     findings.problems.sort_by(|a, b| a.lead().cmp(b.lead()));
+}
+
+/// Names the new members of the type that has lost one, since one of them may have its job now.
+fn new_siblings(removed: &ItemRef, changes: &[ItemChange]) -> Option<Note> {
+    const MAX_NAMED: usize = 8;
+    let owner = removed.owner.as_ref()?;
+    let mut names = Vec::new();
+    for change in changes {
+        if let ItemChange::Added { now } = change
+            && now.owner == removed.owner
+            && now.kind == removed.kind
+        {
+            names.push(now.name.clone());
+        }
+    }
+    let text = format!(
+        "new in `{owner}` since HEAD: {}",
+        quoted_list(names, MAX_NAMED)?
+    );
+    Some(Note::plain(NoteKind::Note, text))
 }
 
 /// Hides the fixes that put something else in the place of a removed item: a derive for an `impl`

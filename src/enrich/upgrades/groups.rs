@@ -52,6 +52,10 @@ impl Group {
         self.changes.iter().any(|it| it.key() == change.key())
     }
 
+    fn has_all_of(&self, other: &Group) -> bool {
+        other.changes.iter().all(|it| self.has(it))
+    }
+
     fn absorb(&mut self, other: Group) {
         for change in other.changes {
             if !self.has(&change) {
@@ -112,7 +116,8 @@ pub fn take_explained_errors(
             it.upgrade == upgrade
                 && it.macro_call == group.macro_call
                 && it.is_in_impl() == group.is_in_impl()
-                && it.has(&group.changes[0])
+                && it.changes.len() == group.changes.len()
+                && it.has_all_of(&group)
         };
         match groups.iter_mut().find(is_same) {
             Some(earlier) => earlier.absorb(group),
@@ -192,7 +197,10 @@ fn is_same_edit(group: &Group, host: &Group, api: &Comparison, _: &FailingFiles)
         "E0532" | "E0533" | "E0769" => are_edited(ItemKind::Variant) && parents.len() == 1,
         _ => false,
     };
-    (is_alike && code == host.errors[0].0.code()) || group.changes.iter().all(|it| host.has(it))
+    // One import may miss several names. If all have a successor, one fix repairs their uses too.
+    let is_replaced = |change: &Rc<ApiChange>| matches!(**change, ApiChange::Replaced { .. });
+    (is_alike && code == host.errors[0].0.code())
+        || (host.has_all_of(group) && host.changes.iter().all(is_replaced))
 }
 
 /// Whether types that are gone without a successor were in the old signature of a changed item.
@@ -212,6 +220,7 @@ fn was_taken_by(group: &Group, host: &Group, api: &Comparison, _: &FailingFiles)
         };
         let mut removed = group.changes.iter().filter_map(|it| it.before());
         !matches!(**change, ApiChange::Replaced { .. })
+            && !group.has(change)
             && removed
                 .all(|it| api.old.item(it).kind.is_type() && used().any(|word| word == it.name()))
     };

@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Note, NoteKind, Span};
 use crate::enrich::dependencies::changelog_note;
 use crate::syntax::ItemKind;
 use crate::syntax::library::ApiItem;
-use crate::text::{counted, words};
+use crate::text::{counted, quoted_list, words};
 
 /// Once a record's notes have so many bytes, its other changed signatures are only named.
 const MAX_BYTES: usize = 700;
@@ -311,7 +311,7 @@ impl NoteWriter<'_> {
             notes.push(self.quoting(text + &self.missing_features(item), item));
         }
         let others = leads.iter().skip(MAX_LEADS).map(|it| it.item.path.clone());
-        if let Some(others) = list(others.collect(), MAX_LEADS) {
+        if let Some(others) = quoted_list(others.collect(), MAX_LEADS) {
             notes.push(note(format!("likewise {others}")));
         }
         notes
@@ -352,7 +352,7 @@ impl NoteWriter<'_> {
         let paths = by_likeness(siblings, before).into_iter().map(|it| it.path);
         Some(note(format!(
             "new beside it: {}",
-            list(paths.collect(), MAX_LISTED)?
+            quoted_list(paths.collect(), MAX_LISTED)?
         )))
     }
 
@@ -378,7 +378,7 @@ impl NoteWriter<'_> {
             let needs_value = |it: &ApiItem| it.kind == ItemKind::Field || it.takes_self();
             !known.iter().any(is_known) && needs_value(item) == needs_value(old_item)
         });
-        let entries = list(
+        let entries = quoted_list(
             self.member_entries(by_likeness(members, before)),
             MAX_LISTED,
         )?;
@@ -447,7 +447,7 @@ impl NoteWriter<'_> {
         } else {
             MAX_LISTED
         };
-        let listed = list(self.member_entries(members), max)?;
+        let listed = quoted_list(self.member_entries(members), max)?;
         Some(note(format!("`{}` has {listed}", owner.path)))
     }
 
@@ -465,7 +465,7 @@ impl NoteWriter<'_> {
         let first = methods.first()?;
         let mut text = format!("`{}` returns the `{result}` that the call did", first.path);
         let others = methods[1..].iter().map(|it| it.name().to_owned());
-        if let Some(others) = list(others.collect(), MAX_LISTED) {
+        if let Some(others) = quoted_list(others.collect(), MAX_LISTED) {
             text += &format!("; so does {others}");
         }
         if api.new.item(owner).kind == ItemKind::Trait {
@@ -480,19 +480,6 @@ fn by_likeness(mut items: Vec<Export>, before: &Export) -> Vec<Export> {
     let likeness = |it: &Export| strsim::sorensen_dice(it.name(), before.name());
     items.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
     items
-}
-
-/// Quotes the first entries, and counts the rest. `None` if there are none.
-fn list(mut entries: Vec<String>, max: usize) -> Option<String> {
-    entries.dedup();
-    let unlisted = entries.len().saturating_sub(max);
-    entries.truncate(max);
-    entries.first()?;
-    let mut text = format!("`{}`", entries.join("`, `"));
-    if unlisted > 0 {
-        text += &format!(" and {}", counted(unlisted, "other"));
-    }
-    Some(text)
 }
 
 /// The word that says what kind of thing a name stands for, such as `Error` or `_stream`.

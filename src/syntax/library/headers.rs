@@ -77,12 +77,14 @@ pub fn generics<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
     rest.get(1..).unwrap_or_default().split_before(&[">"]).0
 }
 
-/// The traits that the generic parameter `name` must have. `None` if `name` is no parameter.
-pub fn blanket_bounds(header: &ImplHeader, name: &str) -> Option<Vec<String>> {
+/// The traits that a generic parameter must have. `None` if the `impl` has no such parameter.
+pub fn blanket_bounds(header: &ImplHeader, parameter: &str) -> Option<Vec<String>> {
     let mut predicates = header.generics.split_list(",");
-    predicates.iter().find(|it| it.text(0) == name)?;
+    predicates.iter().find(|it| it.text(0) == parameter)?;
     predicates.extend(header.bounds.split_list(","));
-    let own = predicates.iter().filter(|it| it.are_at(0, &[name, ":"]));
+    let own = predicates
+        .iter()
+        .filter(|it| it.are_at(0, &[parameter, ":"]));
     let bounds = own.flat_map(|predicate| predicate[2..].split_list("+"));
     // The standard library writes `[const] Iterator`.
     let name = |bound: &[Token]| {
@@ -93,7 +95,12 @@ pub fn blanket_bounds(header: &ImplHeader, name: &str) -> Option<Vec<String>> {
         };
         path(&bound[start..]).pop()
     };
-    Some(bounds.filter_map(name).collect())
+    let mut names: Vec<String> = bounds.filter_map(name).collect();
+    // Nothing here can tell whether an associated type meets its bound, so no type has this one.
+    if predicates.iter().any(|it| it.are_at(0, &[parameter, "::"])) {
+        names.push("::".to_owned());
+    }
+    Some(names)
 }
 
 /// Drops the standard library's syntax for constant evaluation, which means nothing to a caller.
