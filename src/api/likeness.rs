@@ -50,7 +50,9 @@ impl MissingName<'_> {
         }
         let wanted = split_words(self.name);
         let offered = split_words(name);
-        if is_slip(&wanted.concat(), &offered.concat()) || is_abbreviation(&wanted, &offered) {
+        let is_misspelled =
+            is_slip(&wanted.concat(), &offered.concat()) || is_abbreviation(&wanted, &offered);
+        if wanted.concat() == offered.concat() || (is_misspelled && self.fits_call(item)) {
             return Some(Likeness::Spelling);
         }
         let has_all_words = !wanted.is_empty() && wanted.iter().all(|it| offered.contains(it));
@@ -99,14 +101,13 @@ fn is_abbreviation(a: &[String], b: &[String]) -> bool {
             .all(|(a, b)| a == b || starts(a, b) || starts(b, a))
 }
 
-/// Whether two names are at most one letter apart. Another number is no slip, as in `to_u16`.
+/// Whether two names are one letter apart. Another number is no slip, as in `to_u16`.
 fn is_slip(wanted: &str, offered: &str) -> bool {
     let digits = |name: &str| name.replace(|c: char| !c.is_ascii_digit(), "");
-    wanted == offered
-        || (wanted.len() >= MIN_MISSPELLED_CHARS
-            && wanted.len().abs_diff(offered.len()) <= 1
-            && digits(wanted) == digits(offered)
-            && strsim::osa_distance(wanted, offered) == 1)
+    wanted.len() >= MIN_MISSPELLED_CHARS
+        && wanted.len().abs_diff(offered.len()) <= 1
+        && digits(wanted) == digits(offered)
+        && strsim::osa_distance(wanted, offered) == 1
 }
 
 /// Splits a name into lower-case words: at punctuation, at capitals, and between a word and a
@@ -164,6 +165,7 @@ mod tests {
             ("has_key", 1, "fn contains_key(&self, k: K)", None),
             ("length", 0, "fn len(&self)", Some(Spelling)),
             ("from_ms", 0, "fn from_mins(&self)", None),
+            ("get_var", 0, "fn set_var(&self, v: V)", None),
             ("size", 0, "fn len(&self)", None),
             ("set", 0, "fn get(&self)", None),
             ("to_utf8", 0, "fn to_utf7(&self)", None),

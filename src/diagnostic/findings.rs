@@ -385,5 +385,12 @@ fn changes_meaning(suggestion: &Suggestion) -> bool {
     // These make the code compile, and then panic, lose bits or work on a copy.
     const RISKY_WORDS: &str = "unwrap expect panic todo unimplemented unreachable as clone cloned";
     let is_added = |word| suggestion.net_added(word) > 0;
-    RISKY_WORDS.split(' ').any(is_added) || suggestion.net_added("await") < 0
+    // In unsafe code, what compiles need not be right.
+    let mut lines = suggestion
+        .edits
+        .iter()
+        .filter_map(|edit| edit.span.line.as_deref());
+    RISKY_WORDS.split(' ').any(is_added)
+        || suggestion.net_added("await") < 0
+        || lines.any(|line| tokens(line).any(|token| token == "unsafe"))
 }

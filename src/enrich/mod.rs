@@ -25,10 +25,11 @@ pub use report_extras::{
 pub use safety::{objection_to_edit, review_fixes};
 
 use crate::diagnostic::{Diagnostic, Findings};
+use crate::log::OrLog;
 use crate::options::Job;
 use crate::runs::Outcome;
 use crate::syntax::Parser;
-use crate::tasks::blocking;
+use crate::tasks::{blocking, catch_panic};
 use crate::workspace::{Memo, MemoTopic};
 
 /// Adds notes and repairs to the compile errors of a finished run, and then reviews every fix.
@@ -40,8 +41,10 @@ pub async fn enrich(outcome: Arc<Outcome>, job: &Job, parser: &Parser) -> Arc<Ou
     }
     let mut outcome = Arc::unwrap_or_clone(outcome);
     if wants_notes {
-        let findings = cached_notes(&outcome, job, parser).await;
-        outcome.findings.adopt_enriched(findings);
+        let findings = catch_panic(async { Ok(cached_notes(&outcome, job, parser).await) }).await;
+        if let Some(findings) = findings.or_log("add notes to the errors") {
+            outcome.findings.adopt_enriched(findings);
+        }
     }
     let objections = review_fixes(&outcome, job).await;
     blocking(|| outcome.findings.finalize_fixes(objections));

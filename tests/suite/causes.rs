@@ -319,3 +319,26 @@ fn a_return_type_that_is_not_in_scope_is_rolled_back() {
     );
     assert_eq!(project.read("src/lib.rs"), lib);
 }
+
+#[test]
+fn an_item_that_has_gone_behind_a_cfg_is_the_cause() {
+    let code = "pub struct Set;
+impl Set {
+    pub fn empty() -> Set { Set }
+    pub fn is_empty(&self) -> bool { true }
+}
+pub fn f() -> Set { Set::empty() }
+";
+    let project = Project::lib(code).committed();
+    project.replace(
+        "src/lib.rs",
+        "pub fn empty",
+        "#[cfg(test)]\n    pub fn empty",
+    );
+    let text = project.text(&["--lib"]);
+    assert_has(
+        &text,
+        "«empty»() -> Set { Set } ← is behind `cfg(test)` since HEAD",
+    );
+    assert_lacks(&text, "is_empty");
+}

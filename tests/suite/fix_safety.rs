@@ -168,13 +168,13 @@ fn clippys_fixes_are_held_to_the_same_rule() {
             r#"use std::cmp::Ordering::*;
                pub fn f() -> std::cmp::Ordering { Less }
                #[cfg(feature = "a")] pub fn g() -> std::cmp::Ordering { Greater }"#,
-            "behind the `cfg` at src/lib.rs:3",
+            "conditional code at src/lib.rs:3",
         ),
         (
             "elidable_lifetime_names",
             r#"pub struct S<'a>(pub &'a u8);
                impl<'a> S<'a> { #[cfg(feature = "a")] pub fn get(&self) -> &'a u8 { self.0 } }"#,
-            "behind the `cfg` at src/lib.rs:2",
+            "conditional code at src/lib.rs:2",
         ),
         (
             "must_use_candidate",

@@ -446,3 +446,25 @@ fn members_that_cannot_be_paired_are_named_as_removed_and_new() {
         "new in `Unit` since HEAD: `Nanos`, `Micros`",
     );
 }
+
+#[test]
+fn a_rename_leaves_another_types_missing_method_of_that_name() {
+    let code = "use std::collections::{self, VecDeque};
+pub struct Walk { stack: Vec<u8> }
+impl Walk {
+    fn pop(&mut self) { self.stack.pop(); }
+    pub fn next(&mut self) { self.pop(); }
+    pub fn skip(&mut self, _: collections::HashSet<VecDeque<u8>>) { self.stack.pop(); }
+}
+";
+    let project = Project::lib(code).committed();
+    project.replace(
+        "src/lib.rs",
+        "fn pop(&mut self) { self.stack.pop(); }",
+        "fn pop_dir(&mut self) { self.stack.pop(); }",
+    );
+    project.replace("src/lib.rs", "stack: Vec<u8>", "stack: VecDeque<u8>");
+    let text = project.text(&[]);
+    assert_has(&text, "self.pop_dir();");
+    assert_lacks(&text, "stack.pop_dir()");
+}

@@ -11,7 +11,7 @@ use crate::diagnostic::{Note, NoteKind, SourceFile, Span, Text};
 use crate::enrich::parse_concurrently;
 use crate::log::OrLog;
 use crate::runs::Outcome;
-use crate::syntax::{Definition, ItemKind, ParsedFile, Parser, header_at};
+use crate::syntax::{Definition, ItemKind, ParsedFile, Parser, Tokens, header_at, tokenize};
 use crate::workspace::{TargetKind, Workspace, crate_name, git};
 
 /// With more changed files no cause is looked for: comparing only some would take a move for a
@@ -32,6 +32,12 @@ pub enum ItemChange {
     Removed { before: ItemRef },
     /// It is a new member of a type or trait that is not new.
     Added { now: ItemRef },
+    /// It is behind this `cfg` condition, and was not.
+    Gated {
+        before: ItemRef,
+        now: ItemRef,
+        condition: String,
+    },
     /// It no longer derives this trait.
     LostDerive { now: ItemRef, derived: String },
 }
@@ -73,6 +79,9 @@ impl ItemChange {
                 Note::new(NoteKind::Note, text, Some(span))
             }
             Self::Added { now } => now.note(format!("`{}` is new since HEAD", now.title())),
+            Self::Gated { now, condition, .. } => {
+                now.note(format!("is behind `cfg({condition})` since HEAD"))
+            }
             Self::LostDerive { now, derived } => {
                 now.note(format!("`{}` derived `{derived}` at HEAD", now.name))
             }
@@ -118,6 +127,20 @@ impl ItemRef {
     pub fn inner(&self) -> impl Iterator<Item = &Definition> {
         let later = self.parsed().definitions[self.index + 1..].iter();
         later.take_while(|inner| inner.range.start < self.range.end)
+    }
+
+    /// The conditions of its own `cfg` attributes, as they are written.
+    pub fn conditions(&self) -> Vec<&str> {
+        // The name of an import of `self` stands before it.
+        let head = self
+            .file_text()
+            .get(self.range.start..self.name_range.start)
+            .unwrap_or_default();
+        let tokens = tokenize(head);
+        let starts = (0..tokens.len()).filter(|it| tokens.are_at(*it, &["#", "[", "cfg", "("]));
+        starts
+            .map(|it| &head[tokens.inside(it + 3).bytes()])
+            .collect()
     }
 
     /// Whether it is declared directly in a trait.

@@ -228,6 +228,18 @@ impl Comparison<'_> {
                 derived: lost.clone(),
             });
         }
+        let old_conditions = before.conditions();
+        if let Some(condition) = now
+            .conditions()
+            .into_iter()
+            .find(|it| !old_conditions.contains(it))
+        {
+            changes.push(ItemChange::Gated {
+                before: before.clone(),
+                now: now.clone(),
+                condition: condition.to_owned(),
+            });
+        }
         if before.visibility != now.visibility
             || self.with_new_names(&before.signature) != self.with_new_names(&now.signature)
             || (before.kind == Macro && before.content != now.content)

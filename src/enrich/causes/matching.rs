@@ -89,6 +89,8 @@ pub struct ErrorFacts<'a> {
     is_in_untouched_code: bool,
     /// The failing file, if it has changed.
     changed_file: Option<&'a ChangedFile>,
+    /// Whether the workspace implements `Deref` for the type of this name.
+    has_deref: &'a dyn Fn(&str) -> bool,
     /// The answers of [`ErrorFacts::had_name_at_head`]. Many changed items may share a name.
     names_at_head: RefCell<HashMap<String, bool>>,
 }
@@ -110,7 +112,12 @@ pub fn is_in_untouched_code(error: &Diagnostic, code: &FailingCode, files: &Chan
 }
 
 impl<'a> ErrorFacts<'a> {
-    pub fn new(error: &'a Diagnostic, code: &'a FailingCode, files: &'a ChangedFiles) -> Self {
+    pub fn new(
+        error: &'a Diagnostic,
+        code: &'a FailingCode,
+        files: &'a ChangedFiles,
+        has_deref: &'a dyn Fn(&str) -> bool,
+    ) -> Self {
         let mut texts = vec![&*error.message];
         texts.extend(error.label.as_deref());
         let mut related_spans = Vec::new();
@@ -145,6 +152,7 @@ impl<'a> ErrorFacts<'a> {
             function: span.and_then(|span| code.function_around(span)),
             is_in_untouched_code: is_in_untouched_code(error, code, files),
             changed_file: span.and_then(|span| Some(&**files.get(&span.file)?)),
+            has_deref,
             names_at_head: RefCell::default(),
         }
     }
@@ -157,13 +165,15 @@ impl<'a> ErrorFacts<'a> {
     }
 
     fn score(&self, change: &ItemChange) -> Option<MatchScore> {
-        use ItemChange::{Added, Edited, LostDerive, Moved, Removed, Renamed};
+        use ItemChange::{Added, Edited, Gated, LostDerive, Moved, Removed, Renamed};
         let named = MatchScore::named(0);
         match change {
-            Removed { before } | Edited { before, .. } if before.kind == Impl => {
+            Removed { before } | Edited { before, .. } | Gated { before, .. }
+                if before.kind == Impl =>
+            {
                 self.score_lost_impl(before)
             }
-            Removed { before } => self.score_lost_name(before, None),
+            Removed { before } | Gated { before, .. } => self.score_lost_name(before, None),
             Renamed { before, now } if self.omits(now) => {
                 self.score_lost_name(before, Some(now)).or(Some(named))
             }
@@ -241,8 +251,9 @@ impl<'a> ErrorFacts<'a> {
             return Some(Likelihood::VeryLikely);
         }
         // A type can reach a member through `Deref`, an alias or a trait.
+        let may_deref = || self.is_in_untouched_code && words(ty).any(self.has_deref);
         if self.had_name_at_head(&before.name)
-            && (self.is_in_untouched_code || word_set(ty).contains(owner) || before.is_in_trait())
+            && (word_set(ty).contains(owner) || before.is_in_trait() || may_deref())
         {
             return Some(Likelihood::Possible);
         }

@@ -28,8 +28,8 @@ mod scopes;
 mod tests;
 mod twin_modules;
 
-use std::cell::LazyCell;
-use std::collections::{BTreeMap, HashSet};
+use std::cell::{LazyCell, RefCell};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use changes::{ChangedFiles, ItemChange, ItemRef};
 use hazards::Replacement;
@@ -76,7 +76,15 @@ fn blame_changed_items(
     sources: &LazyCell<WorkspaceSources, impl FnOnce() -> WorkspaceSources>,
 ) {
     let changes = compare::item_changes(changed);
-    let by_change = take_explained_errors(findings, &changes, failing, changed);
+    let known = RefCell::new(HashMap::new());
+    let has_deref = |ty: &str| {
+        let search = || sources.implements(ty, "Deref");
+        *known
+            .borrow_mut()
+            .entry(ty.to_owned())
+            .or_insert_with(search)
+    };
+    let by_change = take_explained_errors(findings, &changes, failing, changed, &has_deref);
 
     // One pass over the sources serves all renames and moves.
     let relocations = by_change.keys().filter_map(|it| changes[*it].relocation());
@@ -109,6 +117,10 @@ fn blame_changed_items(
             siblings = new_siblings(before, &changes);
             for error in &mut errors {
                 hide_stand_ins(error, before, changed);
+            }
+        } else if let ItemChange::Gated { .. } = change {
+            for error in &mut errors {
+                hide_guesses(error, Known::NewName);
             }
         } else if let ItemChange::Edited { before, now } = change {
             for error in errors.iter_mut().take(MAX_ERRORS_PER_PROBLEM) {
@@ -175,6 +187,7 @@ fn take_explained_errors(
     changes: &[ItemChange],
     failing: &FailingCode,
     changed: &ChangedFiles,
+    has_deref: &dyn Fn(&str) -> bool,
 ) -> BTreeMap<usize, Vec<Diagnostic>> {
     let mut by_change: BTreeMap<usize, Vec<Diagnostic>> = BTreeMap::new();
     for problem in findings.problems.iter_mut().filter(|it| !it.follows_edit) {
@@ -182,7 +195,8 @@ fn take_explained_errors(
         let mut causes = vec![None; errors.len()];
         for (error, cause) in errors.iter().zip(&mut causes).take(MAX_ERRORS_PER_PROBLEM) {
             if error.is_compile_error() {
-                *cause = ErrorFacts::new(error, failing, changed).likeliest_cause(changes);
+                *cause =
+                    ErrorFacts::new(error, failing, changed, has_deref).likeliest_cause(changes);
             }
         }
         let distinct: HashSet<usize> = causes.iter().flatten().copied().collect();

@@ -316,7 +316,7 @@ impl Region {
         if self.kind == RegionKind::MacroCall {
             format!("the macro at {location} may need the present code under another `cfg`")
         } else {
-            format!("the code behind the `cfg` at {location} may need what it changes")
+            format!("the conditional code at {location} may need what it changes")
         }
     }
 }

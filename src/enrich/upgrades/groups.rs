@@ -7,6 +7,7 @@ use super::Upgrade;
 use super::matching::{FailingFiles, Link, Match, is_about_impl_member};
 use crate::api::{ApiChange, Comparison};
 use crate::diagnostic::{Diagnostic, Problem, Span};
+use crate::enrich::errors::is_listed;
 use crate::syntax::ItemKind;
 use crate::text::words;
 
@@ -70,6 +71,15 @@ impl Group {
         is_about_impl_member(&self.errors[0].0)
     }
 
+    /// Whether its errors need the same edit at a macro's call as another's: derives for the traits
+    /// that are missing, or else whatever an error of one code needs.
+    fn has_call_repair_of(&self, other: &Group) -> bool {
+        const LACKS_TRAIT: &str = "E0204 E0277 E0369 E0382 E0507";
+        let codes = [self, other].map(|it| it.errors[0].0.code());
+        let is_alike = codes[0] == codes[1] || codes.iter().all(|it| is_listed(LACKS_TRAIT, it));
+        self.macro_call == other.macro_call && (self.macro_call.is_none() || is_alike)
+    }
+
     fn is_removal(&self) -> bool {
         let mut changes = self.changes.iter();
         changes.all(|it| matches!(**it, ApiChange::Removed { .. }))
@@ -114,7 +124,7 @@ pub fn take_explained_errors(
         };
         let is_same = |it: &&mut Group| {
             it.upgrade == upgrade
-                && it.macro_call == group.macro_call
+                && it.has_call_repair_of(&group)
                 && it.is_in_impl() == group.is_in_impl()
                 && it.changes.len() == group.changes.len()
                 && it.has_all_of(&group)
