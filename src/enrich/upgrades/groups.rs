@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::Upgrade;
-use super::matching::{FailingFiles, Link, Match, is_about_impl_member};
+use super::failing_file::FailingFiles;
+use super::matching::{Link, Match, is_about_impl_member};
 use crate::api::{ApiChange, Comparison};
 use crate::diagnostic::{Diagnostic, Problem, Span};
 use crate::enrich::errors::is_listed;

@@ -3,22 +3,19 @@
 //! Two things must hold, as for the workspace's own items: the failing code refers to the item, and
 //! what changed is what the error complains about.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::Upgrade;
+use super::failing_file::FailingFile;
 use crate::api::{ApiChange, Comparison, Export, LibraryVersion};
-use crate::diagnostic::{Diagnostic, Note, Relevance, Span, Text, phrases};
+use crate::diagnostic::{Diagnostic, Note, Relevance, Span, phrases};
 use crate::enrich::definitions::OwnCode;
-use crate::enrich::editor::FileEditor;
 use crate::enrich::errors::{
     Complaint, FailingCode, base_name, complaints, is_listed, marked_spans, own_name, primary_spans,
 };
 use crate::syntax::library::signature_shape;
-use crate::syntax::{
-    Import, ItemKind, ParsedFile, ReferenceRole, Token, Tokens, imports_in, tokenize,
-};
+use crate::syntax::{ItemKind, ReferenceRole, Tokens};
 use crate::text::{is_word_char, quoted, words};
 
 /// The errors for an item that is found, and has another form or other generic parameters.
@@ -30,8 +27,6 @@ const SIGNATURE_CODES: &str = "E0049 E0050 E0053 E0061 E0107 E0133 E0185 E0186 E
 const MAX_MARKED_TOKENS: usize = 150;
 /// How many lines after its name an item's header may have.
 const MAX_HEADER_LINES: u32 = 12;
-/// One import may rest on another, as `use Tag::*` does.
-const MAX_IMPORT_HOPS: usize = 3;
 
 /// A change behind an error.
 #[derive(Clone)]
@@ -52,95 +47,6 @@ pub enum Link {
     Direct,
     /// The compiler names it or points at it.
     Named,
-}
-
-pub type FailingFiles<'a> = HashMap<&'a Text, FailingFile<'a>>;
-
-/// A file with errors, and the names that it imports.
-pub struct FailingFile<'a> {
-    pub parsed: &'a ParsedFile,
-    tokens: Vec<Token<'a>>,
-    imports: Vec<Import>,
-    names: HashSet<&'a str>,
-}
-
-impl<'a> FailingFile<'a> {
-    pub fn new(parsed: &'a ParsedFile) -> FailingFile<'a> {
-        let tokens = tokenize(&parsed.source.text);
-        FailingFile {
-            parsed,
-            names: tokens.iter().map(Token::name).collect(),
-            imports: imports_in(&parsed.source.text),
-            tokens,
-        }
-    }
-
-    pub fn editor(&self) -> FileEditor<'_> {
-        FileEditor {
-            file: self.parsed,
-            tokens: &self.tokens,
-        }
-    }
-
-    /// Whether the file imports this item by its name or with a glob.
-    pub fn imports(&self, item: &Export, version: &LibraryVersion) -> bool {
-        let aliases = self.imports.iter().filter(|it| it.name != item.name());
-        let aliases = aliases.filter(|it| it.path.last().is_some_and(|it| it == item.name()));
-        let mut paths = self.full_paths(&[item.name()]);
-        for alias in aliases {
-            let path: Vec<&str> = alias.path.iter().map(String::as_str).collect();
-            paths.extend(self.full_paths(&path));
-        }
-        let mut found = paths.iter().flat_map(|path| version.find(path));
-        found.any(|it| it.def == item.def)
-    }
-
-    /// Lists all that a written path may stand for, by the file's imports.
-    fn full_paths<'p>(&'p self, written: &[&'p str]) -> Vec<Vec<&'p str>> {
-        let mut paths = vec![written.to_vec()];
-        let mut expanded = 0;
-        for hop in 0..MAX_IMPORT_HOPS {
-            let pending = paths[expanded..].to_vec();
-            expanded = paths.len();
-            for path in pending.iter().filter(|it| !it.is_empty()) {
-                let is_imported = self.imports.iter().any(|it| it.name == path[0]);
-                for import in &self.imports {
-                    let rest = match &*import.name {
-                        "*" if hop == 0 && !is_imported => &path[..],
-                        name if name == path[0] => &path[1..],
-                        _ => continue,
-                    };
-                    let start = import.path.iter().map(String::as_str);
-                    let full: Vec<&str> = start.chain(rest.iter().copied()).collect();
-                    if !paths.contains(&full) {
-                        paths.push(full);
-                    }
-                }
-            }
-        }
-        paths
-    }
-
-    /// The indexes of the tokens that a span covers.
-    fn tokens_of(&self, span: &Span) -> Range<usize> {
-        if span.file != self.parsed.source.name || !span.matches_text(&self.parsed.source.text) {
-            return 0..0;
-        }
-        let editor = self.editor();
-        editor.token_from(span.bytes().start)..editor.token_from(span.bytes().end)
-    }
-
-    /// The bytes of the arguments that follow the path which ends at or after a span.
-    pub fn arguments_after(&self, callee: &Span) -> Range<usize> {
-        let mut index = self.tokens_of(callee).end;
-        while self.tokens.text(index) == "::" {
-            index += 2;
-        }
-        match self.tokens.text(index) {
-            "(" => self.tokens.tree(index).bytes(),
-            _ => 0..0,
-        }
-    }
 }
 
 /// Holds one error against one dependency.

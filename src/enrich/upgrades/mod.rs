@@ -1,10 +1,12 @@
 //! Names a dependency that differs from HEAD as the cause of errors, and says what became of the
 //! items that they use.
 //!
-//! `matching.rs` finds the changes of the API behind each error. `groups.rs` gathers the errors
-//! that one edit repairs, and `notes.rs` words their changes. This file makes a problem of each
-//! group, with a fix for the successors that are sure.
+//! `matching.rs` finds the changes of the API behind each error, with the paths that
+//! `failing_file.rs` resolves. `groups.rs` gathers the errors that one edit repairs, and `notes.rs`
+//! words their changes. This file makes a problem of each group, with a fix for the successors that
+//! are sure.
 
+mod failing_file;
 mod groups;
 mod matching;
 mod notes;
@@ -13,8 +15,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use failing_file::{FailingFile, FailingFiles};
 use groups::{Cause, Group, join_by_repair, take_explained_errors};
-use matching::{FailingFile, FailingFiles, Matcher};
+use matching::Matcher;
 
 use super::causes::add_problem;
 use super::definitions::OwnCode;

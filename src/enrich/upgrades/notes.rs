@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use cargo_metadata::semver::Version;
 
-use super::matching::{FailingFiles, Match, missed_on, result_name};
+use super::failing_file::FailingFiles;
+use super::matching::{Match, missed_on, result_name};
 use super::{Group, Upgrade};
 use crate::api::{ApiChange, Comparison, Evidence, Export, Lead, commit_of};
 use crate::diagnostic::{Diagnostic, Note, NoteKind, Span};
