@@ -15,8 +15,8 @@ use crate::analyzer::{self, AnalyzerPool};
 use crate::baseline::{Baseline, Baselines, ComparedOutcome};
 use crate::checkers::{self, Plan};
 use crate::diagnostic::{Filter, Status};
-use crate::fix::{self, Fixer};
-use crate::options::{Call, CargoArgs, FixRequest, Job, View};
+use crate::fix::{self, Fixer, Transaction};
+use crate::options::{Call, CargoArgs, FixRequest, Job, Refactoring, View};
 use crate::report::{self, Extras, Report};
 use crate::runs::{self, EditScope, Outcome, Scheduler, Ticket, Update, Watch, WatchMode};
 use crate::syntax::Parser;
@@ -25,7 +25,7 @@ use crate::workspace::{
     MissingFiles, UnsavedBuffers, WorkspaceState, WorkspaceSummary, find_changed_lines,
     resolve_filter,
 };
-use crate::{enrich, explain};
+use crate::{enrich, explain, refactor};
 
 /// The entry point of all interfaces. It holds what the calls of one process share.
 pub struct Engine {
@@ -186,6 +186,68 @@ impl Engine {
         Ok(self
             .report(&repaired.outcome, &repaired.filter, call, extras)
             .await)
+    }
+
+    /// Renames or rewrites, and reports on the code afterwards.
+    pub async fn refactor(
+        &self,
+        call: &Call<'_>,
+        request: &Refactoring,
+        is_dry_run: bool,
+    ) -> Result<Report> {
+        let context = self.refactor_context(call);
+        let workspace = context.state().await?.workspace;
+        let mut transaction = Transaction::begin(&workspace, call, is_dry_run).await?;
+        let applied = match request {
+            Refactoring::Rename { name, new_name } => {
+                refactor::rename(name, new_name, &mut transaction, &context).await?
+            }
+            Refactoring::Rewrite(rewrite) => {
+                refactor::rewrite(rewrite, &mut transaction, &context).await?
+            }
+        };
+        let (summary, hints) = transaction.commit(applied);
+        // The filters chose what to change, and the answer is about all that remains.
+        let view = View {
+            only: Vec::new(),
+            files: Vec::new(),
+            ..call.view.clone()
+        };
+        let call = &Call {
+            view: &view,
+            ..*call
+        };
+        let after = self.run_compare_and_enrich(call).await?;
+        let extras = Extras {
+            fixed: Some(summary),
+            hints,
+            ..Extras::default()
+        };
+        Ok(self
+            .report(&after.outcome, &after.filter, call, extras)
+            .await)
+    }
+
+    /// Lists an item's uses, in the view's format and within its budget.
+    pub async fn uses(&self, name: &str, call: &Call<'_>) -> Result<String> {
+        let context = self.refactor_context(call);
+        let state = context.state().await?;
+        let mut analyzer = context.analyzer(&state).await?;
+        let uses = refactor::find_uses(name, &state, &mut analyzer, &context).await?;
+        Ok(uses.name) // UNBUILT
+    }
+
+    /// Shows what the macro call or derive at `FILE:LINE` expands to.
+    pub async fn expand(&self, at: &str, call: &Call<'_>) -> Result<String> {
+        refactor::expand(at, &self.refactor_context(call)).await
+    }
+
+    fn refactor_context<'a>(&'a self, call: &'a Call<'a>) -> refactor::Context<'a> {
+        refactor::Context {
+            call,
+            scheduler: &self.scheduler,
+            analyzers: &self.analyzers,
+        }
     }
 
     /// The first three stages, for fixing. Unlike [`Engine::enrich`], it never skips the third.

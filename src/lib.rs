@@ -24,6 +24,7 @@ mod mcp;
 mod options;
 mod process;
 mod program;
+mod refactor;
 mod report;
 mod runs;
 mod session;

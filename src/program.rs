@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use crate::cli::{self, Command, Steps};
+use crate::cli::{self, Command, Lookup, Steps};
 use crate::log::OrLog;
-use crate::options::CheckerName;
+use crate::options::{CheckerName, Refactoring, Rewrite};
 use crate::tasks::catch_panic;
 use crate::{hook, log, lsp, mcp, process, syntax};
 
@@ -83,6 +83,7 @@ async fn run_until_signal(command: Command) -> u8 {
 
 /// Runs a subcommand, and returns its exit code.
 async fn run(command: Command) -> u8 {
+    let mut refactoring = None;
     let (steps, options) = match command {
         Command::Default(options) => (Steps::Default, options),
         Command::Check(options) => (Steps::Checker(CheckerName::Check), options),
@@ -96,6 +97,40 @@ async fn run(command: Command) -> u8 {
         Command::Test { names, mut options } => {
             options.cargo.trailing.splice(0..0, names);
             (Steps::Checker(CheckerName::Test), options)
+        }
+        Command::Rename { name, new, options } => {
+            refactoring = Some(Refactoring::Rename {
+                name,
+                new_name: new,
+            });
+            (Steps::Default, options)
+        }
+        Command::Rewrite {
+            pattern,
+            template,
+            of,
+            options,
+        } => {
+            refactoring = Some(Refactoring::Rewrite(Rewrite {
+                pattern,
+                template,
+                of,
+            }));
+            (Steps::Default, options)
+        }
+        Command::Uses { name, options } => {
+            let format = options.format;
+            return cli::finish(
+                catch_panic(cli::look_up(Lookup::Uses(name), options)).await,
+                format,
+            );
+        }
+        Command::Expand { at, options } => {
+            let format = options.format;
+            return cli::finish(
+                catch_panic(cli::look_up(Lookup::Expansion(at), options)).await,
+                format,
+            );
         }
         Command::Explain {
             name,
@@ -123,7 +158,10 @@ async fn run(command: Command) -> u8 {
         Command::Lsp(options) => return lsp::serve(options).await,
     };
     let format = options.format;
-    cli::finish(catch_panic(cli::check(steps, options)).await, format)
+    cli::finish(
+        catch_panic(cli::check(steps, refactoring, options)).await,
+        format,
+    )
 }
 
 /// Waits for a signal that asks us to stop, and returns its number.

@@ -28,6 +28,7 @@ const LAYERS: &[&str] = &[
     "enrich",
     "explain",
     "fix",
+    "refactor",
     "report",
     "engine",
     "cli",

@@ -120,6 +120,21 @@ impl Client {
         self.connection.send(message);
     }
 
+    /// Sends a request of our own, and returns its id.
+    pub fn send_request(&mut self, method: &str, params: &Value) -> String {
+        self.last_id += 1;
+        let id = own_id(self.last_id);
+        self.request(&json!(id), method, params);
+        id
+    }
+
+    /// Whether a response is no answer, because its state moved on meanwhile.
+    pub fn must_repeat(&self, response: &Value) -> bool {
+        // The code between these two is "content modified".
+        let code = response["error"]["code"].as_i64();
+        matches!(code, Some(SERVER_CANCELLED..=REQUEST_CANCELLED)) || !self.is_quiescent
+    }
+
     /// Sends a whole response to one of its requests.
     pub fn respond(&self, response: Value) {
         self.connection.send(response);
@@ -133,10 +148,8 @@ impl Client {
     /// Asks for the diagnostics of a file, which rust-analyzer must know with this `text`. An
     /// earlier pull of the file is forgotten.
     pub fn pull(&mut self, path: &Path, uri: &Url, text: &Arc<str>) {
-        self.last_id += 1;
-        let id = own_id(self.last_id);
         let params = json!({"textDocument": {"uri": uri}});
-        self.request(&json!(id), DocumentDiagnosticRequest::METHOD, &params);
+        let id = self.send_request(DocumentDiagnosticRequest::METHOD, &params);
         self.pulls.retain(|_, file| file.path != path);
         let file = AnalyzedFile {
             path: path.to_owned(),
@@ -178,9 +191,7 @@ impl Client {
         let Some(mut file) = self.pulls.remove(id) else {
             return AnalyzerEvent::Message(response);
         };
-        // The code between these two is "content modified".
-        let code = response["error"]["code"].as_i64();
-        if matches!(code, Some(SERVER_CANCELLED..=REQUEST_CANCELLED)) || !self.is_quiescent {
+        if self.must_repeat(&response) {
             return AnalyzerEvent::PullCancelled(file.path);
         }
         file.read_response(&response, self.encoding);

@@ -1,11 +1,13 @@
 //! Runs rust-analyzer, and adds its diagnostics to a report where cargo has said nothing.
 //!
-//! They advise, and never decide the verdict. `client` speaks to one process, `pool` keeps one for
-//! each workspace, and `diagnostics` has the rule for merging. The language server shares the
+//! They advise, and never decide the verdict. `client` speaks to one process, `disk` keeps that in
+//! step with the files, `pool` has one for each workspace, and `diagnostics` has the rule for
+//! merging. The language server shares the
 //! client, that rule, `frames` and `positions`.
 
 mod client;
 mod diagnostics;
+mod disk;
 pub mod frames;
 mod pool;
 pub mod positions;
@@ -16,7 +18,8 @@ use std::time::Duration;
 use anyhow::Result;
 pub use client::{AnalyzerEvent, Client, merge_json};
 pub use diagnostics::{AnalyzedFile, KnownDiagnostic, code_of};
-pub use pool::{AnalyzerPool, Query};
+pub use disk::{DiskAnalyzer, Document, Project};
+pub use pool::{AnalyzerPool, Lease};
 use tokio::time::{Instant, timeout_at};
 
 use crate::diagnostic::{Diagnostic, DiagnosticSet, Hint, Problem, Reporter, Status, fold};
@@ -112,12 +115,11 @@ async fn analyze(
         return Ok(Vec::new());
     }
     (call.on_progress)("asking rust-analyzer");
-    let query = Query {
+    let project = Project {
         state: outcome.state.clone(),
         args: outcome.plan.compile_args(),
-        files: files.to_vec(),
     };
-    pool.analyze(query).await
+    pool.lease(project).await?.analyze(files).await
 }
 
 /// Merges and folds the diagnostics that cargo has not reported.

@@ -94,6 +94,46 @@ pub enum Command {
     /// Run the project's checks for a change: fmt, clippy, doc, test and deny, unless Cargo.toml
     /// lists others
     Ready(CheckOptions),
+    /// List an item's definition and all its uses, with rust-analyzer
+    Uses {
+        /// A path or its end, such as Span::new, or FILE:LINE:COLUMN
+        #[expect(clippy::doc_markdown, reason = "clap prints this as it is")]
+        name: String,
+        #[command(flatten)]
+        options: LookupOptions,
+    },
+    /// Rename an item at all its uses, with rust-analyzer, and check
+    Rename {
+        /// A path or its end, such as Span::new, or FILE:LINE:COLUMN
+        #[expect(clippy::doc_markdown, reason = "clap prints this as it is")]
+        name: String,
+        /// The new name
+        new: String,
+        #[command(flatten)]
+        options: CheckOptions,
+    },
+    /// Replace all code that matches a pattern, and check
+    Rewrite {
+        /// Such as `f($a, $$$rest)`: `$a` is one expression, type, pattern or name, and `$$$rest`
+        /// any number of them
+        #[arg(allow_hyphen_values = true)]
+        pattern: String,
+        /// Such as `g($$$rest, $a)`
+        #[arg(allow_hyphen_values = true)]
+        template: String,
+        /// Change only the uses of this item, with rust-analyzer
+        #[arg(long, value_name = "NAME")]
+        of: Option<String>,
+        #[command(flatten)]
+        options: CheckOptions,
+    },
+    /// Show what a macro call or a derive expands to, with rust-analyzer
+    Expand {
+        /// Where it is, as FILE:LINE
+        at: String,
+        #[command(flatten)]
+        options: LookupOptions,
+    },
     /// Explain an error code, a lint, an item or a package, offline
     Explain {
         /// Such as E0308, dead_code, clippy::ptr_arg, Vec::retain, rand::Rng or rand
@@ -151,6 +191,17 @@ pub struct CheckOptions {
     #[arg(long, value_name = "FILE", num_args = 1..)]
     #[arg(conflicts_with_all = ["fix", "apply", "dry_run", "analyzer", "baseline"])]
     pub from: Vec<PathBuf>,
+    #[command(flatten)]
+    pub budget: BudgetOptions,
+    #[command(flatten)]
+    pub cargo: CargoArgs,
+}
+
+#[derive(Args)]
+pub struct LookupOptions {
+    /// [default: human on a terminal, else json]
+    #[arg(long)]
+    pub format: Option<Format>,
     #[command(flatten)]
     pub budget: BudgetOptions,
     #[command(flatten)]

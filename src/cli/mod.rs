@@ -12,11 +12,13 @@ pub use args::{Command, parse};
 use indicatif::ProgressBar;
 use tokio::task::AbortHandle;
 
-use self::args::CheckOptions;
+use self::args::{CheckOptions, LookupOptions};
 use crate::diagnostic::Status;
 use crate::engine::Engine;
 use crate::log::OrLog;
-use crate::options::{Budget, Call, CargoArgs, CheckerName, Format, Frontend, Job, View};
+use crate::options::{
+    Budget, Call, CargoArgs, CheckerName, Format, Frontend, Job, Refactoring, View,
+};
 use crate::report::format;
 use crate::text::printable;
 use crate::workspace::{git, paths, redirect_to_worktree};
@@ -51,17 +53,25 @@ impl Answer {
     }
 }
 
-/// Checks, fixes or merges saved output, and renders the report.
-pub async fn check(steps: Steps, options: CheckOptions) -> Result<Answer> {
+/// Checks, fixes, refactors or merges saved output, and renders the report.
+pub async fn check(
+    steps: Steps,
+    refactoring: Option<Refactoring>,
+    options: CheckOptions,
+) -> Result<Answer> {
     let repair = options.report.repair(options.fix);
     let is_repair = repair.auto || !repair.ids.is_empty();
     ensure!(
-        is_repair || !repair.dry_run,
+        is_repair || refactoring.is_some() || !repair.dry_run,
         "`--dry-run` needs `--fix` or `--apply`"
     );
     ensure!(
         options.from.is_empty() || options.cargo == CargoArgs::default(),
         "`--from` runs no cargo, so it takes no cargo flags"
+    );
+    ensure!(
+        refactoring.is_none() || (!is_repair && options.from.is_empty()),
+        "`rename` and `rewrite` take no `--fix`, `--apply` or `--from`"
     );
     let mut view = view(&options)?;
     let mut job = Job::new(paths::working_dir()?, None, options.cargo);
@@ -93,14 +103,16 @@ pub async fn check(steps: Steps, options: CheckOptions) -> Result<Answer> {
         on_progress: &|activity| spinner.show(activity),
     };
     let engine = Engine::new();
-    let report = if is_repair {
+    let report = if let Some(refactoring) = &refactoring {
+        engine.refactor(&call, refactoring, repair.dry_run).await?
+    } else if is_repair {
         engine.fix(&call, &repair).await?
     } else if options.from.is_empty() {
         engine.check(&call).await?
     } else {
         engine.report_saved(&options.from, &call).await?
     };
-    if !view.analyzer {
+    if !view.analyzer && refactoring.is_none() && !is_repair {
         // It owns no process, and freeing what it holds would delay the exit.
         std::mem::forget(engine);
     }
@@ -133,6 +145,33 @@ fn as_on_disk(manifest: PathBuf, dir: &Path) -> PathBuf {
         Some(real) if manifest.is_absolute() || real != paths::normalize(&given) => real,
         _ => manifest,
     }
+}
+
+/// A question for rust-analyzer, with its argument.
+pub enum Lookup {
+    Uses(String),
+    Expansion(String),
+}
+
+pub async fn look_up(lookup: Lookup, options: LookupOptions) -> Result<Answer> {
+    let budget = options.budget.resolve(Budget::DEFAULT)?;
+    let view = View::new(format_or_default(options.format), budget, Frontend::Cli);
+    let mut job = Job::new(paths::working_dir()?, None, options.cargo);
+    process::keep_toolchain_in(&job.dir);
+    let manifest = job.args.manifest_path.take();
+    job.args.manifest_path = manifest.map(|it| as_on_disk(it, &job.dir));
+    let spinner = Spinner::start();
+    let call = Call {
+        job: &job,
+        view: &view,
+        deadline: None,
+        on_progress: &|activity| spinner.show(activity),
+    };
+    let engine = Engine::new();
+    Ok(Answer::ok(match lookup {
+        Lookup::Uses(name) => engine.uses(&name, &call).await?,
+        Lookup::Expansion(at) => engine.expand(&at, &call).await?,
+    }))
 }
 
 pub async fn explain(name: &str, is_full: bool, max_bytes: Option<usize>) -> Result<Answer> {

@@ -17,6 +17,9 @@ use crate::workspace::{
     LOCK_FILE, MANIFEST, Workspace, WorkspaceState, content_hash, paths, read_text,
 };
 
+/// The whole new text of each file, by the name that its spans use.
+pub type NewTexts = BTreeMap<Text, String>;
+
 struct EditedFile {
     /// With symlinks resolved, so that a link stays a link.
     path: PathBuf,
@@ -178,6 +181,38 @@ impl Files {
         Ok(())
     }
 
+    /// Makes each file hold a whole new text. `state` has the texts that they were made from,
+    /// unless the file was written here before. Nothing is written if any file may not be.
+    pub fn write_texts(
+        &mut self,
+        texts: &NewTexts,
+        state: &WorkspaceState,
+        view: &View,
+    ) -> Result<()> {
+        for name in texts.keys() {
+            self.open(name, state, view)?;
+        }
+        for (name, file) in &mut self.by_name {
+            match (texts.get(name), &mut self.journal) {
+                (Some(text), Some(journal)) => {
+                    let written = file.replace(text.clone(), journal);
+                    written.with_context(|| format!("cannot write {name}"))?;
+                }
+                (Some(text), None) => file.written.clone_from(text),
+                (None, _) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// All that [`Files::write_texts`] has changed or would change, as a unified diff.
+    pub fn written_diff(&self) -> String {
+        let files = self.by_name.iter();
+        files
+            .map(|(name, file)| unified_diff(name, &file.checked, &file.written))
+            .collect()
+    }
+
     /// Keeps the written fixes, so that no undo takes them back. This has nothing to do with git.
     pub fn commit(&mut self) {
         if let Some(journal) = &mut self.journal {
@@ -202,16 +237,19 @@ impl Files {
     /// What [`Files::write`] would change, as a unified diff.
     pub fn diff(&self, candidates: &[Candidate]) -> String {
         let changes = self.by_name.iter().zip(self.texts_with(candidates));
-        let diff = |((name, file), text): ((&Text, &EditedFile), String)| {
-            let name = paths::slashed(Path::new(&**name));
-            let diff = similar::TextDiff::from_lines(&file.checked, &text);
-            diff.unified_diff()
-                .context_radius(1)
-                .header(&format!("a/{name}"), &format!("b/{name}"))
-                .to_string()
-        };
-        changes.map(diff).collect()
+        changes
+            .map(|((name, file), text)| unified_diff(name, &file.checked, &text))
+            .collect()
     }
+}
+
+fn unified_diff(name: &str, old: &str, new: &str) -> String {
+    let name = paths::slashed(Path::new(name));
+    similar::TextDiff::from_lines(old, new)
+        .unified_diff()
+        .context_radius(1)
+        .header(&format!("a/{name}"), &format!("b/{name}"))
+        .to_string()
 }
 
 impl Drop for Files {

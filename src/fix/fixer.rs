@@ -6,16 +6,16 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::choose::{CandidateKey, Chooser, candidate_key, offered_fixes};
-use super::files::Files;
+use super::files::{Files, NewTexts};
 use super::journal::Journal;
 use super::rounds::Rounds;
 use crate::baseline::ComparedOutcome;
 use crate::checkers::Plan;
 use crate::diagnostic::{Filter, Hint, edits_key};
-use crate::options::{Call, CheckerName, FixRequest, Job};
+use crate::options::{Call, CheckerName, FixRequest, Job, View};
 use crate::runs::{Outcome, Scheduler};
 use crate::tasks::blocking;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, WorkspaceState};
 
 /// The job whose steps find the fixes of `job` and verify them.
 pub fn job_for_fixing(job: &Job) -> Result<Job> {
@@ -147,6 +147,63 @@ impl<'a> Fixer<'a> {
             hints,
             failed,
         })
+    }
+}
+
+/// The writing of one rename or rewrite. All files stay written or none: dropping it before
+/// [`Transaction::commit`] puts every text back.
+pub struct Transaction {
+    files: Files,
+    is_dry_run: bool,
+    pub hints: Vec<Hint>,
+}
+
+impl Transaction {
+    /// Waits for any other fix, and undoes what a killed one has left. Read the files after this.
+    pub async fn begin(
+        workspace: &Workspace,
+        call: &Call<'_>,
+        is_dry_run: bool,
+    ) -> Result<Transaction> {
+        let mut journal = None;
+        let mut hints = Vec::new();
+        if !is_dry_run {
+            let journal = journal.insert(open_journal(workspace, call).await?);
+            hints = blocking(|| undo_interrupted_fix(journal, workspace));
+        }
+        Ok(Transaction {
+            files: Files::new(journal),
+            is_dry_run,
+            hints,
+        })
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.is_dry_run
+    }
+
+    /// Writes texts that were made from those of `state`. A later call may write the files again.
+    pub fn write(&mut self, texts: &NewTexts, state: &WorkspaceState, view: &View) -> Result<()> {
+        blocking(|| self.files.write_texts(texts, state, view))
+    }
+
+    /// Keeps what was written. `applied` is the number of locations that have changed.
+    pub fn commit(mut self, applied: usize) -> (FixSummary, Vec<Hint>) {
+        let mut summary = FixSummary {
+            applied,
+            is_dry_run: self.is_dry_run,
+            ..FixSummary::default()
+        };
+        if self.is_dry_run {
+            summary.diff = self.files.written_diff();
+        }
+        blocking(|| self.files.commit());
+        summary.files = self
+            .files
+            .changes()
+            .map(|(name, _)| name.to_string())
+            .collect();
+        (summary, self.hints)
     }
 }
 

@@ -10,5 +10,6 @@ mod journal;
 mod rounds;
 mod verify;
 
-pub use fixer::{FixSummary, Fixer, job_for_fixing};
+pub use files::NewTexts;
+pub use fixer::{FixSummary, Fixer, SkippedFix, Transaction, job_for_fixing};
 pub use journal::interrupted_fix;

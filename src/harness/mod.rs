@@ -13,7 +13,7 @@ use anyhow::Result;
 pub use api::{ApiIndex, OwnMember};
 pub use fuzz::fuzz;
 
-use crate::analyzer::{AnalyzerPool, Query, code_of};
+use crate::analyzer::{AnalyzerPool, Project, code_of};
 use crate::options::CargoArgs;
 use crate::workspace::{Snapshot, Workspace, WorkspaceState};
 
@@ -32,15 +32,18 @@ pub async fn analyze(
         &Snapshot::empty(),
     ));
     let analyzers = AnalyzerPool::with_idle_timeout(idle);
-    let query = Query {
+    let project = Project {
         state: WorkspaceState {
             workspace,
             snapshot,
         },
         args: CargoArgs::default(),
-        files: vec![file.to_owned()],
     };
-    let answers = analyzers.analyze(query).await?;
+    let answers = analyzers
+        .lease(project)
+        .await?
+        .analyze(&[file.to_owned()])
+        .await?;
     let diagnostics = answers.iter().flat_map(|file| &file.diagnostics);
     let codes = diagnostics
         .map(|diagnostic| code_of(&diagnostic.lsp).unwrap_or_default().to_owned())

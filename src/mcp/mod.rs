@@ -104,6 +104,7 @@ impl Server {
                 return Ok(text_result(text, false));
             }
             Tool::Test => job.checker = Some(CheckerName::Test),
+            Tool::Uses | Tool::Expand => {}
             Tool::Check | Tool::Fix | Tool::Ready => {
                 if let Some(name) = &given.checker {
                     job.checker = Some(CheckerName::parse(name, CheckerName::CALLABLE)?);
@@ -139,8 +140,25 @@ impl Server {
             deadline,
             on_progress,
         };
-        let report = match tool {
-            Tool::Fix => self.engine.fix(&call, &repair).await?,
+        let report = match (tool, given.refactoring()?) {
+            (Tool::Uses, _) => {
+                let name = given
+                    .name
+                    .context("`uses` needs `name`, such as Span::new")?;
+                return Ok(text_result(self.engine.uses(&name, &call).await?, false));
+            }
+            (Tool::Expand, _) => {
+                let at = given
+                    .at
+                    .context("`expand` needs `at`, such as src/lib.rs:12")?;
+                return Ok(text_result(self.engine.expand(&at, &call).await?, false));
+            }
+            (_, Some(refactoring)) => {
+                self.engine
+                    .refactor(&call, &refactoring, repair.dry_run)
+                    .await?
+            }
+            (Tool::Fix, None) => self.engine.fix(&call, &repair).await?,
             _ => self.engine.check(&call).await?,
         };
         if self.options.watch {

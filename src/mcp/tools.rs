@@ -5,20 +5,24 @@ use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use self::Tool::{Check, Explain, Fix, Ready, Test, Workspace};
-use crate::options::{BudgetOptions, Cfgs, CheckerName, Format, ReportOptions};
+use self::Tool::{Check, Expand, Explain, Fix, Ready, Test, Uses, Workspace};
+use crate::options::{
+    BudgetOptions, Cfgs, CheckerName, Format, Refactoring, ReportOptions, Rewrite,
+};
 use crate::text::clip;
 
 /// Gemini CLI adds this argument to every tool, for its own scheduling, and passes it on.
 const GEMINI_ARGUMENT: &str = "wait_for_previous";
 
-const TOOLS: &[Tool] = &[Check, Fix, Test, Ready, Explain, Workspace];
+const TOOLS: &[Tool] = &[Check, Fix, Test, Ready, Uses, Expand, Explain, Workspace];
 
 /// The schema of each field of [`ToolArguments`], in the order in which a tool lists them.
 #[rustfmt::skip]
 const ARGUMENTS: &[Argument] = &[
     argument("code", Kind::String, &[Explain],
         "E0308, clippy::ptr_arg, Vec::retain, rand::Rng, rand"),
+    argument("name", Kind::String, &[Uses], "Span::new, or FILE:LINE:COLUMN"),
+    argument("at", Kind::String, &[Expand], "FILE:LINE"),
     argument("path", Kind::String, TOOLS,
         "Anywhere in the workspace; no filter. Give it in a git worktree"),
     argument("checker", Kind::Checker, &[Check, Fix], ""),
@@ -33,9 +37,13 @@ const ARGUMENTS: &[Argument] = &[
     argument("explain", Kind::Bool, &[Check], "Explain codes"),
     argument("analyzer", Kind::Bool, &[Check], "Ask rust-analyzer past failures"),
     argument("apply", Kind::Strings, &[Fix], "Fix ids"),
+    argument("rename", Kind::String, &[Fix], "Item, as for `uses`"),
+    argument("rewrite", Kind::String, &[Fix], "Pattern, e.g. f($a, $$$rest)"),
+    argument("to", Kind::String, &[Fix], "New name, or template"),
+    argument("of", Kind::String, &[Fix], "Rewrite only this item's uses"),
     argument("dry_run", Kind::Bool, &[Fix], "Only show the diff"),
     argument("max_diagnostics", Kind::Count, &[Check, Test, Ready], "Default 20"),
-    argument("max_bytes", Kind::Count, &[Check, Test, Ready], "Default 10000"),
+    argument("max_bytes", Kind::Count, &[Check, Test, Ready, Uses, Expand], "Default 10000"),
 ];
 
 /// The arguments of a call. Those that the tool does not take have their defaults.
@@ -43,6 +51,12 @@ const ARGUMENTS: &[Argument] = &[
 #[serde(default)]
 pub struct ToolArguments {
     pub code: Option<String>,
+    pub name: Option<String>,
+    pub at: Option<String>,
+    rename: Option<String>,
+    rewrite: Option<String>,
+    to: Option<String>,
+    of: Option<String>,
     /// Empty if none was given.
     pub path: String,
     pub checker: Option<String>,
@@ -56,12 +70,42 @@ pub struct ToolArguments {
     pub budget: BudgetOptions,
 }
 
+impl ToolArguments {
+    /// The rename or rewrite that a call of `fix` asks for.
+    pub fn refactoring(&self) -> Result<Option<Refactoring>> {
+        let refactoring = match (
+            self.rename.clone(),
+            self.rewrite.clone(),
+            self.to.clone(),
+            self.of.clone(),
+        ) {
+            (None, None, None, None) => return Ok(None),
+            (Some(name), None, Some(new_name), None) => Refactoring::Rename { name, new_name },
+            (None, Some(pattern), Some(template), of) => Refactoring::Rewrite(Rewrite {
+                pattern,
+                template,
+                of,
+            }),
+            _ => bail!(
+                "give `rename` and `to`, or `rewrite` and `to`; `of` goes only with `rewrite`"
+            ),
+        };
+        ensure!(
+            self.report.apply.is_empty(),
+            "`apply` does not go with `rename` or `rewrite`"
+        );
+        Ok(Some(refactoring))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tool {
     Check,
     Fix,
     Test,
     Ready,
+    Uses,
+    Expand,
     Explain,
     Workspace,
 }
@@ -73,6 +117,8 @@ impl Tool {
             Fix => "fix",
             Test => "test",
             Ready => "ready",
+            Uses => "uses",
+            Expand => "expand",
             Explain => "explain",
             Workspace => "workspace",
         }
@@ -123,12 +169,17 @@ impl Tool {
             properties.insert(argument.name.to_owned(), schema);
         }
         let mut schema = json!({"type": "object", "properties": properties});
-        if self == Explain {
-            schema["required"] = json!(["code"]);
+        match self {
+            Uses => schema["required"] = json!(["name"]),
+            Expand => schema["required"] = json!(["at"]),
+            Explain => schema["required"] = json!(["code"]),
+            _ => {}
         }
         let annotations = match self {
             // Build scripts, macros and tests are the project's own code, and may do anything.
-            Check | Test | Ready => json!({"readOnlyHint": false, "openWorldHint": true}),
+            Check | Test | Ready | Uses | Expand => {
+                json!({"readOnlyHint": false, "openWorldHint": true})
+            }
             Fix => json!({"readOnlyHint": false, "destructiveHint": true}),
             Explain | Workspace => json!({"readOnlyHint": true}),
         };
@@ -152,10 +203,12 @@ impl Tool {
             }
             Fix => {
                 "Apply all `auto` fixes, or those in `apply`, and check again. Undoes any that \
-                 break the build."
+                 break the build. Or `rename` or `rewrite` everywhere."
             }
             Test => "Use instead of cargo test. Failures come as records.",
             Ready => "Before merging: fmt, clippy, doc, test and deny in one report.",
+            Uses => "Use instead of grep: an item's definition and uses, by type.",
+            Expand => "What a macro call or derive expands to.",
             Explain => "Explain an error code or lint, or get the real API of any crate or std.",
             Workspace => "List packages, targets and features.",
         }
@@ -198,9 +251,13 @@ pub fn enabled(disabled: &[String]) -> Result<Vec<Tool>> {
 pub fn instructions(tools: &[Tool]) -> String {
     let purpose = |tool: &Tool| match tool {
         Check => Some("`check` for cargo check, clippy, build, doc or fmt"),
-        Fix => Some("`fix` to apply the fixes in a report"),
+        Fix => Some(
+            "`fix` to apply the fixes in a report, to `rename` an item or to `rewrite` calls by a pattern",
+        ),
         Test => Some("`test` for cargo test"),
         Ready => Some("`ready` for all checks before a merge"),
+        Uses => Some("`uses` instead of grep for an item's uses"),
+        Expand => Some("`expand` for a macro's output"),
         Explain => Some("`explain` for an error code or a dependency's real API"),
         Workspace => None,
     };
@@ -329,6 +386,9 @@ mod tests {
     #[test]
     fn disabling_the_tests_disables_ready_too() {
         let tools = enabled(&["test".to_owned()]).unwrap();
-        assert_eq!(names(&tools), "check, fix, explain, workspace");
+        assert_eq!(
+            names(&tools),
+            "check, fix, uses, expand, explain, workspace"
+        );
     }
 }

@@ -74,6 +74,21 @@ pub struct FixRequest {
     pub dry_run: bool,
 }
 
+/// A change to make throughout the workspace.
+#[derive(Clone, Debug)]
+pub enum Refactoring {
+    Rename { name: String, new_name: String },
+    Rewrite(Rewrite),
+}
+
+#[derive(Clone, Debug)]
+pub struct Rewrite {
+    pub pattern: String,
+    pub template: String,
+    /// The item to whose uses it is kept.
+    pub of: Option<String>,
+}
+
 /// Names a checker. What each one does is known to `checkers` alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum CheckerName {

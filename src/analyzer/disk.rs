@@ -1,0 +1,292 @@
+//! A rust-analyzer that is kept in step with the files on disk, and answers our own requests.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use lsp_types::Url;
+use lsp_types::notification::{
+    DidChangeTextDocument, DidOpenTextDocument, Initialized, Notification,
+};
+use lsp_types::request::{Request, WorkspaceConfiguration};
+use serde_json::{Value, json};
+
+use super::client::{AnalyzerEvent, Client};
+use super::diagnostics::AnalyzedFile;
+use super::positions::PositionMap;
+use crate::options::CargoArgs;
+use crate::tasks::blocking;
+use crate::text::{clip, without_bom};
+use crate::workspace::{
+    MANIFEST, Snapshot, TargetKind, Workspace, WorkspaceState, is_rust, manifest_dir,
+};
+
+const RETRY_DELAY: Duration = Duration::from_millis(50);
+const MAX_STATUS_CHARS: usize = 200;
+
+/// A workspace at one moment, with the flags under which cargo sees it.
+pub struct Project {
+    pub state: WorkspaceState,
+    pub args: CargoArgs,
+}
+
+/// A rust-analyzer whose documents are the files on disk.
+pub struct DiskAnalyzer {
+    client: Client,
+    settings: Value,
+    /// The files as rust-analyzer knows them.
+    snapshot: Arc<Snapshot>,
+    opened: HashMap<PathBuf, Document>,
+    /// What its last status said is wrong. Empty if nothing is.
+    status_message: String,
+    /// The files for which it has another text than the disk.
+    altered: BTreeSet<PathBuf>,
+    has_exited: bool,
+}
+
+/// A file that rust-analyzer has open.
+#[derive(Clone)]
+pub struct Document {
+    pub uri: Url,
+    /// Without a byte order mark.
+    pub text: Arc<str>,
+    version: i32,
+}
+
+impl DiskAnalyzer {
+    pub(super) async fn start(project: &Project) -> Result<DiskAnalyzer> {
+        let root = &project.state.workspace.root;
+        let settings = settings_for(project);
+        let params = json!({
+            "processId": null,
+            "rootUri": Url::from_file_path(root).ok(),
+            // Claiming to watch the files keeps it from doing so.
+            "capabilities": {"workspace": {"didChangeWatchedFiles": {"dynamicRegistration": true}}},
+        });
+        let client = Client::start(root, params, settings.clone()).await?;
+        client.notify(Initialized::METHOD, &json!({}));
+        Ok(DiskAnalyzer {
+            client,
+            settings,
+            snapshot: project.state.snapshot.clone(),
+            opened: HashMap::new(),
+            status_message: String::new(),
+            altered: BTreeSet::new(),
+            has_exited: false,
+        })
+    }
+
+    /// Whether something has changed that rust-analyzer reads or builds only when it loads.
+    pub(super) fn needs_restart(&self, project: &Project) -> bool {
+        if self.settings != settings_for(project) {
+            return true;
+        }
+        let changed = project.state.snapshot.edits_since(&self.snapshot);
+        changed.iter().any(|file| {
+            let extension = file.extension().unwrap_or_default();
+            extension == "toml"
+                || extension == "lock"
+                || !file.exists()
+                || is_built_at_load(file, &project.state.workspace, &self.snapshot)
+        })
+    }
+
+    /// Waits until it has loaded, and sends it the texts that it lacks.
+    pub(super) async fn catch_up(&mut self, project: &Project) -> Result<()> {
+        while !self.client.is_quiescent {
+            self.next_event().await?;
+        }
+        // Without std, it would report `println!` and all else from there as errors.
+        let status = &self.status_message;
+        ensure!(
+            !status.contains("sysroot") && !status.contains("standard library"),
+            "rust-analyzer cannot load the standard library (`rustup component add rust-src`): {}",
+            clip(status.lines().next().unwrap_or_default(), MAX_STATUS_CHARS)
+        );
+        // A text that is sent takes effect in order, while a change on disk is loaded later.
+        let snapshot = &project.state.snapshot;
+        let changed = snapshot.edits_since(&self.snapshot);
+        let changed = changed.iter().filter(|file| is_rust(file));
+        let mut to_send = std::mem::take(&mut self.altered);
+        to_send.extend(changed.cloned());
+        self.snapshot = snapshot.clone();
+        blocking(|| {
+            for file in to_send {
+                self.open(&file);
+            }
+        });
+        Ok(())
+    }
+
+    pub(super) fn has_exited(&self) -> bool {
+        self.has_exited
+    }
+
+    /// Returns the diagnostics of those of the files that can still be read.
+    pub async fn analyze(&mut self, files: &[PathBuf]) -> Result<Vec<AnalyzedFile>> {
+        let opened: Vec<_> = blocking(|| {
+            files
+                .iter()
+                .filter_map(|path| Some((path, self.open(path)?)))
+                .collect()
+        });
+        let mut analyzed = Vec::new();
+        for (path, document) in opened {
+            analyzed.push(self.pull(path, &document).await?);
+        }
+        Ok(analyzed)
+    }
+
+    /// Makes rust-analyzer see a file as the snapshot has it. `None` if that cannot be read.
+    pub fn open(&mut self, path: &Path) -> Option<Document> {
+        let text = self.snapshot.text(path)?;
+        self.altered.remove(path);
+        self.send_text(path, &text)
+    }
+
+    /// Makes rust-analyzer see another text in a file, until it is opened again or the lease ends.
+    pub fn alter(&mut self, path: &Path, text: &str) -> Option<Document> {
+        self.altered.insert(path.to_owned());
+        self.send_text(path, text)
+    }
+
+    /// Converts the positions in one of its answers about this text.
+    pub fn positions(&self, text: Arc<str>) -> PositionMap {
+        PositionMap::for_analyzer(text, self.client.encoding)
+    }
+
+    /// Sends a request, as often as it takes to get an answer. The inner error is its refusal, and
+    /// the outer one says that it has stopped.
+    pub async fn request(&mut self, method: &str, params: &Value) -> Result<Result<Value, String>> {
+        loop {
+            let id = self.client.send_request(method, params);
+            let mut response = loop {
+                if let AnalyzerEvent::Message(message) = self.next_event().await?
+                    && message["id"] == id
+                    && message.get("method").is_none()
+                {
+                    break message;
+                }
+            };
+            if self.client.must_repeat(&response) {
+                tokio::time::sleep(RETRY_DELAY).await;
+                continue;
+            }
+            return Ok(match response["error"]["message"].as_str() {
+                Some(refusal) => Err(refusal.to_owned()),
+                None => Ok(response["result"].take()),
+            });
+        }
+    }
+
+    /// Answers rust-analyzer's requests between leases, and returns why it has exited.
+    pub(super) async fn run_until_exit(&mut self) -> anyhow::Error {
+        loop {
+            if let Err(error) = self.next_event().await {
+                return error;
+            }
+        }
+    }
+
+    /// Waits for one event, and answers it if it is a request.
+    async fn next_event(&mut self) -> Result<AnalyzerEvent> {
+        let event = self.client.next_event().await;
+        self.has_exited = event.is_err();
+        let event = event?;
+        if let AnalyzerEvent::Status(status) = &event {
+            let message = status["message"].as_str().unwrap_or_default();
+            message.clone_into(&mut self.status_message);
+        }
+        if let AnalyzerEvent::Message(message) = &event
+            && let Some(method) = message["method"].as_str()
+            && let Some(id) = message.get("id")
+        {
+            if method == WorkspaceConfiguration::METHOD {
+                self.client.respond_with_settings(id, self.settings.clone());
+            } else {
+                self.client.respond(json!({"id": id, "result": null}));
+            }
+        }
+        Ok(event)
+    }
+
+    /// Opens a file in rust-analyzer, or replaces its text there if that differs.
+    fn send_text(&mut self, path: &Path, text: &str) -> Option<Document> {
+        let uri = Url::from_file_path(path).ok()?;
+        let text: Arc<str> = without_bom(text).into();
+        let earlier = self.opened.get(path);
+        if earlier.is_some_and(|file| file.text == text) {
+            return earlier.cloned();
+        }
+        let version = earlier.map_or(1, |file| file.version + 1);
+        if earlier.is_some() {
+            let document = json!({"uri": uri, "version": version});
+            let params = json!({"textDocument": document, "contentChanges": [{"text": text}]});
+            self.client.notify(DidChangeTextDocument::METHOD, &params);
+        } else {
+            let item = json!({"uri": uri, "languageId": "rust", "version": version, "text": text});
+            let params = json!({"textDocument": item});
+            self.client.notify(DidOpenTextDocument::METHOD, &params);
+        }
+        let file = Document { uri, version, text };
+        self.opened.insert(path.to_owned(), file.clone());
+        Some(file)
+    }
+
+    /// Pulls a file's diagnostics, as often as it takes to get them.
+    async fn pull(&mut self, path: &Path, file: &Document) -> Result<AnalyzedFile> {
+        self.client.pull(path, &file.uri, &file.text);
+        loop {
+            match self.next_event().await? {
+                AnalyzerEvent::Pulled(analyzed) if analyzed.path == path => return Ok(analyzed),
+                AnalyzerEvent::PullCancelled(cancelled) if cancelled == path => {
+                    tokio::time::sleep(RETRY_DELAY).await;
+                    self.client.pull(path, &file.uri, &file.text);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Whether a file is part of a proc macro, a build script, or a target's root that `loaded` lacks.
+fn is_built_at_load(file: &Path, workspace: &Workspace, loaded: &Snapshot) -> bool {
+    let own_package = workspace.member_containing(file).map(manifest_dir);
+    workspace.members.iter().any(|package| {
+        package.targets.iter().any(|target| {
+            if target.is_proc_macro() {
+                return own_package == Some(manifest_dir(package));
+            }
+            let is_build_script = TargetKind::from_target(target) == TargetKind::BuildScript;
+            target.src_path == file && (is_build_script || loaded.file_hash(file).is_none())
+        })
+    })
+}
+
+/// The settings under which rust-analyzer sees the code as the project's cargo does.
+fn settings_for(Project { state, args }: &Project) -> Value {
+    let features = args.features.iter().flat_map(|list| list.split([',', ' ']));
+    let features: Vec<&str> = features.filter(|name| !name.is_empty()).collect();
+    let mut extra_args = Vec::new();
+    if args.locked || args.frozen {
+        extra_args.push("--locked");
+    }
+    if args.offline || args.frozen {
+        extra_args.push("--offline");
+    }
+    json!({
+        "cachePriming": {"enable": false},
+        "files": {"watcher": "client"},
+        "diagnostics": {"experimental": {"enable": true}},
+        "linkedProjects": [state.workspace.root.join(MANIFEST).to_string_lossy()],
+        "cargo": {
+            "features": if args.all_features { json!("all") } else { json!(features) },
+            "noDefaultFeatures": args.no_default_features,
+            "target": args.target_triples.first(),
+            "extraArgs": extra_args,
+            "extraEnv": {"CARGO_TARGET_DIR": state.workspace.target_dir.to_string_lossy()},
+        },
+    })
+}

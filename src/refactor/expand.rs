@@ -1,0 +1,9 @@
+//! UNBUILT
+
+use anyhow::{Result, bail};
+
+use super::Context;
+
+pub async fn expand(at: &str, context: &Context<'_>) -> Result<String> {
+    bail!("UNBUILT")
+}
