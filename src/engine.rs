@@ -234,7 +234,7 @@ impl Engine {
         let state = context.state().await?;
         let mut analyzer = context.analyzer(&state).await?;
         let uses = refactor::find_uses(name, &state, &mut analyzer, &context).await?;
-        Ok(uses.name) // UNBUILT
+        Ok(report::format::uses::render(&uses, call.view))
     }
 
     /// Shows what the macro call or derive at `FILE:LINE` expands to.

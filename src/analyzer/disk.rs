@@ -1,11 +1,11 @@
 //! A rust-analyzer that is kept in step with the files on disk, and answers our own requests.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use lsp_types::Url;
 use lsp_types::notification::{
     DidChangeTextDocument, DidOpenTextDocument, Initialized, Notification,
@@ -24,6 +24,8 @@ use crate::workspace::{
 };
 
 const RETRY_DELAY: Duration = Duration::from_millis(50);
+/// Enough to keep it busy, and few enough that an abandoned search does not delay the next.
+const MAX_OPEN_REQUESTS: usize = 256;
 const MAX_STATUS_CHARS: usize = 200;
 
 /// A workspace at one moment, with the flags under which cargo sees it.
@@ -41,8 +43,8 @@ pub struct DiskAnalyzer {
     opened: HashMap<PathBuf, Document>,
     /// What its last status said is wrong. Empty if nothing is.
     status_message: String,
-    /// The files for which it has another text than the disk.
-    altered: BTreeSet<PathBuf>,
+    /// The files for which it has another text than the disk, each with that text.
+    altered: BTreeMap<PathBuf, String>,
     has_exited: bool,
 }
 
@@ -73,7 +75,7 @@ impl DiskAnalyzer {
             snapshot: project.state.snapshot.clone(),
             opened: HashMap::new(),
             status_message: String::new(),
-            altered: BTreeSet::new(),
+            altered: BTreeMap::new(),
             has_exited: false,
         })
     }
@@ -109,7 +111,7 @@ impl DiskAnalyzer {
         let snapshot = &project.state.snapshot;
         let changed = snapshot.edits_since(&self.snapshot);
         let changed = changed.iter().filter(|file| is_rust(file));
-        let mut to_send = std::mem::take(&mut self.altered);
+        let mut to_send: Vec<PathBuf> = std::mem::take(&mut self.altered).into_keys().collect();
         to_send.extend(changed.cloned());
         self.snapshot = snapshot.clone();
         blocking(|| {
@@ -148,8 +150,36 @@ impl DiskAnalyzer {
 
     /// Makes rust-analyzer see another text in a file, until it is opened again or the lease ends.
     pub fn alter(&mut self, path: &Path, text: &str) -> Option<Document> {
-        self.altered.insert(path.to_owned());
+        self.altered.insert(path.to_owned(), text.to_owned());
         self.send_text(path, text)
+    }
+
+    pub fn altered_texts(&self) -> impl Iterator<Item = (&Path, &str)> {
+        self.altered
+            .iter()
+            .map(|(path, text)| (path.as_path(), text.as_str()))
+    }
+
+    /// Says what it has failed to load, such as a build script or a proc macro, and what to do.
+    pub fn complaint(&self) -> Option<String> {
+        let message = self
+            .status_message
+            .lines()
+            .find(|line| !line.trim().is_empty())?;
+        Some(format!(
+            "rust-analyzer has not loaded all of the workspace, so repair what `check` shows and call again ({})",
+            clip(
+                message.trim().trim_end_matches(['.', ':']),
+                MAX_STATUS_CHARS
+            )
+        ))
+    }
+
+    pub fn ensure_healthy(&self) -> Result<()> {
+        match self.complaint() {
+            Some(complaint) => bail!(complaint),
+            None => Ok(()),
+        }
     }
 
     /// Converts the positions in one of its answers about this text.
@@ -160,24 +190,56 @@ impl DiskAnalyzer {
     /// Sends a request, as often as it takes to get an answer. The inner error is its refusal, and
     /// the outer one says that it has stopped.
     pub async fn request(&mut self, method: &str, params: &Value) -> Result<Result<Value, String>> {
+        let mut responses = self.request_all(&[(method, params.clone())]).await?;
+        Ok(responses.remove(0))
+    }
+
+    /// Like [`DiskAnalyzer::request`] for many, which it works on at the same time.
+    pub async fn request_all(
+        &mut self,
+        requests: &[(&str, Value)],
+    ) -> Result<Vec<Result<Value, String>>> {
+        let mut responses = vec![Ok(Value::Null); requests.len()];
+        let mut unsent: Vec<usize> = (0..requests.len()).rev().collect();
+        let mut awaited = HashMap::new();
         loop {
-            let id = self.client.send_request(method, params);
-            let mut response = loop {
-                if let AnalyzerEvent::Message(message) = self.next_event().await?
-                    && message["id"] == id
-                    && message.get("method").is_none()
-                {
-                    break message;
-                }
-            };
-            if self.client.must_repeat(&response) {
-                tokio::time::sleep(RETRY_DELAY).await;
-                continue;
+            while awaited.len() < MAX_OPEN_REQUESTS
+                && let Some(index) = unsent.pop()
+            {
+                let (method, params) = &requests[index];
+                awaited.insert(self.client.send_request(method, params), index);
             }
-            return Ok(match response["error"]["message"].as_str() {
-                Some(refusal) => Err(refusal.to_owned()),
-                None => Ok(response["result"].take()),
-            });
+            if awaited.is_empty() {
+                return Ok(responses);
+            }
+            let mut has_repeats = false;
+            // After one that must be repeated, the others are awaited too.
+            while !awaited.is_empty() {
+                let AnalyzerEvent::Message(mut response) = self.next_event().await? else {
+                    continue;
+                };
+                let id = response["id"].as_str().unwrap_or_default();
+                if response.get("method").is_some() {
+                    continue;
+                }
+                let Some(index) = awaited.remove(id) else {
+                    continue;
+                };
+                if self.client.must_repeat(&response) {
+                    unsent.push(index);
+                    has_repeats = true;
+                } else if let Some(refusal) = response["error"]["message"].as_str() {
+                    responses[index] = Err(refusal.to_owned());
+                } else {
+                    responses[index] = Ok(response["result"].take());
+                }
+                if !has_repeats && awaited.len() <= MAX_OPEN_REQUESTS / 2 {
+                    break;
+                }
+            }
+            if has_repeats {
+                tokio::time::sleep(RETRY_DELAY).await;
+            }
         }
     }
 
@@ -213,7 +275,7 @@ impl DiskAnalyzer {
     }
 
     /// Opens a file in rust-analyzer, or replaces its text there if that differs.
-    fn send_text(&mut self, path: &Path, text: &str) -> Option<Document> {
+    pub fn send_text(&mut self, path: &Path, text: &str) -> Option<Document> {
         let uri = Url::from_file_path(path).ok()?;
         let text: Arc<str> = without_bom(text).into();
         let earlier = self.opened.get(path);
@@ -270,7 +332,7 @@ fn settings_for(Project { state, args }: &Project) -> Value {
     let features = args.features.iter().flat_map(|list| list.split([',', ' ']));
     let features: Vec<&str> = features.filter(|name| !name.is_empty()).collect();
     let mut extra_args = Vec::new();
-    if args.locked || args.frozen {
+    if state.workspace.is_locked(args) || args.frozen {
         extra_args.push("--locked");
     }
     if args.offline || args.frozen {

@@ -57,6 +57,8 @@ impl Inclusion {
 #[derive(Default)]
 pub struct Module {
     pub inclusions: Vec<Inclusion>,
+    /// Its path below the crate, in the first of the inclusions.
+    pub names: Vec<String>,
     /// The directory of the modules below it.
     pub dir: PathBuf,
     /// The files that it declares as modules or includes.
@@ -95,6 +97,12 @@ impl SourceCache {
             Some(SourceFile::new(self.state.workspace.relative(file), text).into())
         });
         cached.clone()
+    }
+
+    /// Puts a text in the place of a file that has not been asked for yet.
+    pub fn set_text(&mut self, file: &Path, text: String) {
+        let source = SourceFile::new(self.state.workspace.relative(file), text);
+        self.texts.insert(file.to_owned(), Some(source.into()));
     }
 
     /// Lists a file's gates in the order of their starts. Macros that put a `cfg` on their
@@ -173,8 +181,8 @@ impl SourceCache {
         let condition = Predicate::all(own.cloned().map(Predicate::Feature));
         let inclusion = Inclusion::new(target, condition);
         let root = paths::normalize(package.targets[target].src_path.as_std_path());
-        let mut pending = vec![(root.with_file_name(""), root, inclusion)];
-        while let Some((dir, file, inclusion)) = pending.pop() {
+        let mut pending = vec![(root.with_file_name(""), root, Vec::new(), inclusion)];
+        while let Some((dir, file, names, inclusion)) = pending.pop() {
             let Some(source) = self.text(&file) else {
                 continue;
             };
@@ -198,7 +206,11 @@ impl SourceCache {
                 let declared_if = condition_at(&gates, child.declared_at..child.declared_at);
                 let inner = inclusion.narrowed(&Predicate::all([declared_if, child.chosen_if]));
                 module.children.insert(path.clone());
-                pending.push((paths::normalize(&child.dir), path, inner));
+                let names = [&names[..], &child.names].concat();
+                pending.push((paths::normalize(&child.dir), path, names, inner));
+            }
+            if module.inclusions.is_empty() {
+                module.names = names;
             }
             module.inclusions.push(inclusion);
             module.dir = dir;

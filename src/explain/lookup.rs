@@ -191,7 +191,7 @@ fn follow(
 }
 
 /// Splits `Vec<T>::retain()` or `Vec.retain` into `Vec` and `retain`.
-fn split_path(path: &str) -> Vec<String> {
+pub fn split_path(path: &str) -> Vec<String> {
     let mut plain = String::new();
     let mut depth = 0_usize;
     for c in path.replace('-', "_").replace("r#", "").chars() {

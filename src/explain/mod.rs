@@ -12,7 +12,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 pub use codes::{explain_code, explain_listed};
-pub use lookup::{Hit, items};
+pub use lookup::{Hit, distinct_by, items, split_path};
 
 use crate::api::{Catalog, IndexGap, STD};
 use crate::checkers::Plan;

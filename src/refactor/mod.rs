@@ -1,9 +1,11 @@
 //! Finds an item's uses, renames it, rewrites code by a pattern, and expands macros.
 
 mod expand;
+mod names;
 mod rename;
 mod rewrite;
 mod uses;
+mod words;
 
 use std::sync::Arc;
 
@@ -12,7 +14,7 @@ pub use expand::expand;
 pub use rename::rename;
 pub use rewrite::rewrite;
 use tokio::time::timeout_at;
-pub use uses::find_uses;
+pub use uses::{Caveat, Reason, Unresolved, Use, Uses, find_uses};
 
 use crate::analyzer::{AnalyzerPool, Lease, Project};
 use crate::checkers::Plan;
@@ -44,14 +46,25 @@ impl Context<'_> {
             state: state.clone(),
             args: Plan::new(self.call.job, &state.workspace)?.compile_args(),
         });
+        self.before_deadline(
+            "rust-analyzer is still loading the workspace, and goes on",
+            lease,
+        )
+        .await
+    }
+
+    /// Waits for `work`, or else fails at the call's deadline and says what is `pending`.
+    pub async fn before_deadline<T>(
+        &self,
+        pending: &str,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let Some(deadline) = self.call.deadline else {
-            return lease.await;
+            return work.await;
         };
-        match timeout_at(deadline, lease).await {
-            Ok(lease) => lease,
-            Err(_) => {
-                bail!("rust-analyzer is still loading the workspace, and goes on; call again")
-            }
+        match timeout_at(deadline, work).await {
+            Ok(result) => result,
+            Err(_) => bail!("{pending}; call again"),
         }
     }
 }

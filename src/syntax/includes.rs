@@ -48,6 +48,8 @@ fn concatenate(tokens: &[Token], variable: &dyn Fn(&str) -> Option<String>) -> O
 pub struct ModuleFile {
     /// The offset of its declaration.
     pub declared_at: usize,
+    /// The modules from the declaring file down to it.
+    pub names: Vec<String>,
     /// It is the first of these that exists.
     pub candidates: Vec<PathBuf>,
     /// Where its own modules lie.
@@ -57,9 +59,15 @@ pub struct ModuleFile {
 }
 
 impl ModuleFile {
-    fn at_path(declared_at: usize, path: PathBuf, chosen_if: Predicate) -> ModuleFile {
+    fn at_path(
+        declared_at: usize,
+        names: Vec<String>,
+        path: PathBuf,
+        chosen_if: Predicate,
+    ) -> ModuleFile {
         ModuleFile {
             declared_at,
+            names,
             dir: path.parent().unwrap_or(&path).to_owned(),
             candidates: vec![path],
             chosen_if,
@@ -78,31 +86,40 @@ pub fn module_files(text: &str, file: &Path, dir: &Path) -> Vec<ModuleFile> {
     let mut found = Vec::new();
     // The `#[path]`s of the next item, each with its condition.
     let mut paths: Vec<(Predicate, &str)> = Vec::new();
-    // The end and the directory of each inline module around the token.
-    let mut inline: Vec<(usize, PathBuf)> = Vec::new();
+    // The end, the directory and the name of each inline module around the token.
+    let mut inline: Vec<(usize, PathBuf, &str)> = Vec::new();
     for (index, token) in tokens.iter().enumerate() {
-        inline.pop_if(|(end, _)| *end <= index);
-        let base_of_names = inline.last().map_or(dir, |(_, inner)| inner);
-        let base_of_paths = inline.last().map_or(file_dir, |(_, inner)| inner);
+        inline.pop_if(|(end, ..)| *end <= index);
+        let base_of_names = inline.last().map_or(dir, |(_, inner, _)| inner);
+        let base_of_paths = inline.last().map_or(file_dir, |(_, inner, _)| inner);
         match token.text {
             "#" if tokens.text(index + 1) == "[" => {
                 paths.extend(path_attribute(tokens.inside(index + 1)));
             }
             "mod" if tokens.is_name(index + 1) => {
-                let mut own_dir = base_of_names.join(tokens[index + 1].name());
+                let name = tokens[index + 1].name();
+                let mut own_dir = base_of_names.join(name);
                 if tokens.text(index + 2) == "{" {
                     if let Some((_, path)) = paths.last() {
                         own_dir = base_of_paths.join(path);
                     }
-                    inline.push((tokens.after(index + 2), own_dir));
+                    inline.push((tokens.after(index + 2), own_dir, name));
                 } else if tokens.text(index + 2) == ";" {
+                    let around = inline.iter().map(|it| it.2);
+                    let names: Vec<String> = around.chain([name]).map(str::to_owned).collect();
                     for (condition, path) in &paths {
                         let path = base_of_paths.join(path);
-                        found.push(ModuleFile::at_path(token.start, path, condition.clone()));
+                        found.push(ModuleFile::at_path(
+                            token.start,
+                            names.clone(),
+                            path,
+                            condition.clone(),
+                        ));
                     }
                     if paths.iter().all(|(it, _)| *it != Predicate::ALWAYS) {
                         found.push(ModuleFile {
                             declared_at: token.start,
+                            names,
                             candidates: vec![own_dir.with_extension("rs"), own_dir.join("mod.rs")],
                             dir: own_dir,
                             chosen_if: Predicate::all(paths.drain(..).map(|(it, _)| it.negated())),
@@ -113,7 +130,13 @@ pub fn module_files(text: &str, file: &Path, dir: &Path) -> Vec<ModuleFile> {
             "include" if tokens.are_at(index + 1, &["!", "("]) => {
                 if let Some(path) = unquote(tokens.text(index + 3)) {
                     let path = file_dir.join(path);
-                    found.push(ModuleFile::at_path(token.start, path, Predicate::ALWAYS));
+                    let names = inline.iter().map(|it| it.2.to_owned()).collect();
+                    found.push(ModuleFile::at_path(
+                        token.start,
+                        names,
+                        path,
+                        Predicate::ALWAYS,
+                    ));
                 }
             }
             ";" | "{" | "}" => paths.clear(),

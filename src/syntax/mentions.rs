@@ -11,7 +11,7 @@ const MAX_DEPTH: usize = 64;
 const MAX_LOOK_BEHIND: usize = 64;
 const MAX_LOOK_AHEAD: usize = 256;
 /// No argument of these is a pattern.
-const EXPRESSION_MACROS: &str = "assert assert_eq assert_ne debug_assert debug_assert_eq \
+pub(super) const EXPRESSION_MACROS: &str = "assert assert_eq assert_ne debug_assert debug_assert_eq \
     debug_assert_ne dbg eprint eprintln format format_args panic print println todo unimplemented \
     unreachable vec write writeln trace debug info warn error anyhow bail ensure";
 

@@ -12,6 +12,7 @@ mod interface;
 mod items;
 pub mod library;
 mod mentions;
+mod occurrences;
 mod parser;
 mod references;
 mod statements;
@@ -25,6 +26,10 @@ pub use includes::{included_paths, module_files};
 pub use interface::{Impact, Interface, ItemRole, Signature, self_types, signatures};
 pub use items::{Import, Item, ItemKind, Visibility, attributes_len, imports_in, items};
 pub use mentions::{Form, Mention, Namespace, mentions};
+pub use occurrences::{
+    Declaration, Medium, Occurrence, Owner, Usage, occurrences, occurrences_in_markdown,
+    type_aliases, word_ranges,
+};
 #[cfg(test)]
 pub use parser::parse_outline;
 pub use parser::{OUTLINE_COMMAND, Parser, serve_outline};

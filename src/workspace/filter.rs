@@ -40,7 +40,7 @@ pub async fn resolve_filter(
     let view = call.view;
     let mut filter = Filter {
         only: view.only.clone(),
-        files: resolve_files(call, workspace, missing)?,
+        files: resolve_files(&call.view.files, call, workspace, missing)?,
         ..Filter::default()
     };
     if let Some(revision) = &view.since {
@@ -59,13 +59,24 @@ pub async fn resolve_filter(
     Ok(filter)
 }
 
-/// Names the call's files as spans do, each both with its links resolved and as it was given.
-fn resolve_files(call: &Call, workspace: &Workspace, missing: MissingFiles) -> Result<Vec<String>> {
+/// Finds the one file that a caller names, which must exist where the caller may look.
+pub fn resolve_file(file: &Path, call: &Call, workspace: &Workspace) -> Result<PathBuf> {
+    let names = resolve_files(&[file.to_owned()], call, workspace, MissingFiles::Refuse)?;
+    Ok(workspace.absolute(&names[0]))
+}
+
+/// Names files as spans do, each both with its links resolved and as it was given.
+fn resolve_files(
+    files: &[PathBuf],
+    call: &Call,
+    workspace: &Workspace,
+    missing: MissingFiles,
+) -> Result<Vec<String>> {
     let root = &workspace.root;
     let worktrees = Worktrees::around(root);
     let other_worktree = |path: &Path| worktrees.other_than(root, &paths::real(path).ok()?);
     let mut names = Vec::new();
-    for file in &call.view.files {
+    for file in files {
         // Reports give paths from the root, and people from their working directory.
         let candidates = [&call.job.dir, root].map(|base| paths::normalize(&base.join(file)));
         let existing = candidates.iter().filter(|path| path.exists());

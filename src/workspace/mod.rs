@@ -19,7 +19,9 @@ pub use files::{
     LOCK_FILE, MANIFEST, Stamp, cargo_home, content_hash, hash_of, is_ignored_dir, is_rust,
     is_source, read_text, unix_nanos,
 };
-pub use filter::{MissingFiles, find_changed_lines, resolve_filter, uncommitted_lines};
+pub use filter::{
+    MissingFiles, find_changed_lines, resolve_file, resolve_filter, uncommitted_lines,
+};
 pub use git::{GitStatus, texts_in_tree};
 pub use locate::{
     Worktrees, git_common_dir, linked_worktree_of, projects_at, redirect_to_worktree,

@@ -9,6 +9,7 @@ mod sarif;
 mod source;
 mod summary;
 mod text;
+pub mod uses;
 
 pub use summary::ROOT_TITLES;
 

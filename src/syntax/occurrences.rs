@@ -1,0 +1,732 @@
+//! Finds each word of a file that may refer to an item of one name, and says how it is written.
+//!
+//! That takes in what the compiler or rustdoc may read as code: doctests, doc links, captures in
+//! format strings, and strings in attributes. Prose and other strings are left out.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::items::{Item, ItemKind, items, type_name};
+use super::mentions::EXPRESSION_MACROS;
+use super::statements::ListKind;
+use super::tokens::{
+    Token, TokenKind, Tokens, lex_with_comments, match_brackets, one_line, tokenize, unquote,
+};
+use crate::text::is_word_char;
+
+/// Brackets that lie further out add nothing to a word's surroundings.
+const MAX_DEPTH: usize = 64;
+/// How far a doc link may reach to either side of a word.
+const MAX_LINK_BYTES: usize = 200;
+/// Nothing in these attributes names an item.
+const INERT_ATTRIBUTES: &str = "allow cfg deny deprecated expect export_name feature forbid \
+    ignore inline link link_name must_use path repr should_panic target_feature warn";
+
+/// A word with the wanted name.
+#[derive(Clone, Debug)]
+pub struct Occurrence {
+    /// Without the `r#` of a raw identifier.
+    pub bytes: Range<usize>,
+    pub medium: Medium,
+    pub usage: Usage,
+    /// Whether its path goes on after it.
+    pub is_qualifier: bool,
+    /// The name that an import gives it with `as`.
+    pub alias: Option<String>,
+    /// The start of the outermost function around it.
+    pub function: Option<usize>,
+    /// Equal for the words that are used alike, such as all method calls with two arguments.
+    pub shape: String,
+}
+
+/// The kind of text that a word stands in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Medium {
+    Code,
+    MacroBody,
+    Doctest,
+    DocLink,
+    AttributeString,
+    FormatString,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Usage {
+    Declaration(Declaration),
+    /// `x.name(…)`
+    MethodCall,
+    /// `x.name`
+    FieldAccess,
+    /// `Qualifier::name`, with `Self` replaced by its type. `None` if that is not a plain name.
+    Qualified(Option<String>),
+    /// The first segment of a path in a `use`, or in one of its lists.
+    Import,
+    /// `name!(…)`
+    MacroCall,
+    /// `name: …`
+    Label,
+    /// `let name`, or a closure's parameter.
+    Binding,
+    /// `Name { name, … }`, which may be a field's shorthand.
+    Braced,
+    /// Alone in an expression, a type or a pattern.
+    Bare,
+    /// Alone where a macro may make anything of it.
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Declaration {
+    pub kind: ItemKind,
+    /// The names of the inline modules, functions and types around it.
+    pub scope: Vec<String>,
+    pub owner: Owner,
+    /// Its header on one line, with its visibility.
+    pub header: String,
+}
+
+impl Declaration {
+    /// Whether both could be twins, as far as their own files tell.
+    pub fn is_like(&self, other: &Declaration) -> bool {
+        self.has_namespace_of(other) && self.owner == other.owner
+    }
+
+    /// Whether a use of one could be a use of the other.
+    pub fn has_namespace_of(&self, other: &Declaration) -> bool {
+        self.kind == other.kind || (self.kind.is_type() && other.kind.is_type())
+    }
+
+    pub fn may_be_proc_macro(&self) -> bool {
+        self.kind == ItemKind::Function && self.header.contains("TokenStream")
+    }
+}
+
+/// What a declaration is a member of. A type is `None` if a macro supplies it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Owner {
+    None,
+    Type(Option<String>),
+    Trait(String),
+    TraitImpl {
+        of_trait: String,
+        ty: Option<String>,
+    },
+}
+
+/// Lists the ranges at which `name` is a whole word.
+pub fn word_ranges<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    let ranges = memmem::find_iter(text.as_bytes(), name).map(|start| start..start + name.len());
+    ranges.filter(|it| {
+        !it.is_empty()
+            && !text[..it.start].ends_with(is_word_char)
+            && !text[it.end..].starts_with(is_word_char)
+    })
+}
+
+/// Finds the occurrences of `name` in Rust source, in order.
+pub fn occurrences(text: &str, name: &str) -> Vec<Occurrence> {
+    let mut code = Vec::new();
+    let mut docs = Docs::new(text);
+    for token in lex_with_comments(text) {
+        match token.kind {
+            TokenKind::Comment => {}
+            TokenKind::DocComment => docs.add_comment(&token),
+            _ => {
+                // An attribute may stand between the lines of one example.
+                if matches!(token.text, ";" | "{" | "}") {
+                    docs.fence = None;
+                }
+                code.push(token);
+            }
+        }
+    }
+    let mut found = in_code(&match_brackets(code), name);
+    found.extend(docs.occurrences(name));
+    found.sort_by_key(|it| it.bytes.start);
+    found
+}
+
+/// Finds the occurrences of `name` in a file that is included as documentation.
+pub fn occurrences_in_markdown(text: &str, name: &str) -> Vec<Occurrence> {
+    let mut docs = Docs::new(text);
+    docs.add_lines(0..text.len(), "");
+    let mut found = docs.occurrences(name);
+    found.sort_by_key(|it| it.bytes.start);
+    found
+}
+
+/// Lists the other names that `type` and `as` give to the type `name`.
+pub fn type_aliases(text: &str, name: &str) -> Vec<String> {
+    // A text is split into tokens only if one of the two keywords is near the name.
+    let may_be_aliased = |word: Range<usize>| {
+        let before = &text[text.floor_char_boundary(word.start.saturating_sub(200))..word.start];
+        let statement = before.rsplit([';', '{']).next().unwrap_or_default();
+        let is_type = statement.contains("type ") && statement.contains('=');
+        is_type || text[word.end..].trim_start().starts_with("as")
+    };
+    if !word_ranges(text, name).any(may_be_aliased) {
+        return Vec::new();
+    }
+    let tokens = tokenize(text);
+    let mut aliases = Vec::new();
+    for item in items(&tokens) {
+        if item.kind == ItemKind::Alias
+            && let (_, [_, target @ ..]) = item.header.split_before(&["="])
+            && type_name(target) == name
+        {
+            aliases.extend(item.name.map(|it| it.name().to_owned()));
+        }
+        for leaf in item.use_leaves() {
+            if leaf.segments.last().is_some_and(|it| it.name() == name) && leaf.name.name() != name
+            {
+                aliases.push(leaf.name.name().to_owned());
+            }
+        }
+    }
+    aliases
+}
+
+fn in_code(tokens: &[Token], name: &str) -> Vec<Occurrence> {
+    let mut walker = Walker {
+        tokens,
+        items: items(tokens),
+        openers: Vec::new(),
+        open_items: Vec::new(),
+    };
+    let mut next_item = 0;
+    let mut found = Vec::new();
+    for (index, token) in tokens.iter().enumerate() {
+        while walker
+            .openers
+            .pop_if(|it| tokens.after(*it) <= index)
+            .is_some()
+        {}
+        let has_ended = |it: &mut usize| walker.items[*it].tokens.bytes().end <= token.start;
+        while walker.open_items.pop_if(has_ended).is_some() {}
+        while walker
+            .items
+            .get(next_item)
+            .is_some_and(|it| it.tokens.bytes().start <= token.start)
+        {
+            walker.open_items.push(next_item);
+            next_item += 1;
+        }
+        match token.kind {
+            TokenKind::Name if token.name() == name => found.extend(walker.name_at(index)),
+            TokenKind::Literal if token.text.len() > name.len() => {
+                let words = word_ranges(token.text, name);
+                found.extend(words.filter_map(|word| walker.word_in_string(index, word)));
+            }
+            _ if matches!(token.text, "(" | "[" | "{") => walker.openers.push(index),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// Knows the brackets and items around the current token.
+struct Walker<'t, 'a> {
+    tokens: &'t [Token<'a>],
+    items: Vec<Item<'t, 'a>>,
+    openers: Vec<usize>,
+    open_items: Vec<usize>,
+}
+
+impl<'t, 'a> Walker<'t, 'a> {
+    /// From the innermost.
+    fn items_around(&self) -> impl Iterator<Item = &Item<'t, 'a>> {
+        self.open_items.iter().rev().map(|it| &self.items[*it])
+    }
+
+    /// From the innermost.
+    fn brackets_around(&self) -> impl Iterator<Item = usize> {
+        self.openers.iter().rev().copied().take(MAX_DEPTH)
+    }
+
+    /// The name of the attribute that the current token is in. For `cfg_attr`, that is the applied
+    /// one, or `cfg` in its condition.
+    fn attribute(&self, index: usize) -> Option<&'a str> {
+        let tokens = self.tokens;
+        let opener = self.brackets_around().find(|it| {
+            let before = [tokens.text_before(*it, 2), tokens.text_before(*it, 1)];
+            tokens.text(*it) == "[" && matches!(before, [_, "#"] | ["#", "!"])
+        })?;
+        if tokens.text(opener + 1) != "cfg_attr" {
+            return Some(tokens.text(opener + 1));
+        }
+        let earlier = tokens.level_from(opener + 3).take_while(|it| *it < index);
+        let comma = earlier
+            .take(MAX_DEPTH)
+            .filter(|it| tokens.text(*it) == ",")
+            .last();
+        Some(comma.map_or("cfg", |it| tokens.text(it + 1)))
+    }
+
+    fn is_in_unknown_macro(&self) -> bool {
+        self.brackets_around().any(|opener| {
+            let called = self.tokens.text_before(opener, 2);
+            self.tokens.text_before(opener, 1) == "!"
+                && self.tokens.follows_operand(opener - 1)
+                && !EXPRESSION_MACROS.split(' ').any(|known| known == called)
+        })
+    }
+
+    fn occurrence(&self, bytes: Range<usize>, medium: Medium, usage: Usage) -> Occurrence {
+        let functions = self
+            .items_around()
+            .filter(|it| it.kind == ItemKind::Function);
+        Occurrence {
+            function: functions.last().map(|it| it.tokens.bytes().start),
+            ..Occurrence::new(bytes, medium, usage)
+        }
+    }
+
+    fn name_at(&self, index: usize) -> Option<Occurrence> {
+        let tokens = self.tokens;
+        let token = tokens[index];
+        let attribute = self.attribute(index);
+        let is_import = self
+            .items_around()
+            .next()
+            .is_some_and(|it| it.kind == ItemKind::Import);
+        // A macro's variable, and the new name in an import.
+        let previous = tokens.text_before(index, 1);
+        if previous == "$" || (is_import && previous == "as") || attribute.is_some_and(is_inert) {
+            return None;
+        }
+        let medium = if self
+            .items_around()
+            .skip_while(|it| declares(it, &token))
+            .any(|it| it.kind == ItemKind::Macro)
+        {
+            Medium::MacroBody
+        } else {
+            Medium::Code
+        };
+        let usage = self.usage(index, is_import, attribute.is_some());
+        let bytes = token.end() - token.name().len()..token.end();
+        let mut occurrence = self.occurrence(bytes, medium, usage);
+        occurrence.is_qualifier = tokens.text(index + 1) == "::" && tokens.text(index + 2) != "<";
+        if is_import {
+            occurrence.alias = self.alias(index);
+            "use".clone_into(&mut occurrence.shape);
+        } else {
+            occurrence.shape = self.shape(index, &occurrence.usage);
+        }
+        Some(occurrence)
+    }
+
+    fn usage(&self, index: usize, is_import: bool, is_in_attribute: bool) -> Usage {
+        let tokens = self.tokens;
+        if let Some(item) = self.items_around().next()
+            && declares(item, &tokens[index])
+        {
+            return Usage::Declaration(self.declaration(item));
+        }
+        let previous = tokens.text_before(index, 1);
+        let next = tokens.text(index + 1);
+        if previous == "." && tokens.text_before(index, 2) != "." {
+            return match next {
+                "(" | "::" => Usage::MethodCall,
+                // What a macro puts there may be the arguments.
+                "$" => Usage::Unknown,
+                _ => Usage::FieldAccess,
+            };
+        }
+        if next == "!" && matches!(tokens.text(index + 2), "(" | "[" | "{") {
+            return Usage::MacroCall;
+        }
+        if previous == "::" {
+            return Usage::Qualified(self.qualifier(index - 1));
+        }
+        if is_import {
+            return Usage::Import;
+        }
+        let is_in_braces = self.openers.last().is_some_and(|opener| {
+            tokens.text(*opener) == "{" && tokens.text_before(*opener, 1) != "!"
+        });
+        if is_in_braces
+            && matches!(previous, "{" | "," | "]" | "ref" | "mut")
+            && matches!(next, "," | "}")
+        {
+            return Usage::Braced;
+        }
+        let is_mutable = previous == "mut" && !matches!(tokens.text_before(index, 2), "&" | "*");
+        let is_bound = is_mutable || matches!(previous, "let" | "ref");
+        let opens_closure = previous == "|" && !tokens.follows_operand(index - 1);
+        if (is_bound && matches!(next, "=" | ":" | ";" | "," | ")" | "|" | "@"))
+            || (previous == "for" && next == "in")
+            || (opens_closure
+                && matches!(next, "|" | ":" | ",")
+                && tokens.text_before(index, 2) != "|")
+        {
+            return Usage::Binding;
+        }
+        if is_in_attribute || self.is_in_unknown_macro() {
+            Usage::Unknown
+        } else if next == ":" {
+            Usage::Label
+        } else {
+            Usage::Bare
+        }
+    }
+
+    /// The name before the `::` at `separator`, past any generic arguments.
+    fn qualifier(&self, separator: usize) -> Option<String> {
+        let tokens = self.tokens;
+        let mut index = separator.checked_sub(1)?;
+        if tokens.text(index) == ">" {
+            let mut depth = 0;
+            let opener = (0..separator).rev().take(MAX_DEPTH).find(|it| {
+                depth += i32::from(tokens.text(*it) == ">") - i32::from(tokens.text(*it) == "<");
+                depth == 0
+            })?;
+            if tokens.text_before(opener, 1) != "::" {
+                return None;
+            }
+            index = opener.checked_sub(2)?;
+        }
+        let is_projection = tokens.text_before(index, 1) == "::"
+            && matches!(tokens.text_before(index, 2), "Self" | ">");
+        if !tokens.is_name(index)
+            || is_projection
+            || matches!(tokens.text_before(index, 1), "$" | "#")
+        {
+            return None;
+        }
+        if tokens.text(index) == "Self" {
+            return implemented_type(self.items_around().find(|it| it.kind == ItemKind::Impl)?);
+        }
+        Some(tokens[index].name().to_owned())
+    }
+
+    fn alias(&self, index: usize) -> Option<String> {
+        let leaves = self.items_around().next()?.use_leaves();
+        let start = self.tokens[index].start;
+        let leaf = leaves.iter().find(|leaf| {
+            leaf.segments.last().is_some_and(|last| last.start == start)
+                && !matches!(leaf.name.text, "_" | "*")
+                && leaf.name.name() != self.tokens[index].name()
+        })?;
+        Some(leaf.name.name().to_owned())
+    }
+
+    fn declaration(&self, item: &Item) -> Declaration {
+        let parent_of = |item: &Item| item.nesting.parent.map(|it| &self.items[it]);
+        let name_of = |item: &Item| match item.kind {
+            ItemKind::Impl => implemented_type(item),
+            _ => Some(item.name?.name().to_owned()),
+        };
+        let parents = std::iter::successors(parent_of(item), |it| parent_of(it));
+        let mut scope: Vec<String> = parents.filter_map(name_of).collect();
+        scope.reverse();
+        let owner = match parent_of(item) {
+            Some(parent) => match (parent.kind, parent.impl_header().and_then(|it| it.of_trait)) {
+                (_, Some(of_trait)) => Owner::TraitImpl {
+                    of_trait: type_name(of_trait),
+                    ty: name_of(parent),
+                },
+                (ItemKind::Trait, _) => Owner::Trait(name_of(parent).unwrap_or_default()),
+                (ItemKind::Impl | ItemKind::Struct | ItemKind::Enum | ItemKind::Variant, _) => {
+                    Owner::Type(name_of(parent))
+                }
+                _ => Owner::None,
+            },
+            None => Owner::None,
+        };
+        let header_end = item.tokens.len() - item.after_header().len();
+        Declaration {
+            kind: item.kind,
+            scope,
+            owner,
+            header: one_line(&item.tokens[item.attributes.len()..header_end]),
+        }
+    }
+
+    fn shape(&self, index: usize, usage: &Usage) -> String {
+        let tokens = self.tokens;
+        let before = match usage {
+            Usage::Declaration(_) => return "declaration".to_owned(),
+            Usage::MethodCall | Usage::FieldAccess => ".",
+            _ => "",
+        };
+        let after = match (tokens.text(index + 1), tokens.text(index + 2)) {
+            ("(", _) => format!(
+                "({})",
+                ListKind::Expressions.split(tokens.inside(index + 1)).len()
+            ),
+            ("=", "=") => String::new(),
+            (next @ ("::" | ":" | "=" | "!"), _) => next.to_owned(),
+            // After a return type or in an `impl`, the brace opens a body.
+            ("{", _) if !matches!(tokens.text_before(index, 1), "->" | "impl" | "for") => {
+                "{".to_owned()
+            }
+            _ => String::new(),
+        };
+        format!("{before}_{after}")
+    }
+
+    /// `word` is a range in the literal at `index`.
+    fn word_in_string(&self, index: usize, word: Range<usize>) -> Option<Occurrence> {
+        let token = self.tokens[index];
+        let content = unquote(token.text)?;
+        let bytes = token.start + word.start..token.start + word.end;
+        let attribute = self.attribute(index);
+        if attribute.is_some_and(is_inert) {
+            return None;
+        }
+        if attribute == Some("doc") {
+            return doc_link(token.text, word).map(|link| Occurrence { bytes, ..link });
+        }
+        let (before, after) = (&token.text[..word.start], &token.text[word.end..]);
+        let braces = before.len() - before.trim_end_matches('{').len();
+        let is_captured = (braces % 2 == 1 && after.starts_with(['}', ':']))
+            || (after.starts_with('$') && before.ends_with([':', '.', '<', '>', '^', '0']));
+        if attribute.is_some() {
+            // `#[error("{name}")]` names a field.
+            let usage = if is_captured {
+                Usage::Braced
+            } else {
+                usage_in_text(before)
+            };
+            if !is_captured && is_prose(content) {
+                return None;
+            }
+            let mut occurrence = self.occurrence(bytes, Medium::AttributeString, usage);
+            occurrence.is_qualifier = after.starts_with("::");
+            return Some(occurrence);
+        }
+        let is_argument = self
+            .openers
+            .last()
+            .is_some_and(|it| self.tokens.text_before(*it, 1) == "!");
+        if is_captured && is_argument {
+            Some(self.occurrence(bytes, Medium::FormatString, Usage::Bare))
+        } else {
+            None
+        }
+    }
+}
+
+impl Occurrence {
+    fn new(bytes: Range<usize>, medium: Medium, usage: Usage) -> Occurrence {
+        Occurrence {
+            bytes,
+            medium,
+            usage,
+            is_qualifier: false,
+            alias: None,
+            function: None,
+            shape: format!("{medium:?}"),
+        }
+    }
+}
+
+fn is_inert(attribute: &str) -> bool {
+    INERT_ATTRIBUTES.split(' ').any(|inert| inert == attribute)
+}
+
+/// Whether two words follow each other with only a space between them.
+fn is_prose(text: &str) -> bool {
+    let mut pairs = text.split(' ').zip(text.split(' ').skip(1));
+    pairs.any(|(left, right)| left.ends_with(is_word_char) && right.starts_with(is_word_char))
+}
+
+fn declares(item: &Item, token: &Token) -> bool {
+    !matches!(item.kind, ItemKind::MacroCall | ItemKind::ExternCrate)
+        && item.name.is_some_and(|name| name.start == token.start)
+}
+
+/// The name of the type of an `impl`, unless a macro supplies it.
+fn implemented_type(item: &Item) -> Option<String> {
+    let ty = item.impl_header()?.self_type;
+    if ty
+        .outside_angles()
+        .any(|it| matches!(ty.text(it), "$" | "#"))
+    {
+        return None;
+    }
+    Some(type_name(ty))
+}
+
+/// The usage of a word in a path that is written in a link or a string.
+fn usage_in_text(before: &str) -> Usage {
+    let Some(path) = before.strip_suffix("::") else {
+        return if before.ends_with('.') {
+            Usage::Unknown
+        } else {
+            Usage::Bare
+        };
+    };
+    match &path[path.trim_end_matches(is_word_char).len()..] {
+        "" | "Self" => Usage::Qualified(None),
+        qualifier => Usage::Qualified(Some(qualifier.to_owned())),
+    }
+}
+
+/// The occurrence of a word in a line of prose, if it is part of a link's path.
+fn doc_link(line: &str, word: Range<usize>) -> Option<Occurrence> {
+    let is_path = |c: char| is_word_char(c) || ":`@!<>&#.".contains(c);
+    let before =
+        &line[line.ceil_char_boundary(word.start.saturating_sub(MAX_LINK_BYTES))..word.start];
+    let after = &line[word.end..line.floor_char_boundary(word.end + MAX_LINK_BYTES)];
+    let opening = before.trim_end_matches(is_path);
+    let closing = after.trim_start_matches(is_path);
+    let closing = closing
+        .strip_prefix("()")
+        .unwrap_or(closing)
+        .trim_start_matches('`');
+    let is_link = (opening.ends_with('[') && closing.starts_with(']'))
+        || (opening.ends_with("](") && closing.starts_with(')'))
+        || (opening.trim_end().ends_with("]:") && closing.trim().is_empty());
+    if !is_link {
+        return None;
+    }
+    let mut link = Occurrence::new(word, Medium::DocLink, usage_in_text(before));
+    link.is_qualifier = after.starts_with("::");
+    Some(link)
+}
+
+/// A text's documentation, sorted into prose and examples.
+struct Docs<'a> {
+    text: &'a str,
+    prose: Vec<Range<usize>>,
+    /// The lines of each example.
+    examples: Vec<Vec<Range<usize>>>,
+    fence: Option<Fence<'a>>,
+    /// Whether an indented line would be code, as it is after an empty line or more code.
+    may_indent: bool,
+}
+
+struct Fence<'a> {
+    marker: &'a str,
+    is_rust: bool,
+}
+
+impl<'a> Docs<'a> {
+    fn new(text: &'a str) -> Docs<'a> {
+        Docs {
+            text,
+            prose: Vec::new(),
+            examples: Vec::new(),
+            fence: None,
+            may_indent: false,
+        }
+    }
+
+    fn add_comment(&mut self, comment: &Token) {
+        let content = comment.start + "///".len()..comment.end();
+        if comment.text.starts_with("//") {
+            self.add_line(content);
+        } else {
+            let end = comment.start + comment.text.trim_end_matches("*/").len();
+            self.add_lines(content.start..end.max(content.start), "*");
+        }
+    }
+
+    /// Adds lines, each of which may start with `margin`.
+    fn add_lines(&mut self, bytes: Range<usize>, margin: &str) {
+        let mut end = bytes.start;
+        for line in self.text[bytes].split_inclusive('\n') {
+            end += line.len();
+            let content = match line.trim_start().strip_prefix(margin) {
+                Some(content) if !margin.is_empty() => content,
+                _ => line,
+            };
+            self.add_line(end - content.len()..end);
+        }
+    }
+
+    fn add_line(&mut self, bytes: Range<usize>) {
+        let line = &self.text[bytes.clone()];
+        let content = line.trim();
+        let info = content.trim_start_matches(['`', '~']);
+        let marker = &content[..content.len() - info.len()];
+        let is_code = match &self.fence {
+            Some(fence) if info.is_empty() && marker.starts_with(fence.marker) => {
+                self.fence = None;
+                return;
+            }
+            Some(fence) if !fence.is_rust => return,
+            Some(_) => true,
+            None if marker.len() >= 3 && !info.contains('`') => {
+                let is_rust = is_rust_example(info);
+                self.fence = Some(Fence { marker, is_rust });
+                self.examples.push(Vec::new());
+                return;
+            }
+            None => self.may_indent && line.starts_with("     "),
+        };
+        self.may_indent = is_code || content.is_empty();
+        // An indented paragraph of a list looks like code, and may have links.
+        if self.fence.is_none() {
+            self.prose.push(bytes.clone());
+        }
+        if is_code {
+            if self.examples.is_empty() {
+                self.examples.push(Vec::new());
+            }
+            let is_hidden = content.starts_with("# ");
+            let hash = if is_hidden {
+                line.find('#').map_or(0, |it| it + 1)
+            } else {
+                0
+            };
+            if let Some(example) = self.examples.last_mut() {
+                example.push(bytes.start + hash..bytes.end);
+            }
+        }
+    }
+
+    fn occurrences(&self, name: &str) -> Vec<Occurrence> {
+        let mut found = Vec::new();
+        let moved = |bytes: &Range<usize>, by: usize| bytes.start + by..bytes.end + by;
+        for bytes in &self.prose {
+            let line = &self.text[bytes.clone()];
+            if line.contains(name) {
+                for mut link in word_ranges(line, name).filter_map(|it| doc_link(line, it)) {
+                    link.bytes = moved(&link.bytes, bytes.start);
+                    found.push(link);
+                }
+            }
+        }
+        for lines in &self.examples {
+            if !lines.iter().any(|it| self.text[it.clone()].contains(name)) {
+                continue;
+            }
+            // White space takes the place of the comment markers, so that offsets hold.
+            let start = lines[0].start;
+            let mut code = String::new();
+            for line in lines {
+                code += &"\n".repeat(line.start - start - code.len());
+                code += &self.text[line.clone()];
+            }
+            for mut word in in_code(&tokenize(&code), name) {
+                word.bytes = moved(&word.bytes, start);
+                word.medium = Medium::Doctest;
+                word.function = None;
+                found.push(word);
+            }
+        }
+        found.sort_by_key(|it| it.bytes.start);
+        found.dedup_by_key(|it| it.bytes.start);
+        found
+    }
+}
+
+/// Whether rustdoc takes a fence with this info string for Rust.
+fn is_rust_example(info: &str) -> bool {
+    const PREFIXES: [&str; 7] = [
+        "ignore",
+        "no_run",
+        "should_panic",
+        "compile_fail",
+        "edition",
+        "test_harness",
+        "standalone",
+    ];
+    let mut tags = info.split([',', ' ', '\t']).filter(|tag| !tag.is_empty());
+    let is_known = |tag: &str| PREFIXES.iter().any(|prefix| tag.starts_with(prefix));
+    tags.clone().any(|tag| tag == "rust") || tags.next().is_none_or(is_known)
+}
