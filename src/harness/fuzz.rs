@@ -143,6 +143,16 @@ fn rust_file(text: &str) {
     }
     let mentions = syntax::mentions(text, |name| first_tokens.iter().any(|it| it.text == name));
     ranges.extend(mentions.into_iter().map(|mention| mention.bytes));
+    for word in crate::text::words(text).take(5) {
+        let in_markdown = syntax::occurrences_in_markdown(text, word);
+        for found in syntax::occurrences(text, word)
+            .into_iter()
+            .chain(in_markdown)
+        {
+            assert_eq!(text.get(found.bytes), Some(word));
+        }
+        syntax::type_aliases(text, word);
+    }
     for token in first_tokens {
         ranges.push(syntax::start_with_preamble(text, token.start)..token.start);
         ranges.extend(statements.enclosing(&token.bytes()));

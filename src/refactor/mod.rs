@@ -4,6 +4,7 @@ mod expand;
 mod names;
 mod rename;
 mod rewrite;
+mod target;
 mod uses;
 mod words;
 

@@ -3,23 +3,28 @@
 //! The members' declarations are read from the files that hold the name. Only a path that matches
 //! none of them goes to the catalog, which knows re-exports, macros' items and dependencies.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::Context;
 use super::words::{Location, Search, Word};
-use crate::api::Catalog;
+use crate::api::{Catalog, Export, ItemId};
 use crate::checkers::Plan;
 use crate::explain::{self, Hit};
 use crate::options::Job;
-use crate::syntax::{Declaration, ItemKind, Owner, word_ranges};
+use crate::syntax::library::MacroKind;
+use crate::syntax::{ItemKind, Owner};
 use crate::tasks::blocking;
-use crate::text::{char_offset, clip, is_word_char, split_location};
-use crate::workspace::{is_rust, resolve_file};
+use crate::text::{char_offset, clip, is_word_char, split_location, words};
+use crate::workspace::{is_rust, paths, resolve_file};
 
 const MAX_NAME_CHARS: usize = 200;
-const MAX_CANDIDATES: usize = 8;
+/// A longer error would be clipped.
+const MAX_CANDIDATES_BYTES: usize = 850;
+const MAX_NEAR_NAMES: usize = 8;
+const MAX_NEAR_MEMBERS: usize = 3;
 const FORMS: &str = "give a path such as Span::new, or FILE:LINE:COLUMN";
 
 /// Finds a word that names the item, as a file and an offset in it.
@@ -38,17 +43,24 @@ pub(super) async fn locate(name: &str, search: &mut Search<'_>) -> Result<(PathB
     if let [only] = &candidates[..] {
         return Ok((only.word.path.clone(), only.word.occurrence.bytes.start));
     }
-    let mut listed = Vec::new();
-    for Candidate { path, word } in candidates.iter().take(MAX_CANDIDATES) {
-        listed.push(format!("{} at {}", path.join("::"), search.span(word)?));
+    let mut message = format!(
+        "`{name}` is ambiguous between {} items; give a longer path, or a location:",
+        candidates.len()
+    );
+    for (index, Candidate { path, word }) in candidates.iter().enumerate() {
+        let marker = match word.declaration().map(|it| it.kind) {
+            Some(ItemKind::Function) => "()",
+            Some(ItemKind::Macro) => "!",
+            _ => "",
+        };
+        let entry = format!(" {}{marker} at {},", path.join("::"), search.span(word)?);
+        if message.len() + entry.len() > MAX_CANDIDATES_BYTES {
+            message += &format!(" and {} more", candidates.len() - index);
+            break;
+        }
+        message += &entry;
     }
-    if candidates.len() > MAX_CANDIDATES {
-        listed.push(format!("and {} more", candidates.len() - MAX_CANDIDATES));
-    }
-    bail!(
-        "`{name}` is ambiguous; give a longer path, or the location: {}",
-        listed.join(", ")
-    )
+    bail!("{}", message.trim_end_matches(','))
 }
 
 fn at_position(
@@ -92,6 +104,7 @@ impl ItemPath {
         let kinds: &[ItemKind] = match name {
             _ if name.ends_with('!') => &[ItemKind::Macro],
             _ if name.ends_with(')') => &[ItemKind::Function, ItemKind::Variant, ItemKind::Struct],
+            _ if name.contains('.') => &[ItemKind::Field],
             _ => &[],
         };
         Some(ItemPath { segments, kinds })
@@ -169,25 +182,25 @@ async fn in_catalog(
     blocking(|| {
         let hits = match explain::items(&catalog, name) {
             Ok(hits) => hits,
-            Err(miss) => bail!(not_found(name, path, miss.near, search)),
+            Err(miss) => bail!(not_found(name, path, miss.near, &catalog, search)),
         };
-        let mut candidates = Vec::new();
+        let mut exports = Vec::new();
         for hit in hits {
-            let Hit::Item(export) = hit else {
-                continue;
-            };
-            let item = catalog.item(export.def);
-            let file = catalog.file_on_disk(export.def);
-            if (path.kinds.is_empty() || path.kinds.contains(&item.kind))
-                && !export.def.is_root()
-                && let Some(word) =
-                    word_from_line(&file, item.line, item.name.trim_start_matches("r#"), search)
-            {
-                let path: Vec<String> = export.path.split("::").map(str::to_owned).collect();
-                search.known_paths.insert(word.key(), path.clone());
-                candidates.push(Candidate { path, word });
+            if let Hit::Item(export) = hit {
+                exports.push(export);
             }
         }
+        let kind = |export: &Export| catalog.item(export.def).kind;
+        if !path.kinds.is_empty() {
+            exports.retain(|it| path.kinds.contains(&kind(it)));
+        } else if exports.iter().any(|it| kind(it) != ItemKind::Macro) {
+            // `Clone` is the trait, and `Clone!` its derive.
+            exports.retain(|it| kind(it) != ItemKind::Macro);
+        }
+        let candidates = exports
+            .iter()
+            .filter_map(|it| from_export(it, &catalog, search));
+        let candidates: Vec<Candidate> = candidates.collect();
         ensure!(
             !candidates.is_empty(),
             "`{name}` has no declaration in source; give FILE:LINE:COLUMN of one of its uses"
@@ -196,23 +209,75 @@ async fn in_catalog(
     })
 }
 
-/// Finds the name of an item that the catalog has on `line`. That of a macro's item may come later.
-fn word_from_line(file: &Path, line: u32, name: &str, search: &mut Search) -> Option<Word> {
-    let source = search.sources.text(file)?;
-    let start = source.line_bytes(line)?.start;
-    word_ranges(&source.text[start..], name).next()?;
-    let words = search.words_in(file, name);
-    words
-        .into_iter()
-        .find(|word| word.occurrence.bytes.start >= start && word.is_code())
+fn from_export(export: &Export, catalog: &Catalog, search: &mut Search) -> Option<Candidate> {
+    if export.def.is_root() {
+        return None;
+    }
+    let item = catalog.item(export.def);
+    let file = file_in_analyzer(export.def, catalog);
+    let source = search.sources.text(&file)?;
+    let line = source.line_bytes(item.line)?;
+    let mut name = item.name.trim_start_matches("r#");
+    if item.macro_kind == MacroKind::Derive
+        && let Some((_, function)) = source.text[line.clone()].split_once("fn ")
+    {
+        name = words(function).next()?;
+    }
+    // The name of a macro's item may come after the line.
+    let mut words = search.words_in(&file, name).into_iter();
+    let word = words.find(|it| it.is_code() && it.occurrence.bytes.start >= line.start)?;
+    let mut path: Vec<String> = export.path.split("::").map(str::to_owned).collect();
+    // A type only inherits what its trait declares.
+    if let Some(Owner::Trait(name)) = word.declaration().map(|it| &it.owner)
+        && !path.contains(name)
+    {
+        path = vec![name.clone(), word.text().to_owned()];
+    }
+    if !search.is_own(&file) || word.declaration().is_none() {
+        search.known_paths.insert(word.key(), path.clone());
+    }
+    Some(Candidate { path, word })
 }
 
-fn not_found(name: &str, path: &ItemPath, mut near: Vec<String>, search: &mut Search) -> String {
+/// The file in which rust-analyzer has an item. For std, it prefers `RUST_SRC_PATH`.
+fn file_in_analyzer(def: ItemId, catalog: &Catalog) -> PathBuf {
+    if catalog.packages[def.package].is_std()
+        && let Some(dir) = env::var_os("RUST_SRC_PATH")
+        && let Some((_, file)) = catalog.span(def).file.rsplit_once("/library/")
+        && Path::new(&dir).is_dir()
+    {
+        return paths::normalize(&Path::new(&dir).join(file));
+    }
+    catalog.file_on_disk(def)
+}
+
+fn not_found(
+    name: &str,
+    path: &ItemPath,
+    mut near: Vec<String>,
+    catalog: &Catalog,
+    search: &mut Search,
+) -> String {
     // Items of that name under another path.
     for word in search.words(path.last()).iter() {
-        if word.declaration().is_some() && near.len() < MAX_CANDIDATES {
+        if word.declaration().is_some() && near.len() < MAX_NEAR_NAMES {
             near.push(search.path_of(word).join("::"));
         }
+    }
+    if near.is_empty()
+        && let [owner @ .., last] = &path.segments[..]
+        && let Ok(hits) = explain::items(catalog, &owner.join("::"))
+    {
+        for member in hits[0].members(catalog, &[]) {
+            near.push(format!(
+                "{}::{}",
+                hits[0].path(),
+                catalog.item(member.def).name
+            ));
+        }
+        let wanted = format!("{}::{last}", hits[0].path());
+        near.sort_by_cached_key(|it| strsim::damerau_levenshtein(it, &wanted));
+        near.truncate(MAX_NEAR_MEMBERS);
     }
     let near = explain::distinct_by(near, Clone::clone);
     if near.is_empty() {
@@ -231,19 +296,10 @@ async fn distinct_items(
     if candidates.len() < 2 {
         return Ok(candidates);
     }
-    let words: Vec<Word> = candidates.iter().map(|it| it.word.clone()).collect();
+    let words: Vec<&Word> = candidates.iter().map(|it| &it.word).collect();
     let answers = search.declarations_of(&words).await?;
     let mut answered: Vec<(Candidate, Vec<Location>)> = candidates.drain(..).zip(answers).collect();
-    let is_impl = |it: &Candidate| {
-        matches!(
-            it.word.declaration(),
-            Some(Declaration {
-                owner: Owner::TraitImpl { .. },
-                ..
-            })
-        )
-    };
-    answered.sort_by_key(|(it, answer)| (is_impl(it), answer.is_empty()));
+    answered.sort_by_key(|(it, answer)| (it.word.implements_trait(), answer.is_empty()));
     let mut distinct: Vec<(Candidate, Vec<Location>)> = Vec::new();
     for (candidate, answer) in answered {
         let is_same = |(kept, kept_answer): &(Candidate, Vec<Location>)| {
@@ -251,7 +307,7 @@ async fn distinct_items(
                 return is_twin_or_impl(&candidate, kept);
             }
             // The implementations of a dependency's trait are each an item of their own.
-            answer == *kept_answer && !is_impl(kept)
+            answer == *kept_answer && !kept.word.implements_trait()
         };
         if !distinct.iter().any(is_same) {
             distinct.push((candidate, answer));

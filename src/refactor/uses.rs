@@ -1,19 +1,20 @@
 //! Finds an item's uses, and accounts for every other word with its name.
 //!
-//! rust-analyzer's own search loses uses in silence, so each word is asked about instead. It is
-//! this item's, or another's, or gets no answer. One without an answer is another's if the way it
-//! is written rules this item out, and is otherwise unresolved.
+//! rust-analyzer's own search loses uses in silence, and takes variables for uses. So `words.rs`
+//! finds each word with the name and asks what it refers to, and `target.rs` judges the answers.
+//! `names.rs` finds the item to start from.
 
 use std::path::Path;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 
-use super::words::{Location, Search, Word};
+use super::target::{Target, Verdict, may_be_off};
+use super::words::{Search, Word};
 use super::{Context, names};
 use crate::analyzer::DiskAnalyzer;
 use crate::diagnostic::Span;
 use crate::syntax::cfg::Predicate;
-use crate::syntax::{Declaration, ItemKind, Medium, Owner, Usage};
+use crate::syntax::{Declaration, Medium, Usage};
 use crate::tasks::blocking;
 use crate::text::is_word_char;
 use crate::workspace::WorkspaceState;
@@ -35,7 +36,6 @@ pub struct Uses {
     pub unresolved: Vec<Unresolved>,
     /// How many words with that name are other items'.
     pub others: usize,
-    /// Why there may be more unresolved words than need be, or words that were not seen.
     pub caveats: Vec<Caveat>,
 }
 
@@ -80,15 +80,25 @@ pub enum Reason {
     NoTarget,
     /// A use of the trait's member, which may or may not reach this `impl`.
     Generic,
+    /// It may be the item in a build that has its definition.
+    InactiveDefinition,
     /// As in code that does not compile.
     Unknown,
 }
 
+/// What a reader must know to take the lists rightly.
 pub enum Caveat {
     /// What rust-analyzer has failed to load.
     Unhealthy(String),
-    /// The definition is behind this `cfg`, which is off.
-    Inactive(Predicate),
+    /// rust-analyzer does not know the definition, and this `cfg` may be why.
+    Inactive(Option<Predicate>),
+    /// The definition is in a macro's body, and stands for all items that the macro makes of it.
+    InMacro,
+    /// No definition has the name, so a use stands in for that.
+    Unwritten,
+    /// The item was asked for by this other name.
+    Alias(String),
+    /// The files that could not be searched.
     Unread(Vec<String>),
 }
 
@@ -119,24 +129,30 @@ pub async fn find_uses_at(
 
 async fn search_from(file: &Path, offset: usize, search: &mut Search<'_>) -> Result<Uses> {
     let start = word_around(file, offset, search)?;
-    let mut target = Target::find(start, search).await?;
-    let mut uses = blocking(|| target.without_uses(search))?;
-    let mut names = vec![target.word.text().to_owned()];
+    let mut target = Target::find(&start, search).await?;
+    let mut uses = blocking(|| Uses::new(&target, &start, search))?;
+    // The first word may be an alias that a dependency has made.
+    let mut names = vec![target.word.text().to_owned(), start.text().to_owned()];
+    names.extend(target.derive_name().map(str::to_owned));
+    names.dedup();
     let mut next = 0;
     while let Some(name) = names.get(next).cloned() {
         let words = search.words(&name);
         let verdicts = target.judge(&words, search).await?;
-        for (word, verdict) in words.iter().zip(verdicts) {
-            if verdict != Verdict::Other
+        for (word, verdict) in words.iter().zip(&verdicts) {
+            if *verdict != Verdict::Other
                 && let Some(alias) = &word.occurrence.alias
                 && !names.contains(alias)
             {
                 names.push(alias.clone());
             }
-            if word.key() != target.word.key() {
-                uses.add(word, verdict, next > 0, search)?;
-            }
         }
+        let judged = words.iter().zip(verdicts);
+        let mut judged =
+            judged.filter(|(word, _)| target.is_unwritten || word.key() != target.word.key());
+        blocking(|| {
+            judged.try_for_each(|(word, verdict)| uses.add(word, verdict, &target, search))
+        })?;
         next += 1;
     }
     uses.sure.sort_by(|a, b| a.span.cmp(&b.span));
@@ -170,114 +186,43 @@ fn word_around(file: &Path, offset: usize, search: &mut Search) -> Result<Word> 
     })
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Verdict {
-    This,
-    /// This item's, and another's too.
-    Shared,
-    Other,
-    /// Only the trait is known.
-    Generic,
-    Unresolved,
-}
-
-/// The item whose uses are wanted.
-struct Target {
-    /// Its name in its definition.
-    word: Word,
-    /// The answers that mean this item.
-    locations: Vec<Location>,
-    /// Where a dependency's trait declares it, if it is a member of an `impl` of that.
-    foreign_trait: Vec<Location>,
-    /// Whether rust-analyzer knows it.
-    is_active: bool,
-    /// The names of the type that it is a member of. Empty if that could be any.
-    owner_names: Vec<String>,
-}
-
-impl Target {
-    /// Goes from any word that names the item to its definition.
-    async fn find(start: Word, search: &mut Search<'_>) -> Result<Target> {
-        let only = std::slice::from_ref(&start);
-        let answer = search.declarations_of(only).await?.concat();
-        let declared: Vec<Word> = answer.iter().filter_map(|it| search.word_at(it)).collect();
-        // Of a shorthand's two meanings, the field has a declaration.
-        let best = declared.into_iter().min_by_key(|word| {
-            (
-                word.key() != start.key(),
-                word.text() != start.text(),
-                word.declaration().is_none(),
-            )
-        });
-        let is_impl = matches!(
-            start.declaration(),
-            Some(Declaration {
-                owner: Owner::TraitImpl { .. },
-                ..
-            })
-        );
-        let mut target = Target {
-            word: start.clone(),
-            locations: Vec::new(),
-            foreign_trait: Vec::new(),
-            is_active: !answer.is_empty(),
-            owner_names: Vec::new(),
-        };
-        match best {
-            Some(word) if is_impl && !search.is_own(&word.path) => target.foreign_trait = answer,
-            // A derive's function has another name than the derive.
-            Some(word)
-                if word.text() != start.text()
-                    && !word.source.text.contains("proc_macro_derive") =>
-            {
-                target.word = word
-            }
-            Some(word) if word.text() == start.text() => target.word = word,
-            _ if !answer.is_empty() => target.locations = answer,
-            _ if start.declaration().is_some() || !search.is_own(&start.path) => {}
-            _ => {
-                search.analyzer.ensure_healthy()?;
-                bail!(
-                    "rust-analyzer cannot tell what `{}` at {} is; give its path, or the location of its definition",
-                    start.text(),
-                    search.span(&start)?
-                );
-            }
-        }
-        target.locations.push(search.location(&target.word));
-        if let Some(Declaration {
-            owner: Owner::Type(Some(ty)) | Owner::TraitImpl { ty: Some(ty), .. },
-            ..
-        }) = target.word.declaration()
-        {
-            target.owner_names = blocking(|| search.names_of_type(ty));
-        }
-        Ok(target)
-    }
-
-    fn without_uses(&self, search: &mut Search) -> Result<Uses> {
-        let mut path = search.path_of(&self.word);
-        if search.sources.state.workspace.members.len() == 1 && search.is_in_target(&self.word.path)
+impl Uses {
+    /// Describes the item, without any use yet.
+    fn new(target: &Target, start: &Word, search: &mut Search) -> Result<Uses> {
+        let word = &target.word;
+        let mut path = search.path_of(word);
+        if target.is_variable() || target.is_unwritten {
+            path = vec![word.text().to_owned()];
+        } else if let Some(name) = target.derive_name() {
+            path = vec![format!("{name}!")];
+        } else if search.sources.state.workspace.members.len() == 1
+            && search.is_in_target(&word.path)
         {
             path.remove(0);
         }
         let mut caveats = Vec::new();
         caveats.extend(search.analyzer.complaint().map(Caveat::Unhealthy));
-        if !self.is_active
-            && self.word.occurrence.medium == Medium::Code
-            && let Some(cfg) = search.condition(&self.word)
-            && cfg != Predicate::ALWAYS
-        {
+        if target.is_unwritten {
+            caveats.push(Caveat::Unwritten);
+        } else if word.occurrence.medium == Medium::MacroBody {
+            caveats.push(Caveat::InMacro);
+        } else if !target.is_active {
+            let cfg = search.condition(word).filter(may_be_off);
             caveats.push(Caveat::Inactive(cfg));
+        }
+        if start.text() != word.text() && target.derive_name().is_none() {
+            caveats.push(Caveat::Alias(start.text().to_owned()));
         }
         if !search.unread.is_empty() {
             caveats.push(Caveat::Unread(search.unread.clone()));
         }
+        let mut definition = search.span(word)?;
+        definition.foreign |= target.is_unwritten;
         Ok(Uses {
             name: path.join("::"),
-            definition: search.span(&self.word)?,
-            declaration: self.word.declaration().cloned(),
-            implements_foreign_trait: !self.foreign_trait.is_empty(),
+            definition,
+            declaration: word.declaration().cloned(),
+            implements_foreign_trait: !target.foreign_trait.is_empty(),
             sure: Vec::new(),
             unresolved: Vec::new(),
             others: 0,
@@ -285,186 +230,20 @@ impl Target {
         })
     }
 
-    async fn judge(&mut self, words: &[Word], search: &mut Search<'_>) -> Result<Vec<Verdict>> {
-        let answers = if self.foreign_trait.is_empty() {
-            search.declarations_of(words).await?
-        } else {
-            search.definitions_of(words).await?
-        };
-        // A link leads to an `impl`'s member, and a use under another `cfg` to a twin.
-        for (word, answer) in words.iter().zip(&answers) {
-            if word.declaration().is_some()
-                && (self.is_among(answer) || self.is_twin(word, answer, search))
-            {
-                self.locations.push(search.location(word));
-            }
-        }
-        let pairs = words.iter().zip(&answers);
-        Ok(blocking(|| {
-            pairs
-                .map(|(word, answer)| self.verdict(word, answer, search))
-                .collect()
-        }))
-    }
-
-    fn is_among(&self, answer: &[Location]) -> bool {
-        answer.iter().any(|it| self.locations.contains(it))
-    }
-
-    /// Whether a declaration has the same path, and is never compiled together with this one.
-    fn is_twin(&self, word: &Word, answer: &[Location], search: &mut Search) -> bool {
-        let (Some(this), Some(other)) = (self.word.declaration(), word.declaration()) else {
-            return false;
-        };
-        (answer.is_empty() || !self.is_active)
-            && this.is_like(other)
-            && word.occurrence.medium == Medium::Code
-            && search
-                .condition(word)
-                .is_some_and(|cfg| Some(cfg) != search.condition(&self.word))
-            && search.path_of(word) == search.path_of(&self.word)
-    }
-
-    fn verdict(&self, word: &Word, answer: &[Location], search: &mut Search) -> Verdict {
-        let occurrence = &word.occurrence;
-        if word.declaration().is_some() && self.locations.contains(&search.location(word)) {
-            return Verdict::This;
-        }
-        // Anywhere in a link or a string, the answer is about the end of the path.
-        let is_about_word = word.is_code() || !occurrence.is_qualifier;
-        if is_about_word && self.is_among(answer) {
-            let is_field = self
-                .word
-                .declaration()
-                .is_some_and(|it| it.kind == ItemKind::Field);
-            if occurrence.usage == Usage::Braced && word.is_code() && (is_field || answer.len() > 1)
-            {
-                return Verdict::Shared;
-            }
-            return Verdict::This;
-        }
-        if !self.may_be_written_as(word) {
-            return Verdict::Other;
-        }
-        if answer.iter().any(|it| self.foreign_trait.contains(it)) && word.declaration().is_none() {
-            return Verdict::Generic;
-        }
-        if answer.is_empty() {
-            return Verdict::Unresolved;
-        }
-        if !is_about_word {
-            return self.verdict_by_member(word, answer, search);
-        }
-        // A field that is not known leaves its shorthand only the meaning of a variable.
-        let is_field = self
-            .word
-            .declaration()
-            .is_some_and(|it| it.kind == ItemKind::Field);
-        if is_field && !self.is_active && occurrence.usage == Usage::Braced && answer.len() == 1 {
-            return Verdict::Unresolved;
-        }
-        Verdict::Other
-    }
-
-    /// Judges `Name` in the link `Name::member` by where the member is declared.
-    fn verdict_by_member(&self, word: &Word, answer: &[Location], search: &mut Search) -> Verdict {
-        let Some(member) = answer.first().and_then(|it| search.word_at(it)) else {
-            return Verdict::Unresolved;
-        };
-        let mut path = search.path_of(&member);
-        path.truncate(
-            path.iter()
-                .rposition(|it| it == word.text())
-                .map_or(0, |it| it + 1),
-        );
-        if path == search.path_of(&self.word) {
-            return Verdict::This;
-        }
-        // An `impl` may lie in another module than its type.
-        let words = search.words(word.text());
-        let declared: Vec<&Word> = words
-            .iter()
-            .filter(|it| it.declaration().is_some_and(|it| it.kind.has_members()))
-            .collect();
-        if declared.iter().any(|it| search.path_of(it) == path) {
-            Verdict::Other
-        } else if matches!(declared[..], [only] if only.key() == self.word.key())
-            && search.is_own(&member.path)
-        {
-            Verdict::This
-        } else {
-            Verdict::Unresolved
-        }
-    }
-
-    /// Whether the grammar lets this word be the item.
-    fn may_be_written_as(&self, word: &Word) -> bool {
-        let occurrence = &word.occurrence;
-        let Some(this) = self.word.declaration() else {
-            let definition = &self.word.occurrence;
-            let is_variable = definition.function.is_some() && definition.usage != Usage::Unknown;
-            return !is_variable
-                || (word.path == self.word.path && occurrence.function == definition.function);
-        };
-        if occurrence.is_qualifier
-            && !this.kind.has_members()
-            && occurrence.medium != Medium::DocLink
-        {
-            return false;
-        }
-        let is_free = this.owner == Owner::None;
-        let is_owner =
-            |name: &String| self.owner_names.is_empty() || self.owner_names.contains(name);
-        match (&occurrence.usage, this.kind) {
-            (Usage::Declaration(other), _) => {
-                let may_share_owner = match (&this.owner, &other.owner) {
-                    (Owner::Type(_), Owner::Type(ty)) => ty.as_ref().is_none_or(is_owner),
-                    (Owner::Trait(name), Owner::TraitImpl { of_trait, .. }) => name == of_trait,
-                    // An example's own items are not the workspace's.
-                    (this, other) => this == other,
-                };
-                let is_example = !word.is_code() && !matches!(other.owner, Owner::TraitImpl { .. });
-                this.has_namespace_of(other) && may_share_owner && !is_example
-            }
-            (Usage::Unknown, _) => true,
-            (Usage::Binding, _) => false,
-            (Usage::MacroCall, kind) => kind == ItemKind::Macro || this.may_be_proc_macro(),
-            (Usage::MethodCall, kind) => {
-                kind == ItemKind::Function && !is_free && this.header.contains("self")
-            }
-            (Usage::FieldAccess | Usage::Label, kind) => kind == ItemKind::Field,
-            (Usage::Braced, ItemKind::Field) => true,
-            (_, ItemKind::Field) if word.is_code() || occurrence.medium == Medium::Doctest => false,
-            (Usage::Qualified(None), _) => true,
-            // By convention, only a type's name starts with a capital.
-            (Usage::Qualified(Some(name)), _) if is_free => !name.starts_with(char::is_uppercase),
-            (Usage::Qualified(Some(name)), _) => is_owner(name),
-            (Usage::Import | Usage::Braced | Usage::Bare, kind) => {
-                // As in `Iterator<Item = u8>`.
-                is_free || matches!(kind, ItemKind::Variant | ItemKind::Alias)
-            }
-        }
-    }
-}
-
-impl Uses {
     fn add(
         &mut self,
         word: &Word,
         verdict: Verdict,
-        is_aliased: bool,
+        target: &Target,
         search: &mut Search,
     ) -> Result<()> {
+        let is_aliased = word.text() != target.word.text();
         if verdict == Verdict::Other {
             self.others += usize::from(!is_aliased);
             return Ok(());
         }
         let occurrence = &word.occurrence;
-        let is_field = self
-            .declaration
-            .as_ref()
-            .is_some_and(|it| it.kind == ItemKind::Field);
-        let may_be_shorthand = is_field
+        let may_be_shorthand = target.is_field()
             && occurrence.usage == Usage::Braced
             && occurrence.medium != Medium::AttributeString;
         let role = match (&occurrence.usage, occurrence.medium) {
@@ -479,11 +258,11 @@ impl Uses {
             role,
             shape: occurrence.shape.clone(),
         };
-        if matches!(verdict, Verdict::This | Verdict::Shared) {
+        if verdict.is_sure() {
             self.sure.push(found);
             return Ok(());
         }
-        let cfg = blocking(|| search.condition(word));
+        let cfg = search.condition(word);
         let reason = match (occurrence.medium, &cfg) {
             _ if verdict == Verdict::Generic => Reason::Generic,
             (Medium::Doctest, _) => Reason::Doctest,
@@ -491,14 +270,10 @@ impl Uses {
             (_, None) => Reason::NoTarget,
             (Medium::MacroBody, _) => Reason::MacroBody,
             (Medium::AttributeString, _) => Reason::AttributeString,
-            // rust-analyzer has `test` on.
-            (_, Some(cfg))
-                if !matches!(cfg.to_string().as_str(), "test") && *cfg != Predicate::ALWAYS =>
-            {
-                Reason::Cfg
-            }
+            (_, Some(cfg)) if may_be_off(cfg) => Reason::Cfg,
             (Medium::FormatString, _) => Reason::FormatString,
             _ if occurrence.usage == Usage::Unknown => Reason::MacroArgument,
+            _ if !target.is_active => Reason::InactiveDefinition,
             _ => Reason::Unknown,
         };
         self.unresolved.push(Unresolved {

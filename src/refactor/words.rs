@@ -1,6 +1,6 @@
 //! The words of one name in the workspace, and what rust-analyzer says that each refers to.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,12 +16,14 @@ use crate::cfgs::{SourceCache, condition_at};
 use crate::diagnostic::{SourceFile, Span};
 use crate::syntax::cfg::Predicate;
 use crate::syntax::{
-    Declaration, Medium, Occurrence, Usage, included_paths, occurrences, occurrences_in_markdown,
-    type_aliases, word_ranges,
+    Declaration, Medium, Occurrence, Owner, Usage, included_paths, occurrences,
+    occurrences_in_markdown, type_aliases, word_ranges,
 };
 use crate::tasks::blocking;
-use crate::text::{bom_length, without_bom};
-use crate::workspace::{Package, WorkspaceState, crate_name, is_rust, manifest_dir, paths};
+use crate::text::{bom_length, is_word_char, without_bom};
+use crate::workspace::{
+    Package, Workspace, WorkspaceState, crate_name, is_rust, manifest_dir, paths,
+};
 
 /// An occurrence in a file.
 #[derive(Clone)]
@@ -45,6 +47,11 @@ impl Word {
         matches!(self.occurrence.medium, Medium::Code | Medium::MacroBody)
     }
 
+    pub fn implements_trait(&self) -> bool {
+        self.declaration()
+            .is_some_and(|it| matches!(it.owner, Owner::TraitImpl { .. }))
+    }
+
     /// What it declares, unless that is part of an example.
     pub fn declaration(&self) -> Option<&Declaration> {
         match &self.occurrence.usage {
@@ -56,7 +63,7 @@ impl Word {
 
 /// Where rust-analyzer says that an item is declared. It is the end of the name, since the start
 /// may have an `r#`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Location {
     pub path: PathBuf,
     pub end: Position,
@@ -73,8 +80,9 @@ pub(super) struct Search<'a> {
     /// The files that are too large, not UTF-8, or have changed just now.
     pub unread: Vec<String>,
     /// The members' Rust files, and the Markdown that those include.
-    files: Vec<(PathBuf, Arc<SourceFile>)>,
+    files: BTreeMap<PathBuf, Arc<SourceFile>>,
     words: HashMap<String, Arc<[Word]>>,
+    words_at: BTreeMap<Location, Option<Word>>,
     positions: HashMap<PathBuf, PositionMap>,
 }
 
@@ -94,8 +102,9 @@ impl<'a> Search<'a> {
             sources,
             known_paths: HashMap::new(),
             unread: Vec::new(),
-            files: Vec::new(),
+            files: BTreeMap::new(),
             words: HashMap::new(),
+            words_at: BTreeMap::new(),
             positions: HashMap::new(),
         };
         blocking(|| search.read_files(state));
@@ -124,22 +133,23 @@ impl<'a> Search<'a> {
                     names.map(|name| paths::normalize(&path.with_file_name("").join(name))),
                 );
             }
-            self.files.push((path.to_owned(), source));
+            self.files.insert(path.to_owned(), source);
         }
         for path in included {
             if self.is_own(&path)
                 && let Some(source) = self.sources.text(&path)
             {
-                self.files.push((path, source));
+                self.files.insert(path, source);
             }
         }
-        self.files.sort_by(|a, b| a.1.name.cmp(&b.1.name));
     }
 
     /// Whether a file is the workspace's, and not generated.
     pub fn is_own(&self, path: &Path) -> bool {
         let workspace = &self.sources.state.workspace;
-        workspace.owns(path) || !(workspace.is_foreign(path) || workspace.is_build_output(path))
+        self.files.contains_key(path)
+            || workspace.owns(path)
+            || !(workspace.is_foreign(path) || workspace.is_build_output(path))
     }
 
     pub fn source(&mut self, path: &Path) -> Result<Arc<SourceFile>> {
@@ -163,7 +173,7 @@ impl<'a> Search<'a> {
 
     /// Lists the words with this name in one file, which may be a dependency's.
     pub fn words_in(&mut self, path: &Path, name: &str) -> Vec<Word> {
-        if self.files.iter().any(|(own, _)| own == path) {
+        if self.files.contains_key(path) {
             let words = self.words(name);
             return words
                 .iter()
@@ -184,8 +194,8 @@ impl<'a> Search<'a> {
         while let Some(name) = names.get(next).cloned() {
             for alias in self
                 .files
-                .iter()
-                .flat_map(|(_, it)| type_aliases(&it.text, &name))
+                .values()
+                .flat_map(|it| type_aliases(&it.text, &name))
             {
                 if !names.contains(&alias) {
                     names.push(alias);
@@ -198,29 +208,29 @@ impl<'a> Search<'a> {
 
     pub fn span(&self, word: &Word) -> Result<Span> {
         let span = word.source.span(word.occurrence.bytes.clone());
-        Ok(Span {
-            foreign: !self.is_own(&word.path),
-            ..span.context("a word is out of its file")?
-        })
+        let mut span = span.context("a word is out of its file")?;
+        span.foreign = !self.is_own(&word.path);
+        if paths::is_foreign(&word.path, &self.sources.state.workspace.root) {
+            span.file = paths::slashed(&word.path).into();
+        }
+        Ok(span)
     }
 
     /// Finds the member that has a file among its modules. That need not be the one around it.
-    fn package_of(&mut self, path: &Path) -> Option<Package> {
-        let workspace = self.sources.state.workspace.clone();
-        if !self.is_own(path) {
+    fn package_of<'w>(&mut self, path: &Path, workspace: &'w Workspace) -> Option<&'w Package> {
+        if !self.files.contains_key(path) {
             return None;
         }
         let mut packages = workspace
             .member_containing(path)
             .into_iter()
             .chain(&workspace.members);
-        packages
-            .find(|it| self.sources.module_tree(it).contains_key(path))
-            .cloned()
+        packages.find(|it| self.sources.module_tree(it).contains_key(path))
     }
 
     pub fn is_in_target(&mut self, path: &Path) -> bool {
-        self.package_of(path).is_some()
+        let workspace = self.sources.state.workspace.clone();
+        self.package_of(path, &workspace).is_some()
     }
 
     /// The path of a declaration. It starts with the crate's name, if a target includes the file.
@@ -229,8 +239,9 @@ impl<'a> Search<'a> {
             return path.clone();
         }
         let mut path = Vec::new();
-        if let Some(package) = self.package_of(&word.path) {
-            let module = &self.sources.module_tree(&package)[&word.path];
+        let workspace = self.sources.state.workspace.clone();
+        if let Some(package) = self.package_of(&word.path, &workspace) {
+            let module = &self.sources.module_tree(package)[&word.path];
             let target = module
                 .inclusions
                 .first()
@@ -245,14 +256,18 @@ impl<'a> Search<'a> {
 
     /// The condition under which a word is compiled. `None` if no target includes its file.
     pub fn condition(&mut self, word: &Word) -> Option<Predicate> {
-        let package = self.package_of(&word.path)?;
-        let module = &self.sources.module_tree(&package)[&word.path];
+        self.condition_at(&word.path, word.occurrence.bytes.start)
+    }
+
+    pub fn condition_at(&mut self, path: &Path, offset: usize) -> Option<Predicate> {
+        let workspace = self.sources.state.workspace.clone();
+        let package = self.package_of(path, &workspace)?;
+        let module = &self.sources.module_tree(package)[path];
         let of_file = Predicate::any(module.inclusions.iter().map(|it| it.condition.clone()));
-        let gates = self.sources.gates(&word.path, manifest_dir(&package));
-        let start = word.occurrence.bytes.start;
+        let gates = self.sources.gates(path, manifest_dir(package));
         Some(Predicate::all([
             of_file,
-            condition_at(&gates, start..start),
+            condition_at(&gates, offset..offset),
         ]))
     }
 
@@ -282,13 +297,22 @@ impl<'a> Search<'a> {
 
     /// Finds the word that ends at a location.
     pub fn word_at(&mut self, location: &Location) -> Option<Word> {
+        if let Some(word) = self.words_at.get(location) {
+            return word.clone();
+        }
+        let word = self.find_word_at(location);
+        self.words_at.insert(location.clone(), word.clone());
+        word
+    }
+
+    fn find_word_at(&mut self, location: &Location) -> Option<Word> {
         let source = self.sources.text(&location.path)?;
         let offset = self
             .position_map(&location.path, &source)
             .offset(location.end);
         let end = offset + bom_length(&source.text);
         let before = source.text.get(..end)?;
-        let name = &before[before.trim_end_matches(crate::text::is_word_char).len()..];
+        let name = &before[before.trim_end_matches(is_word_char).len()..];
         let words = self.words_in(&location.path, name);
         words
             .into_iter()
@@ -296,7 +320,7 @@ impl<'a> Search<'a> {
     }
 
     /// Asks what each word refers to. For a member of a trait's `impl`, that is the trait's.
-    pub async fn declarations_of(&mut self, words: &[Word]) -> Result<Vec<Vec<Location>>> {
+    pub async fn declarations_of(&mut self, words: &[&Word]) -> Result<Vec<Vec<Location>>> {
         self.ask(words, |word| match word.occurrence.usage {
             // Only this request gives both meanings of a shorthand.
             Usage::Braced => GotoDefinition::METHOD,
@@ -306,13 +330,13 @@ impl<'a> Search<'a> {
     }
 
     /// Asks what each word refers to. For a call of a trait's method, that is the `impl`'s.
-    pub async fn definitions_of(&mut self, words: &[Word]) -> Result<Vec<Vec<Location>>> {
+    pub async fn definitions_of(&mut self, words: &[&Word]) -> Result<Vec<Vec<Location>>> {
         self.ask(words, |_| GotoDefinition::METHOD).await
     }
 
     async fn ask(
         &mut self,
-        words: &[Word],
+        words: &[&Word],
         method: impl Fn(&Word) -> &'static str,
     ) -> Result<Vec<Vec<Location>>> {
         let mut asked = Vec::new();

@@ -36,6 +36,10 @@ pub struct Occurrence {
     pub alias: Option<String>,
     /// The start of the outermost function around it.
     pub function: Option<usize>,
+    /// The doctest or the macro's definition around it.
+    pub enclosure: Option<Range<usize>>,
+    /// Whether it is a part of a `use`.
+    pub is_import: bool,
     /// Equal for the words that are used alike, such as all method calls with two arguments.
     pub shape: String,
 }
@@ -95,6 +99,14 @@ impl Declaration {
     /// Whether a use of one could be a use of the other.
     pub fn has_namespace_of(&self, other: &Declaration) -> bool {
         self.kind == other.kind || (self.kind.is_type() && other.kind.is_type())
+    }
+
+    /// The name of the type that it is a member of, if that is known.
+    pub fn owning_type(&self) -> Option<&str> {
+        match &self.owner {
+            Owner::Type(ty) | Owner::TraitImpl { ty, .. } => ty.as_deref(),
+            Owner::None | Owner::Trait(_) => None,
+        }
     }
 
     pub fn may_be_proc_macro(&self) -> bool {
@@ -276,7 +288,12 @@ impl<'t, 'a> Walker<'t, 'a> {
         let functions = self
             .items_around()
             .filter(|it| it.kind == ItemKind::Function);
+        let around = self
+            .items_around()
+            .filter(|it| it.header.bytes().end < bytes.start);
+        let macros = around.filter(|it| it.kind == ItemKind::Macro);
         Occurrence {
+            enclosure: macros.last().map(|it| it.tokens.bytes()),
             function: functions.last().map(|it| it.tokens.bytes().start),
             ..Occurrence::new(bytes, medium, usage)
         }
@@ -308,6 +325,7 @@ impl<'t, 'a> Walker<'t, 'a> {
         let bytes = token.end() - token.name().len()..token.end();
         let mut occurrence = self.occurrence(bytes, medium, usage);
         occurrence.is_qualifier = tokens.text(index + 1) == "::" && tokens.text(index + 2) != "<";
+        occurrence.is_import = is_import;
         if is_import {
             occurrence.alias = self.alias(index);
             "use".clone_into(&mut occurrence.shape);
@@ -416,6 +434,7 @@ impl<'t, 'a> Walker<'t, 'a> {
         let parent_of = |item: &Item| item.nesting.parent.map(|it| &self.items[it]);
         let name_of = |item: &Item| match item.kind {
             ItemKind::Impl => implemented_type(item),
+            ItemKind::Macro => None,
             _ => Some(item.name?.name().to_owned()),
         };
         let parents = std::iter::successors(parent_of(item), |it| parent_of(it));
@@ -518,6 +537,8 @@ impl Occurrence {
             is_qualifier: false,
             alias: None,
             function: None,
+            enclosure: None,
+            is_import: false,
             shape: format!("{medium:?}"),
         }
     }
@@ -706,6 +727,7 @@ impl<'a> Docs<'a> {
                 word.bytes = moved(&word.bytes, start);
                 word.medium = Medium::Doctest;
                 word.function = None;
+                word.enclosure = Some(start..start + code.len());
                 found.push(word);
             }
         }

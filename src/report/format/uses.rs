@@ -1,6 +1,6 @@
 //! The answer to `uses`, as JSON or as text.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -13,8 +13,6 @@ use crate::text::{clip, clip_start, counted, printable, without_ci_commands};
 
 const MAX_LINE_CHARS: usize = 100;
 const MAX_HEADER_CHARS: usize = 200;
-/// The share of the budget that each of the name, the header and the hint may take.
-const TEXT_SHARE: usize = 5;
 
 /// Writes as many locations as fit the budget, and counts the rest. The CI formats have nothing to
 /// annotate, so `github` is the text and `sarif` the JSON.
@@ -60,7 +58,7 @@ impl<'a> Listing<'a> {
             .len()
             .min((count / 2).max(count.saturating_sub(uses.sure.len())));
         let more = uses.sure.len() + uses.unresolved.len() - count;
-        let mut hints: Vec<String> = uses.caveats.iter().map(|it| caveat(it, view)).collect();
+        let mut hints: Vec<String> = uses.caveats.iter().map(caveat).collect();
         if more > 0 {
             hints.push(format!(
                 "Raise {} for the rest.",
@@ -71,13 +69,9 @@ impl<'a> Listing<'a> {
             Some(declaration) => clip(&declaration.header, MAX_HEADER_CHARS).into_owned(),
             None => source_line(&uses.definition),
         };
-        let share = |text: &str, shares: usize| {
-            let bytes = view.budget.bytes / TEXT_SHARE * shares / 2;
-            clip(
-                text,
-                text[..text.floor_char_boundary(bytes)].chars().count(),
-            )
-            .into_owned()
+        let share = |text: &str, tenths: usize| {
+            let end = text.floor_char_boundary(view.budget.bytes / 10 * tenths);
+            clip(text, text[..end].chars().count()).into_owned()
         };
         Listing {
             uses,
@@ -91,15 +85,21 @@ impl<'a> Listing<'a> {
     }
 }
 
-fn caveat(caveat: &Caveat, view: &View) -> String {
+fn caveat(caveat: &Caveat) -> String {
     match caveat {
         Caveat::Unhealthy(complaint) => format!("Some uses may be unresolved: {complaint}."),
-        Caveat::Inactive(cfg) if view.frontend == crate::options::Frontend::Cli => {
-            format!(
-                "The definition is behind cfg({cfg}), which is off; --features or --target can turn it on."
-            )
+        Caveat::Inactive(Some(cfg)) => {
+            format!("The definition is behind cfg({cfg}), which is off.")
         }
-        Caveat::Inactive(cfg) => format!("The definition is behind cfg({cfg}), which is off."),
+        Caveat::Inactive(None) => "The definition is in no build with these features.".to_owned(),
+        Caveat::InMacro => {
+            "A macro defines it, so these are the uses of all that it makes of this name."
+                .to_owned()
+        }
+        Caveat::Unwritten => {
+            "No definition spells out its name, so the location is that of a use.".to_owned()
+        }
+        Caveat::Alias(name) => format!("`{name}` is another name of it."),
         Caveat::Unread(files) => format!(
             "Not searched, as too large, not UTF-8 or just changed: {}.",
             files.join(", ")
@@ -172,6 +172,7 @@ fn reason(reason: Reason) -> &'static str {
         Reason::FormatString => "in a format string",
         Reason::NoTarget => "in a file that no target includes",
         Reason::Generic => "through the trait",
+        Reason::InactiveDefinition => "in a build that has the definition",
         Reason::Unknown => "where a type or a name is unknown",
     }
 }
@@ -193,23 +194,26 @@ fn as_text(listing: &Listing, is_folded: bool) -> String {
         lines.push("uses:".to_owned());
         add_uses(&mut lines, listing.sure.iter().collect(), is_folded);
     }
-    let mut groups: BTreeMap<(Reason, String), Vec<&Use>> = BTreeMap::new();
+    let mut groups: BTreeMap<(Reason, String), Vec<&Unresolved>> = BTreeMap::new();
     for unresolved in listing.unresolved {
-        let title = match unresolved.reason {
-            Reason::Cfg => format!(
-                "behind cfg({})",
-                clip(&unresolved.cfg.to_string(), MAX_LINE_CHARS)
-            ),
-            other => reason(other).to_owned(),
+        let is_apart = unresolved.reason == Reason::Cfg && !is_folded;
+        let cfg = if is_apart {
+            unresolved.cfg.to_string()
+        } else {
+            String::new()
         };
         groups
-            .entry((unresolved.reason, title))
+            .entry((unresolved.reason, cfg))
             .or_default()
-            .push(&unresolved.word);
+            .push(unresolved);
     }
-    for ((_, title), group) in groups {
-        lines.push(format!("unresolved, {title}:"));
-        add_uses(&mut lines, group, is_folded);
+    for group in groups.into_values() {
+        lines.push(format!("unresolved, {}:", title(&group)));
+        add_uses(
+            &mut lines,
+            group.iter().map(|it| &it.word).collect(),
+            is_folded,
+        );
     }
     if listing.more > 0 {
         lines.push(format!("… {} more", listing.more));
@@ -218,6 +222,21 @@ fn as_text(listing: &Listing, is_folded: bool) -> String {
         lines.push(format!("hint: {}", listing.hint));
     }
     without_ci_commands(&printable(&lines.join("\n")))
+}
+
+/// Words the reason that a group shares.
+fn title(group: &[&Unresolved]) -> String {
+    let first = group[0];
+    if first.reason != Reason::Cfg {
+        return reason(first.reason).to_owned();
+    }
+    let cfgs: BTreeSet<String> = group.iter().map(|it| it.cfg.to_string()).collect();
+    let cfg = first.cfg.to_string();
+    let cfg = clip(&cfg, MAX_LINE_CHARS);
+    match cfgs.len() {
+        1 => format!("behind cfg({cfg})"),
+        count => format!("behind cfg({cfg}) or {}", counted(count - 1, "other")),
+    }
 }
 
 /// Adds a line for each use, or else one for each shape with the locations under it.
