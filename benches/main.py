@@ -11,6 +11,7 @@ import memos
 import picture
 import readiness
 import real_workspace
+import refactoring
 import scale
 import size
 import speed
@@ -31,6 +32,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "baseline": baselines.run,
     "cfgs": readiness.run_cfgs,
     "ready": readiness.run_ready,
+    "refactoring": refactoring.run,
     "scale": scale.run,
     "static": static.run,
     "picture": picture.run,

@@ -85,7 +85,7 @@ pub async fn open_catalog(dir: &Path) -> Result<Catalog> {
 }
 
 /// Says what the catalog could not read, if anything.
-fn describe_gaps(catalog: &Catalog, gaps: &[IndexGap]) -> Option<String> {
+pub fn describe_gaps(catalog: &Catalog, gaps: &[IndexGap]) -> Option<String> {
     if let Some(error) = &catalog.failure {
         return Some(format!(
             "The packages could not be read offline, so run a check first ({error:#})"

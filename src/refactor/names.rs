@@ -136,13 +136,10 @@ fn declared(path: &ItemPath, search: &mut Search) -> Vec<Candidate> {
         let Some(declaration) = word.declaration() else {
             continue;
         };
-        // Finding a file's module takes reading others, so the scope is compared first.
-        let mut pairs = declaration
-            .scope
-            .iter()
-            .rev()
-            .zip(path.segments.iter().rev().skip(1));
-        if !pairs.all(|(around, given)| around == given) {
+        // Finding a path takes reading other files, so the owner is compared first.
+        if let ([.., given, _], Some(ty)) = (&path.segments[..], declaration.owning_type())
+            && given != ty
+        {
             continue;
         }
         let full = search.path_of(word);
@@ -182,7 +179,13 @@ async fn in_catalog(
     blocking(|| {
         let hits = match explain::items(&catalog, name) {
             Ok(hits) => hits,
-            Err(miss) => bail!(not_found(name, path, miss.near, &catalog, search)),
+            Err(miss) => {
+                let message = not_found(name, path, miss.near, &catalog, search);
+                match explain::describe_gaps(&catalog, &miss.gaps) {
+                    Some(gaps) => bail!("{message}. {gaps}"),
+                    None => bail!(message),
+                }
+            }
         };
         let mut exports = Vec::new();
         for hit in hits {

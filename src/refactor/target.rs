@@ -11,7 +11,7 @@ use super::words::{Location, Search, Word};
 use crate::syntax::cfg::Predicate;
 use crate::syntax::{Declaration, ItemKind, Medium, Owner, Usage};
 use crate::tasks::blocking;
-use crate::text::words;
+use crate::text::{is_word_char, words};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Verdict {
@@ -19,6 +19,8 @@ pub(super) enum Verdict {
     /// This item's, and another's too.
     Shared,
     Other,
+    /// A field's shorthand, whose value is an item and may be this one.
+    MaybeShared,
     /// Only the trait is known.
     Generic,
     Unresolved,
@@ -40,6 +42,7 @@ pub(super) struct Target {
     pub is_active: bool,
     /// Where a dependency's trait declares it, if it is a member of an `impl` of that.
     pub foreign_trait: Vec<Location>,
+    is_own: bool,
     /// The answers that mean this item.
     locations: Vec<Location>,
     /// The names of the type that it is a member of. Empty if that could be any.
@@ -62,6 +65,7 @@ impl Target {
         });
         let mut target = Target {
             word: start.clone(),
+            is_own: false,
             is_unwritten: false,
             is_active: !answer.is_empty(),
             foreign_trait: Vec::new(),
@@ -91,6 +95,7 @@ impl Target {
                 );
             }
         }
+        target.is_own = search.is_own(&target.word.path);
         target.locations.push(search.location(&target.word));
         if let Some(ty) = target.word.declaration().and_then(Declaration::owning_type) {
             target.owner_names = blocking(|| search.names_of_type(ty));
@@ -111,9 +116,7 @@ impl Target {
     }
 
     pub fn is_field(&self) -> bool {
-        self.word
-            .declaration()
-            .is_some_and(|it| it.kind == ItemKind::Field)
+        self.word.declares_field()
     }
 
     pub fn is_variable(&self) -> bool {
@@ -249,6 +252,14 @@ impl Target {
         if answer.is_empty() || self.may_replace(word, answer, search) {
             return Verdict::Unresolved;
         }
+        // rust-analyzer gives a shorthand's value only if that is a variable.
+        if occurrence.usage == Usage::Braced
+            && !self.is_field()
+            && let [only] = answer
+            && search.word_at(only).is_some_and(|it| it.declares_field())
+        {
+            return Verdict::MaybeShared;
+        }
         if is_about_word {
             Verdict::Other
         } else {
@@ -343,7 +354,7 @@ impl Target {
         };
         // It takes a `cfg` inside the function, which a macro may add too.
         could_differ
-            && (word.occurrence.usage == Usage::Unknown
+            && (word.occurrence.is_macro_argument
                 || search.condition(word) != search.condition_at(&word.path, function))
     }
 
@@ -353,7 +364,7 @@ impl Target {
         let could_differ = match hidden.verdict {
             Verdict::This | Verdict::Shared => !is_this,
             Verdict::Other => is_this,
-            Verdict::Generic | Verdict::Unresolved => true,
+            Verdict::MaybeShared | Verdict::Generic | Verdict::Unresolved => true,
         };
         if !could_differ || (!is_this && !self.may_be_written_as(judged.word)) {
             return false;
@@ -386,7 +397,18 @@ impl Target {
         if occurrence.is_qualifier && !this.kind.has_members() {
             return false;
         }
+        let is_macro = this.kind == ItemKind::Macro;
+        let after = &word.source.text[occurrence.bytes.end..];
+        let has_bang = after.starts_with('!') && !after.starts_with("!=");
+        if (is_macro && after.starts_with('('))
+            || (has_bang && !is_macro && !this.may_be_proc_macro())
+        {
+            return false;
+        }
         let is_free = this.owner == Owner::None;
+        if is_free && self.is_own && is_path_in_std(word) {
+            return false;
+        }
         let is_owner =
             |name: &String| self.owner_names.is_empty() || self.owner_names.contains(name);
         match (&occurrence.usage, this.kind) {
@@ -482,6 +504,14 @@ impl Judged<'_> {
                     .is_some_and(|it| it.declaration().is_none())
         })
     }
+}
+
+fn is_path_in_std(word: &Word) -> bool {
+    let before = &word.source.text[..word.occurrence.bytes.start];
+    let start = before
+        .trim_end_matches(|c| is_word_char(c) || c == ':')
+        .len();
+    before[start..].trim_start_matches(':').starts_with("std::")
 }
 
 /// Whether rust-analyzer, which has `test` on, may have a condition off.

@@ -248,7 +248,9 @@ impl Uses {
             && occurrence.medium != Medium::AttributeString;
         let role = match (&occurrence.usage, occurrence.medium) {
             _ if is_aliased => Role::Aliased,
-            _ if verdict == Verdict::Shared || may_be_shorthand => Role::Shorthand,
+            _ if matches!(verdict, Verdict::Shared | Verdict::MaybeShared) || may_be_shorthand => {
+                Role::Shorthand
+            }
             (Usage::Declaration(_), _) => Role::Declaration,
             (_, Medium::DocLink) => Role::DocLink,
             _ => Role::Reference,
@@ -272,7 +274,9 @@ impl Uses {
             (Medium::AttributeString, _) => Reason::AttributeString,
             (_, Some(cfg)) if may_be_off(cfg) => Reason::Cfg,
             (Medium::FormatString, _) => Reason::FormatString,
-            _ if occurrence.usage == Usage::Unknown => Reason::MacroArgument,
+            _ if occurrence.is_macro_argument || occurrence.usage == Usage::Unknown => {
+                Reason::MacroArgument
+            }
             _ if !target.is_active => Reason::InactiveDefinition,
             _ => Reason::Unknown,
         };

@@ -1,6 +1,7 @@
 //! The words of one name in the workspace, and what rust-analyzer says that each refers to.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ use crate::cfgs::{SourceCache, condition_at};
 use crate::diagnostic::{SourceFile, Span};
 use crate::syntax::cfg::Predicate;
 use crate::syntax::{
-    Declaration, Medium, Occurrence, Owner, Usage, included_paths, occurrences,
+    Declaration, ItemKind, Medium, Occurrence, Owner, Usage, included_paths, occurrences,
     occurrences_in_markdown, type_aliases, word_ranges,
 };
 use crate::tasks::blocking;
@@ -45,6 +46,11 @@ impl Word {
 
     pub fn is_code(&self) -> bool {
         matches!(self.occurrence.medium, Medium::Code | Medium::MacroBody)
+    }
+
+    pub fn declares_field(&self) -> bool {
+        self.declaration()
+            .is_some_and(|it| it.kind == ItemKind::Field)
     }
 
     pub fn implements_trait(&self) -> bool {
@@ -234,10 +240,64 @@ impl<'a> Search<'a> {
     }
 
     /// The path of a declaration. It starts with the crate's name, if a target includes the file.
+    /// A member of an `impl` has that of its type.
     pub fn path_of(&mut self, word: &Word) -> Vec<String> {
         if let Some(path) = self.known_paths.get(&word.key()) {
             return path.clone();
         }
+        if let Some(ty) = self.type_of_impl(word) {
+            let mut path = self.written_path(&ty);
+            path.push(word.text().to_owned());
+            return path;
+        }
+        self.written_path(word)
+    }
+
+    /// Finds the declaration of a member's type, if its file has only one, or else its package.
+    fn type_of_impl(&self, member: &Word) -> Option<Word> {
+        let declaration = member.declaration()?;
+        if matches!(declaration.kind, ItemKind::Field | ItemKind::Variant) {
+            return None;
+        }
+        let ty = declaration.owning_type()?;
+        let declared_in = |path: &Path, source: &Arc<SourceFile>| {
+            let text = &source.text;
+            let follows_keyword = |word: Range<usize>| {
+                let before = text[..word.start].trim_end();
+                before.ends_with("struct") || before.ends_with("enum") || before.ends_with("union")
+            };
+            if !word_ranges(text, ty).any(follows_keyword) {
+                return Vec::new();
+            }
+            let mut words = words_of(path, source, ty);
+            words.retain(|word| word.declaration().is_some_and(|it| it.kind.is_type()));
+            words
+        };
+        // Most `impl`s stand beside their type, which saves a second look at the file.
+        let is_beside = ["struct", "enum", "union"].iter().any(|keyword| {
+            word_ranges(&member.source.text, &format!("{keyword} {ty}"))
+                .next()
+                .is_some()
+        });
+        if is_beside && declaration.scope.len() == 1 {
+            return None;
+        }
+        let mut found = declared_in(&member.path, &member.source);
+        if found.is_empty() {
+            let dir = manifest_dir(
+                self.sources
+                    .state
+                    .workspace
+                    .member_containing(&member.path)?,
+            );
+            for (path, source) in self.files.iter().filter(|(path, _)| path.starts_with(dir)) {
+                found.extend(declared_in(path, source));
+            }
+        }
+        if found.len() == 1 { found.pop() } else { None }
+    }
+
+    fn written_path(&mut self, word: &Word) -> Vec<String> {
         let mut path = Vec::new();
         let workspace = self.sources.state.workspace.clone();
         if let Some(package) = self.package_of(&word.path, &workspace) {

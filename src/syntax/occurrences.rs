@@ -32,6 +32,8 @@ pub struct Occurrence {
     pub usage: Usage,
     /// Whether its path goes on after it.
     pub is_qualifier: bool,
+    /// Whether it is in a call of a macro that may do more than evaluate it.
+    pub is_macro_argument: bool,
     /// The name that an import gives it with `as`.
     pub alias: Option<String>,
     /// The start of the outermost function around it.
@@ -295,6 +297,7 @@ impl<'t, 'a> Walker<'t, 'a> {
         Occurrence {
             enclosure: macros.last().map(|it| it.tokens.bytes()),
             function: functions.last().map(|it| it.tokens.bytes().start),
+            is_macro_argument: self.is_in_unknown_macro(),
             ..Occurrence::new(bytes, medium, usage)
         }
     }
@@ -535,6 +538,7 @@ impl Occurrence {
             medium,
             usage,
             is_qualifier: false,
+            is_macro_argument: false,
             alias: None,
             function: None,
             enclosure: None,
@@ -751,4 +755,76 @@ fn is_rust_example(info: &str) -> bool {
     let mut tags = info.split([',', ' ', '\t']).filter(|tag| !tag.is_empty());
     let is_known = |tag: &str| PREFIXES.iter().any(|prefix| tag.starts_with(prefix));
     tags.clone().any(|tag| tag == "rust") || tags.next().is_none_or(is_known)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Describes each occurrence of `it` on a line.
+    fn table(text: &str) -> String {
+        let mut table = String::new();
+        for found in occurrences(text, "it") {
+            assert_eq!(&text[found.bytes.clone()], "it");
+            let line = text[..found.bytes.start].matches('\n').count() + 1;
+            let usage = match &found.usage {
+                Usage::Declaration(it) => format!("{:?} of {:?}", it.kind, it.owner),
+                other => format!("{other:?}"),
+            };
+            let alias = found
+                .alias
+                .map(|it| format!(" as {it}"))
+                .unwrap_or_default();
+            table += &format!("{line}: {:?} {usage}{alias}\n", found.medium);
+        }
+        table
+    }
+
+    #[test]
+    fn each_word_in_code_has_its_usage() {
+        insta::assert_snapshot!(table(
+            "use a::{it as other, b as it};
+            impl Show for Vec<u8> { fn it(&self) { Self::it(); Map::<u8>::it(); <T>::it(); } }
+            struct S { r#it: u8 }
+            fn f(it: u8) { let it = x.it(0..it).it; S { it }; it!(); }
+            fn g() { assert!(it); custom!(it); item; }
+            macro_rules! m { ($it:expr) => { $crate::it($it) } }"
+        ), @"");
+    }
+
+    #[test]
+    fn only_strings_that_are_read_as_code_count() {
+        insta::assert_snapshot!(table(
+            r#"#[cfg(feature = "it")] #[cfg_attr(it, serde(with = "a::it"))]
+            #[error("it is {it}")] #[doc = "it, or [`it`]"]
+            fn f() { print!("it {it:?} {{it}} {:it$}"); g("{it}"); } // it"#
+        ), @"");
+    }
+
+    #[test]
+    fn documentation_has_links_and_examples_but_no_prose() {
+        insta::assert_snapshot!(table(
+            "/// it, [see it](S::it), [`it()`] and [a](https://it.example/it)
+            /// ```no_run
+            /// # use a::it;
+            /// S::it(\"it\"); // it
+            /// ```
+            /// ```text
+            /// it()
+            /// ```
+            ///
+            ///     x.it()
+            /** [it]
+             * ~~~
+             * it!();
+             * ~~~ */
+            fn f() {}"
+        ), @"");
+    }
+
+    #[test]
+    fn a_type_has_the_names_that_type_and_as_give_it() {
+        let text = "type A<T> = a::It<T>; type B = Vec<It>; use a::{It as C, It, Other as D};";
+        assert_eq!(type_aliases(text, "It"), ["A", "C"]);
+    }
 }

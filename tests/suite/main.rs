@@ -62,4 +62,5 @@ mod tools;
 mod truth;
 mod unchecked_cfgs;
 mod upgrades;
+mod uses;
 mod worktrees;
