@@ -435,6 +435,8 @@ impl Target {
             (Usage::Braced, ItemKind::Field) => true,
             (_, ItemKind::Field) if word.is_code() || occurrence.medium == Medium::Doctest => false,
             (Usage::Qualified(None), _) => true,
+            // The trait or a type parameter may lead to an `impl`.
+            (Usage::Qualified(_), _) if self.word.implements_trait() => true,
             // What a macro's body declares may be a member of any type.
             (Usage::Qualified(_), _)
                 if is_free && self.word.occurrence.medium == Medium::MacroBody =>

@@ -789,7 +789,24 @@ mod tests {
             fn f(it: u8) { let it = x.it(0..it).it; S { it }; it!(); }
             fn g() { assert!(it); custom!(it); item; }
             macro_rules! m { ($it:expr) => { $crate::it($it) } }"
-        ), @"");
+        ), @r#"
+        1: Code Import as other
+        2: Code Function of TraitImpl { of_trait: "Show", ty: Some("Vec") }
+        2: Code Qualified(Some("Vec"))
+        2: Code Qualified(Some("Map"))
+        2: Code Qualified(None)
+        3: Code Field of Type(Some("S"))
+        4: Code Label
+        4: Code Binding
+        4: Code MethodCall
+        4: Code Bare
+        4: Code FieldAccess
+        4: Code Braced
+        4: Code MacroCall
+        5: Code Bare
+        5: Code Unknown
+        6: MacroBody Qualified(None)
+        "#);
     }
 
     #[test]
@@ -798,7 +815,13 @@ mod tests {
             r#"#[cfg(feature = "it")] #[cfg_attr(it, serde(with = "a::it"))]
             #[error("it is {it}")] #[doc = "it, or [`it`]"]
             fn f() { print!("it {it:?} {{it}} {:it$}"); g("{it}"); } // it"#
-        ), @"");
+        ), @r#"
+        1: AttributeString Qualified(Some("a"))
+        2: AttributeString Braced
+        2: DocLink Bare
+        3: FormatString Bare
+        3: FormatString Bare
+        "#);
     }
 
     #[test]
@@ -819,7 +842,15 @@ mod tests {
              * it!();
              * ~~~ */
             fn f() {}"
-        ), @"");
+        ), @r#"
+        1: DocLink Qualified(Some("S"))
+        1: DocLink Bare
+        3: Doctest Qualified(Some("a"))
+        4: Doctest Qualified(Some("S"))
+        10: Doctest MethodCall
+        11: DocLink Bare
+        13: Doctest MacroCall
+        "#);
     }
 
     #[test]
