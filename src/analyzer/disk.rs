@@ -292,7 +292,7 @@ impl DiskAnalyzer {
             let params = json!({"textDocument": item});
             self.client.notify(DidOpenTextDocument::METHOD, &params);
         }
-        let file = Document { uri, version, text };
+        let file = Document { uri, text, version };
         self.opened.insert(path.to_owned(), file.clone());
         Some(file)
     }

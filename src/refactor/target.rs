@@ -424,7 +424,7 @@ impl Target {
                 let is_loose = other.owner == Owner::None && occurrence.medium == Medium::MacroBody;
                 this.has_namespace_of(other) && (may_share_owner || is_loose) && !is_example
             }
-            (Usage::Unknown, _) => true,
+            (Usage::Unknown, _) | (Usage::Braced, ItemKind::Field) => true,
             (Usage::Binding, _) => false,
             (Usage::MacroCall, kind) => kind == ItemKind::Macro || this.may_be_proc_macro(),
             (Usage::MethodCall, kind) => {
@@ -432,7 +432,6 @@ impl Target {
                 kind == ItemKind::Function && may_take_self
             }
             (Usage::FieldAccess | Usage::Label, kind) => kind == ItemKind::Field,
-            (Usage::Braced, ItemKind::Field) => true,
             (_, ItemKind::Field) if word.is_code() || occurrence.medium == Medium::Doctest => false,
             (Usage::Qualified(None), _) => true,
             // The trait or a type parameter may lead to an `impl`.
