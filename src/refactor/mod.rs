@@ -1,6 +1,7 @@
 //! Finds an item's uses, renames it, rewrites code by a pattern, and expands macros.
 
 mod expand;
+mod formatting;
 mod names;
 mod rename;
 mod rewrite;
