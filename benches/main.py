@@ -12,6 +12,7 @@ import picture
 import readiness
 import real_workspace
 import refactoring
+import renames
 import scale
 import size
 import speed
@@ -33,6 +34,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "cfgs": readiness.run_cfgs,
     "ready": readiness.run_ready,
     "refactoring": refactoring.run,
+    "renames": renames.run,
     "scale": scale.run,
     "static": static.run,
     "picture": picture.run,

@@ -16,6 +16,7 @@ use crate::baseline::{Baseline, Baselines, ComparedOutcome};
 use crate::checkers::{self, Plan};
 use crate::diagnostic::{Filter, Status};
 use crate::fix::{self, Fixer, Transaction};
+use crate::log::OrLog;
 use crate::options::{Call, CargoArgs, FixRequest, Job, Refactoring, View};
 use crate::report::{self, Extras, Report};
 use crate::runs::{self, EditScope, Outcome, Scheduler, Ticket, Update, Watch, WatchMode};
@@ -166,9 +167,38 @@ impl Engine {
     pub async fn fix(&self, call: &Call<'_>, request: &FixRequest) -> Result<Report> {
         let job = fix::job_for_fixing(call.job)?;
         let fixing = Call { job: &job, ..*call };
-        let fixer = Fixer::begin(&self.scheduler, &fixing, request).await?;
-        let before = self.run_compare_and_enrich(&fixing).await?;
+        let mut fixer = Fixer::begin(&self.scheduler, &fixing, request).await?;
+        let mut before = self.run_compare_and_enrich(&fixing).await?;
+        let context = self.refactor_context(&fixing);
+        let mut left_to_compiler = Vec::new();
+        while let Some(rename) = fixer.next_rename(&before)? {
+            let state = &before.outcome.state;
+            // If it is missing, or still loading at the deadline, the compiler's errors lead the way.
+            let Some(mut analyzer) = context.analyzer(state).await.or_log("finish a rename") else {
+                left_to_compiler.push(rename.item.old_name);
+                continue;
+            };
+            let mut transaction = fixer.begin_rename();
+            let result = refactor::finish_rename(
+                &rename.item,
+                state,
+                &mut analyzer,
+                &mut transaction,
+                &context,
+            )
+            .await;
+            let result = result.map_err(|error| transaction.abort(error, &state.workspace));
+            fixer.end_rename(rename, transaction, result);
+            before = self.run_compare_and_enrich(&fixing).await?;
+        }
         let mut repaired = fixer.apply(before).await?;
+        if repaired.summary.applied == 0 {
+            left_to_compiler.clear();
+        }
+        for old_name in left_to_compiler {
+            let left = blocking(|| refactor::left_by_compiler(&old_name, &repaired.outcome.state));
+            repaired.summary.skipped.extend(left);
+        }
         if repaired.needs_final_check(call.job, &job)? {
             let after = self.run_compare_and_enrich(call).await?;
             repaired.outcome = after.outcome;
@@ -200,12 +230,13 @@ impl Engine {
         let mut transaction = Transaction::begin(&workspace, call, is_dry_run).await?;
         let applied = match request {
             Refactoring::Rename { name, new_name } => {
-                refactor::rename(name, new_name, &mut transaction, &context).await?
+                refactor::rename(name, new_name, &mut transaction, &context).await
             }
             Refactoring::Rewrite(rewrite) => {
-                refactor::rewrite(rewrite, &mut transaction, &context).await?
+                refactor::rewrite(rewrite, &mut transaction, &context).await
             }
         };
+        let applied = applied.map_err(|error| transaction.abort(error, &workspace))?;
         let (summary, hints) = transaction.commit(applied);
         // The filters chose what to change, and the answer is about all that remains.
         let view = View {

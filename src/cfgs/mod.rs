@@ -66,18 +66,24 @@ pub struct CfgPlanner {
 impl CfgPlanner {
     pub fn new(state: &WorkspaceState, plan: &Plan) -> CfgPlanner {
         let mut planner = CfgPlanner::without_change(state, plan);
-        if plan.steps.iter().any(|step| step.checker.compiles()) {
+        if plan.to_cover.is_empty() && plan.steps.iter().any(|step| step.checker.compiles()) {
             planner.touched = OnceCell::new();
         }
         planner
     }
 
-    /// Returns a planner for which no code counts as touched, such as for a past revision.
+    /// Returns a planner for which only the plan's `to_cover` counts as touched, such as for a past
+    /// revision.
     pub fn without_change(state: &WorkspaceState, plan: &Plan) -> CfgPlanner {
         let mut steps = plan.steps.iter();
+        let mut sources = SourceCache::new(state.clone());
+        let mut touched = TouchedCode::default();
+        if !plan.to_cover.is_empty() {
+            touched = blocking(|| TouchedCode::at_offsets(&plan.to_cover, &mut sources));
+        }
         CfgPlanner {
             state: state.clone(),
-            sources: Arc::new(Mutex::new(SourceCache::new(state.clone()))),
+            sources: Arc::new(Mutex::new(sources)),
             triples: TargetTriples::new(state.clone(), plan.steps[0].dir.clone()),
             base: plan.base.clone(),
             must_cover_change: steps.any(|step| step.args.cfgs == Some(Cfgs::Touched)),
@@ -90,7 +96,7 @@ impl CfgPlanner {
                 _ => None,
             },
             git_status: OnceCell::new(),
-            touched: OnceCell::from(TouchedCode::default()),
+            touched: OnceCell::from(touched),
         }
     }
 

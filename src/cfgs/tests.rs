@@ -63,8 +63,7 @@ impl Fixture {
         };
         let plan = Plan {
             steps: vec![plain.clone()],
-            left_out: Vec::new(),
-            base: None,
+            ..Plan::default()
         };
         Fixture {
             planner: CfgPlanner::without_change(&state, &plan),

@@ -17,6 +17,7 @@ use super::solver::{Ban, find_bans};
 use super::sources::{Inclusion, SourceCache, condition_at};
 use super::uses::{ChangedModule, ChangedNames, NamesByScope, find_uses, uses_of_change};
 use crate::diagnostic::{SourceFile, Text, Touch};
+use crate::options::OffsetsByFile;
 use crate::syntax::cfg::{self, Guard, Predicate};
 use crate::syntax::{Token, lex, module_files};
 use crate::workspace::git::{self, Revision};
@@ -145,6 +146,27 @@ impl TouchedCode {
             if let Some(member) = workspace.member_in(&code.package) {
                 let bans = touched.bans.entry(code.package.clone());
                 bans.or_insert_with(|| find_bans(member, sources));
+            }
+        }
+        touched
+    }
+
+    /// Counts the code at these offsets as touched, and no package as changed.
+    pub fn at_offsets(offsets: &OffsetsByFile, sources: &mut SourceCache) -> TouchedCode {
+        let workspace = sources.state.workspace.clone();
+        let mut touched = TouchedCode::default();
+        for (path, offsets) in offsets {
+            if let Some(package) = workspace.member_containing(path)
+                && let Some(source) = sources.text(path)
+                && let Some(module) = sources.module_tree(package).get(path)
+            {
+                let gates = sources.gates(path, manifest_dir(package));
+                let mut lines = TouchedLines::default();
+                for &offset in offsets {
+                    lines.add(condition_at(&gates, offset..offset), 0, None);
+                }
+                let gated = lines.into_gated(package, &source.name, &module.inclusions);
+                touched.gated.extend(gated);
             }
         }
         touched

@@ -9,7 +9,7 @@ use super::deny;
 use super::interface::{Role, Step, Substitute, checker_named};
 use super::output::StepOutput;
 use crate::diagnostic::{Blocked, Diagnostic, Origin, Reporter};
-use crate::options::{CargoArgs, CfgStep, Cfgs, CheckerName, Job, ProjectSettings};
+use crate::options::{CargoArgs, CfgStep, Cfgs, CheckerName, Job, OffsetsByFile, ProjectSettings};
 use crate::workspace::{Mirror, TargetKind, Workspace};
 
 /// The names under which a directory has cargo or rustup settings of its own.
@@ -23,6 +23,8 @@ pub struct Plan {
     pub left_out: Vec<Blocked>,
     /// The revision at which the change starts, unless that is HEAD.
     pub base: Option<String>,
+    /// The code that counts as touched in place of the change, if there is any.
+    pub to_cover: OffsetsByFile,
 }
 
 impl Plan {
@@ -36,6 +38,7 @@ impl Plan {
             steps: planner.steps()?,
             left_out: Vec::new(),
             base: job.scope.base.clone(),
+            to_cover: job.scope.to_cover.clone(),
         };
         Ok(match &job.scope.cfg_steps {
             Some(cfg_steps) => plan.with_cfg_steps(cfg_steps),

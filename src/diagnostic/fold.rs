@@ -203,10 +203,20 @@ pub struct Problem {
     pub api_notes: Vec<Note>,
     /// Fixes of our own, each for the whole problem. See `Findings::add_repair`.
     pub repairs: Vec<Suggestion>,
+    /// The item whose rename the first of `repairs` carries through, if it does that.
+    pub renamed: Option<RenamedItem>,
     /// Whether an edit elsewhere is known to cause it. The compiler's fixes then treat a symptom.
     pub follows_edit: bool,
     #[serde(skip)]
     lines_hash: OnceLock<String>,
+}
+
+/// An item that has another name than at HEAD.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RenamedItem {
+    pub old_name: String,
+    /// The new name in its definition.
+    pub name: Span,
 }
 
 impl Problem {

@@ -79,6 +79,10 @@ pub enum Hint {
         not_undone: Vec<UnverifiedFile>,
     },
     NoAutomaticFix,
+    /// A renamed field or variant belongs to a type that serde reads or writes.
+    SerializedNameChanged {
+        old_name: String,
+    },
     /// Several saved reports had counts of diagnostics that they did not list.
     SavedCountsAdded,
     /// A saved report holds its hints as text only.

@@ -17,7 +17,7 @@ pub use findings::{
     BaselineCounts, Findings, Objections, OfferedFix, Status, StepEnd, StepSummary, StrayOutput,
     TestResults, UnlistedCounts, edits_key,
 };
-pub use fold::{DiagnosticSet, Problem, fold, short_hash, without_positions};
+pub use fold::{DiagnosticSet, Problem, RenamedItem, fold, short_hash, without_positions};
 pub use hints::{
     BaselineGap, Blocked, CfgRemedy, ExtraMembers, GatedLine, Hint, MissingFeatures,
     SavedUnchecked, TargetName, Touch, Unchecked, UncheckedCfg, UnverifiedFile,

@@ -16,6 +16,7 @@ mod upgrades;
 use std::sync::Arc;
 
 use definitions::OwnCode;
+pub use editor::old_name_at;
 use errors::FailingCode;
 use futures::{StreamExt, stream};
 pub use report_extras::{

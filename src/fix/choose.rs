@@ -6,7 +6,9 @@ use std::ops::Range;
 
 use anyhow::{Result, bail};
 
-use crate::diagnostic::{Diagnostic, Edit, Filter, Findings, OfferedFix, Problem, Safety, Text};
+use crate::diagnostic::{
+    Diagnostic, Edit, Filter, Findings, OfferedFix, Problem, RenamedItem, Safety, Text,
+};
 use crate::options::FixRequest;
 use crate::workspace::MANIFEST;
 
@@ -121,6 +123,28 @@ impl Chooser {
         candidates
     }
 
+    /// Returns a chosen fix that finishes a rename, and whose stable key is not among `tried`.
+    pub fn chosen_rename(&self, findings: &Findings, tried: &[String]) -> Option<ChosenRename> {
+        findings.problems.iter().find_map(|problem| {
+            let item = problem.renamed.clone()?;
+            let stable_key = problem.repair_keys().next()?;
+            if !self.open_keys.contains(&stable_key) || tried.contains(&stable_key) {
+                return None;
+            }
+            let fix = offered_fixes(findings, problem).find(|it| it.stable_key == stable_key)?;
+            Some(ChosenRename {
+                id: fix.id,
+                stable_key,
+                item,
+            })
+        })
+    }
+
+    /// Takes a fix that was chosen by its id off the list.
+    pub fn close(&mut self, stable_key: &str) {
+        self.open_keys.retain(|key| key != stable_key);
+    }
+
     pub fn give_up(&mut self, candidate: &Candidate) {
         self.given_up.insert(candidate.key());
     }
@@ -144,6 +168,13 @@ impl Chooser {
             }
         }
     }
+}
+
+/// A fix that finishes a rename, and was asked for by its id.
+pub struct ChosenRename {
+    pub id: String,
+    pub stable_key: String,
+    pub item: RenamedItem,
 }
 
 /// The fixes of all of a problem's diagnostics.

@@ -234,6 +234,12 @@ impl Files {
             .unwrap_or_default()
     }
 
+    /// Takes back what is not committed, and hands the journal on.
+    pub fn into_journal(mut self) -> Option<Journal> {
+        self.undo();
+        self.journal.take()
+    }
+
     /// What [`Files::write`] would change, as a unified diff.
     pub fn diff(&self, candidates: &[Candidate]) -> String {
         let changes = self.by_name.iter().zip(self.texts_with(candidates));

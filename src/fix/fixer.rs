@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::choose::{CandidateKey, Chooser, candidate_key, offered_fixes};
+use super::choose::{CandidateKey, Chooser, ChosenRename, candidate_key, offered_fixes};
 use super::files::{Files, NewTexts};
 use super::journal::Journal;
 use super::rounds::Rounds;
@@ -35,6 +35,11 @@ pub struct Fixer<'a> {
     /// `None` if nothing will be written.
     journal: Option<Journal>,
     hints: Vec<Hint>,
+    /// Made from the first check, which the ids are for.
+    chooser: Option<Chooser>,
+    /// The stable keys of the renames that [`Fixer::next_rename`] has returned.
+    tried_renames: Vec<String>,
+    summary: FixSummary,
 }
 
 impl<'a> Fixer<'a> {
@@ -49,6 +54,12 @@ impl<'a> Fixer<'a> {
             request: request.clone(),
             journal: None,
             hints: Vec::new(),
+            chooser: None,
+            tried_renames: Vec::new(),
+            summary: FixSummary {
+                is_dry_run: request.dry_run,
+                ..FixSummary::default()
+            },
         };
         // A compiler runs beside cargo-machete only to verify, so its fixes are not wanted.
         fixer.request.auto &= call.job.checker != Some(CheckerName::Machete);
@@ -59,6 +70,56 @@ impl<'a> Fixer<'a> {
             fixer.journal = Some(journal);
         }
         Ok(fixer)
+    }
+
+    /// Returns each chosen fix that finishes a rename, once. The caller may make it through
+    /// [`Fixer::begin_rename`]; otherwise [`Fixer::apply`] follows the compiler's errors.
+    pub fn next_rename(&mut self, checked: &ComparedOutcome) -> Result<Option<ChosenRename>> {
+        if checked.outcome.is_running() || !checked.outcome.is_settled() {
+            return Ok(None);
+        }
+        let findings = &checked.outcome.findings;
+        let chooser = match &mut self.chooser {
+            Some(chooser) => chooser,
+            none => none.insert(Chooser::new(
+                &self.request,
+                checked.filter.clone(),
+                findings,
+            )?),
+        };
+        let rename = chooser.chosen_rename(findings, &self.tried_renames);
+        self.tried_renames
+            .extend(rename.iter().map(|it| it.stable_key.clone()));
+        Ok(rename)
+    }
+
+    /// Lends the journal for a rename, until [`Fixer::end_rename`].
+    pub fn begin_rename(&mut self) -> Transaction {
+        Transaction::new(self.journal.take(), Vec::new())
+    }
+
+    /// Keeps what a rename has written, or else undoes that and notes why it was refused.
+    pub fn end_rename(
+        &mut self,
+        rename: ChosenRename,
+        mut transaction: Transaction,
+        result: Result<()>,
+    ) {
+        if let Some(chooser) = &mut self.chooser {
+            chooser.close(&rename.stable_key);
+        }
+        match result {
+            Ok(()) => {
+                transaction.commit_into(&mut self.summary);
+                self.summary.applied += 1;
+                self.hints.append(&mut transaction.hints);
+            }
+            Err(reason) => self.summary.skipped.push(SkippedFix {
+                id: rename.id,
+                reason: format!("{reason:#}"),
+            }),
+        }
+        self.journal = blocking(|| transaction.files.into_journal());
     }
 
     /// Applies the chosen fixes of a check that was made after [`Fixer::begin`].
@@ -76,11 +137,10 @@ impl<'a> Fixer<'a> {
             request,
             journal,
             mut hints,
+            chooser,
+            summary,
+            ..
         } = self;
-        let summary = FixSummary {
-            is_dry_run: request.dry_run,
-            ..FixSummary::default()
-        };
         if outcome.is_running() {
             return Ok(Repaired {
                 outcome,
@@ -94,7 +154,12 @@ impl<'a> Fixer<'a> {
             outcome.is_settled(),
             "files keep changing during the check, so nothing was fixed"
         );
-        let chooser = Chooser::new(&request, filter, &outcome.findings)?;
+        let has_renamed = summary.applied > 0;
+        let mut chooser = match chooser {
+            Some(chooser) => chooser,
+            None => Chooser::new(&request, filter.clone(), &outcome.findings)?,
+        };
+        chooser.filter = filter;
         // A fix must hold in the configurations that were checked, whichever its own edits would
         // lead to.
         let job = outcome.pinned_job(call.job);
@@ -132,7 +197,7 @@ impl<'a> Fixer<'a> {
         }
         // A filter that matches nothing any more has done its work, and the rest is what remains.
         let mut filter = rounds.chooser.filter;
-        if rounds.checks > 0
+        if (rounds.checks > 0 || has_renamed)
             && findings
                 .problems
                 .iter()
@@ -156,6 +221,8 @@ pub struct Transaction {
     files: Files,
     is_dry_run: bool,
     pub hints: Vec<Hint>,
+    /// What was left as it is, and why.
+    pub skipped: Vec<SkippedFix>,
 }
 
 impl Transaction {
@@ -171,11 +238,17 @@ impl Transaction {
             let journal = journal.insert(open_journal(workspace, call).await?);
             hints = blocking(|| undo_interrupted_fix(journal, workspace));
         }
-        Ok(Transaction {
+        Ok(Transaction::new(journal, hints))
+    }
+
+    /// Without a journal, it is a dry run.
+    fn new(journal: Option<Journal>, hints: Vec<Hint>) -> Transaction {
+        Transaction {
+            is_dry_run: journal.is_none(),
             files: Files::new(journal),
-            is_dry_run,
             hints,
-        })
+            skipped: Vec::new(),
+        }
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -187,6 +260,15 @@ impl Transaction {
         blocking(|| self.files.write_texts(texts, state, view))
     }
 
+    /// Puts every text back, and adds to the error the files in which that has failed.
+    pub fn abort(&mut self, mut error: anyhow::Error, workspace: &Workspace) -> anyhow::Error {
+        for conflict in blocking(|| self.files.undo()) {
+            let conflict = conflict.relative_to(workspace).describe_conflict();
+            error = anyhow!("{error:#}; {conflict}");
+        }
+        error
+    }
+
     /// Keeps what was written. `applied` is the number of locations that have changed.
     pub fn commit(mut self, applied: usize) -> (FixSummary, Vec<Hint>) {
         let mut summary = FixSummary {
@@ -194,16 +276,18 @@ impl Transaction {
             is_dry_run: self.is_dry_run,
             ..FixSummary::default()
         };
+        self.commit_into(&mut summary);
+        (summary, self.hints)
+    }
+
+    fn commit_into(&mut self, summary: &mut FixSummary) {
         if self.is_dry_run {
-            summary.diff = self.files.written_diff();
+            summary.diff += &self.files.written_diff();
         }
         blocking(|| self.files.commit());
-        summary.files = self
-            .files
-            .changes()
-            .map(|(name, _)| name.to_string())
-            .collect();
-        (summary, self.hints)
+        let changed = self.files.changes().map(|(name, _)| name.to_string());
+        summary.files.extend(changed);
+        summary.skipped.append(&mut self.skipped);
     }
 }
 

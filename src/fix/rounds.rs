@@ -81,13 +81,11 @@ impl<'a> Rounds<'a> {
     /// Fills in the summary with what the first round would write.
     pub fn preview(&mut self) {
         let (batch, deferred) = compatible(self.admit());
-        self.summary.diff = self.files.diff(&batch);
-        self.summary.applied = batch.len();
-        self.summary.files = batch
-            .iter()
-            .flat_map(|fix| &fix.edits)
-            .map(|edit| edit.span.file.to_string())
-            .collect();
+        self.summary.diff += &self.files.diff(&batch);
+        self.summary.applied += batch.len();
+        let edits = batch.iter().flat_map(|fix| &fix.edits);
+        let files = edits.map(|edit| edit.span.file.to_string());
+        self.summary.files.extend(files);
         self.skip(
             &deferred,
             "it overlaps another fix, and a real run takes it in a later round",

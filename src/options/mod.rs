@@ -13,5 +13,7 @@ pub use cargo_args::{CargoArgs, Cfgs, Targets, TestFlags, one_line_error};
 pub use report_options::{
     AgentFormat, Budget, BudgetOptions, Format, Frontend, ReportOptions, View,
 };
-pub use request::{Call, CfgStep, CheckerName, FixRequest, Job, Refactoring, Rewrite};
+pub use request::{
+    Call, CfgStep, CheckerName, FixRequest, Job, OffsetsByFile, Refactoring, Rewrite,
+};
 pub use settings::{LspOptions, McpOptions, ProjectSettings};

@@ -1,5 +1,6 @@
 //! A request as the engine takes it, whichever interface it came through.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -52,7 +53,11 @@ pub struct Scope {
     pub base: Option<String>,
     /// If given, these replace the steps that `--cfgs` would choose.
     pub cfg_steps: Option<Vec<CfgStep>>,
+    /// If there are any, `--cfgs touched` compiles the code at these offsets in place of the change.
+    pub to_cover: OffsetsByFile,
 }
+
+pub type OffsetsByFile = BTreeMap<PathBuf, BTreeSet<usize>>;
 
 /// A step that `--cfgs` has added to a run.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

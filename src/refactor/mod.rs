@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 pub use expand::expand;
-pub use rename::rename;
+pub use rename::{finish_rename, left_by_compiler, rename};
 pub use rewrite::rewrite;
 use tokio::time::timeout_at;
 pub use uses::{Caveat, Reason, Unresolved, Use, Uses, find_uses};

@@ -116,7 +116,6 @@ pub async fn find_uses(
 
 /// Finds the uses of what the word at `offset` names. In a file that is altered in the analyzer,
 /// the offset and the spans are those of the altered text.
-#[allow(dead_code)] // UNBUILT
 pub async fn find_uses_at(
     file: &Path,
     offset: usize,

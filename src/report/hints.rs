@@ -86,6 +86,9 @@ pub fn hint_text(hint: &Hint, frontend: Frontend) -> String {
             "no fix that passes the filters is `auto`: choose one by its id with {}",
             frontend.option_name("apply")
         ),
+        Hint::SerializedNameChanged { old_name } => format!(
+            "serde goes by the new name now; `#[serde(rename)]` keeps `{old_name}` in the data"
+        ),
         Hint::SavedCountsAdded => {
             "what the saved reports only count is added up, so it may count twice".into()
         }

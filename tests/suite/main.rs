@@ -49,6 +49,7 @@ mod platforms;
 mod projects;
 mod random_steps;
 mod ready;
+mod rename;
 mod renames;
 mod runs;
 mod saved;

@@ -39,7 +39,7 @@ use scopes::WorkspaceSources;
 use super::editor::Editors;
 use super::errors::{FailingCode, Known, hide_guesses};
 use crate::diagnostic::{
-    Diagnostic, Findings, Note, NoteKind, Problem, Relevance, phrases, short_hash,
+    Diagnostic, Findings, Note, NoteKind, Problem, Relevance, RenamedItem, phrases, short_hash,
 };
 use crate::runs::Outcome;
 use crate::syntax::{ItemKind, ParsedFile, Parser};
@@ -133,6 +133,13 @@ fn blame_changed_items(
             .extend(hazard.into_iter().chain(siblings));
         if let Some((help, edits)) = repair {
             findings.add_repair(problem, help, edits);
+            if let ItemChange::Renamed { before, now } = change {
+                let name = now.file.now.span_of(now);
+                findings.problems[problem].renamed = name.map(|name| RenamedItem {
+                    old_name: before.name.clone(),
+                    name,
+                });
+            }
         }
     }
     findings.problems.sort_by(|a, b| a.lead().cmp(b.lead()));
