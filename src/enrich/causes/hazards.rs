@@ -10,7 +10,7 @@ use super::scopes::{
 };
 use crate::diagnostic::{Diagnostic, Findings, Note, NoteKind, Relevance, phrases};
 use crate::enrich::errors::{Complaint, base_name, complaints, is_listed, primary_spans};
-use crate::syntax::{Definition, Form, ItemKind, Namespace, mentions};
+use crate::syntax::{Definition, Form, ItemKind, Mention, Namespace, mentions};
 use crate::text::words;
 
 /// Each guess at an import costs a pass over the sources. Later ones are hidden unexamined.
@@ -134,6 +134,35 @@ impl<'a> Replacement<'a> {
         }
     }
 
+    /// The uses of the old name that an unresolved import keeps the compiler from reporting, in the
+    /// files with such an import. Each leads to the item by its scopes, and could take the new name.
+    pub fn hidden_uses(&self) -> Vec<&'a Occurrence<'a>> {
+        let is_failed_import = |it: &&Occurrence| {
+            it.mention.form == Form::Import { is_aliased: false } && self.is_reported(it)
+        };
+        let imports: Vec<_> = self.occurrences().filter(is_failed_import).collect();
+        let old = self.resolver(self.old);
+        let new = self.resolver(self.new);
+        let is_hidden_use = |at: &&Occurrence<'a>| {
+            let mention = &at.mention;
+            mention.name == self.old
+                && matches!(
+                    mention.form,
+                    Form::Path | Form::Pattern | Form::Import { .. }
+                )
+                && may_share_namespace(self.namespace(), mention.namespace)
+                && mention
+                    .qualifier
+                    .iter()
+                    .all(|it| ["self", "super"].contains(it))
+                && imports.iter().any(|import| import.is_in_file_of(at))
+                && old.meanings_at(at).first() == Some(&Meaning::OldItem)
+                && !new.meanings_at(at).contains(&Meaning::OtherItem)
+                && !self.has_variable(self.new, at)
+        };
+        self.occurrences().filter(is_hidden_use).collect()
+    }
+
     /// Looks for the item's twin under another `cfg`, which has kept the old name. The fix would
     /// break the code that has that twin.
     fn twin_hazard(&self) -> Option<Note> {
@@ -187,15 +216,21 @@ impl<'a> Replacement<'a> {
 
     /// Whether the function around an occurrence may have a variable or a parameter of this name.
     fn has_variable(&self, name: &str, at: &Occurrence) -> bool {
-        let named = self.occurrences().filter(|it| it.mention.name == name);
-        let mut in_function =
-            named.filter(|it| it.mention.function == at.mention.function && it.is_in_file_of(at));
-        at.mention.function.is_some()
-            && in_function.any(|it| match it.mention.form {
+        self.variables(name, at).next().is_some()
+    }
+
+    /// The mentions of a name that may declare a variable in the function around `at`.
+    pub fn variables(&self, name: &str, at: &Occurrence) -> impl Iterator<Item = &Mention<'a>> {
+        let in_file = self.occurrences().filter(|it| it.is_in_file_of(at));
+        let function = at.mention.function;
+        in_file.map(|it| &it.mention).filter(move |it| {
+            let may_bind = match it.form {
                 Form::Label => true,
                 Form::Pattern => !name.starts_with(char::is_uppercase),
                 _ => false,
-            })
+            };
+            may_bind && it.name == name && function.is_some() && it.function == function
+        })
     }
 
     /// A resolver for one of the two names, which knows what the fix makes of its imports.

@@ -103,7 +103,7 @@ fn blame_changed_items(
             let replacement = Replacement::of_item(before, now, &errors, sources, &occurrences);
             hazard = replacement.hazard(changed);
             if hazard.is_none() {
-                repair = repairs::repair(&mut editors, change, &errors);
+                repair = repairs::repair(&mut editors, change, &errors, &replacement);
             }
             // If the errors only miss the new name, as a `match` does, the compiler's fixes hold.
             let has_old_name =
