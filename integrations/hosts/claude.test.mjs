@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { call, CHECKOUT, setUp } from "./support/bench.mjs";
-import { after, assertWorksUnasked, BAD, count, GOOD, UNUSED_MUT } from "./support/scenario.mjs";
+import { after, assertRefactors, assertWorksUnasked, BAD, count, GOOD, UNUSED_MUT, WITH_MACRO } from "./support/scenario.mjs";
 
 const SERVER = "mcp__plugin_cargo-diag_cargo-diag";
 
@@ -15,7 +15,7 @@ async function claude(name, source) {
     own: (tool, input) => call(`${SERVER}__${tool}`, input),
   };
   async function play(steps) {
-    const opening = [call("Read", { file_path: bench.lib }), call("ToolSearch", { query: `select:${SERVER}__check,${SERVER}__fix,LSP` })];
+    const opening = [call("Read", { file_path: bench.lib }), call("ToolSearch", { query: `select:${SERVER}__check,${SERVER}__fix,${SERVER}__uses,${SERVER}__expand,LSP` })];
     bench.mock.script = [...opening, ...steps];
     await bench.run("claude -p go --permission-mode acceptEdits --allowedTools Bash");
     return opening.length;
@@ -49,6 +49,12 @@ test("edits, tools and one blocked stop", async () => {
   const { bench, tools, play } = await claude("main", UNUSED_MUT);
   bench.approve();
   await assertWorksUnasked(bench, tools, play, { blocksStop: true });
+});
+
+test("uses, expand, rename and rewrite", async () => {
+  const { bench, tools, play } = await claude("uses", WITH_MACRO);
+  bench.approve();
+  await assertRefactors(bench, tools, play);
 });
 
 test("five edits in turn add at most 1,500 bytes", async (t) => {

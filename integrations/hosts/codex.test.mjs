@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { test } from "node:test";
 
 import { call, setUp, write } from "./support/bench.mjs";
-import { after, assertWorksUnasked, UNUSED_MUT } from "./support/scenario.mjs";
+import { after, assertRefactors, assertWorksUnasked, UNUSED_MUT, WITH_MACRO } from "./support/scenario.mjs";
 
 // The default model calls tools from a script, and sees what that prints.
 const script = (tool, input, part = "") => call("exec", `text((await tools.${tool}(${JSON.stringify(input)}))${part})`);
@@ -19,8 +19,8 @@ function toolsFor(bench) {
   };
 }
 
-test("edits, tools and one blocked stop", async () => {
-  const bench = await setUp("codex", "main", UNUSED_MUT);
+async function codex(name, source) {
+  const bench = await setUp("codex", name, source);
   await bench.install();
   bench.approve();
   async function play(steps) {
@@ -28,7 +28,17 @@ test("edits, tools and one blocked stop", async () => {
     await bench.run("codex exec -s workspace-write --dangerously-bypass-hook-trust go");
     return 0;
   }
-  await assertWorksUnasked(bench, toolsFor(bench), play, { blocksStop: true });
+  return { bench, tools: toolsFor(bench), play };
+}
+
+test("edits, tools and one blocked stop", async () => {
+  const { bench, tools, play } = await codex("main", UNUSED_MUT);
+  await assertWorksUnasked(bench, tools, play, { blocksStop: true });
+});
+
+test("uses, expand, rename and rewrite", async () => {
+  const { bench, tools, play } = await codex("uses", WITH_MACRO);
+  await assertRefactors(bench, tools, play);
 });
 
 test("no build script runs until the tools are approved", async () => {
@@ -36,8 +46,9 @@ test("no build script runs until the tools are approved", async () => {
   write(bench.dir, { "build.rs": 'fn main() { std::fs::write("ran", "").unwrap() }' });
   await bench.install();
   const { own } = toolsFor(bench);
-  bench.mock.script = [own("check", {}), own("test", {}), own("ready", {}), own("explain", { code: "E0308" })];
+  const lookups = [own("uses", { name: "shelf" }), own("expand", { at: "src/lib.rs:16" })];
+  bench.mock.script = [own("check", {}), own("test", {}), own("ready", {}), ...lookups, own("explain", { code: "E0308" })];
   await bench.run("codex exec go");
   assert.ok(!fs.existsSync(`${bench.dir}/ran`));
-  assert.match(after(bench, 3), /Expected type did not match/);
+  assert.match(after(bench, 5), /Expected type did not match/);
 });

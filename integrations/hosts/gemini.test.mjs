@@ -1,10 +1,10 @@
 import { test } from "node:test";
 
 import { call, CHECKOUT, setUp, write } from "./support/bench.mjs";
-import { assertWorksUnasked, UNUSED_MUT } from "./support/scenario.mjs";
+import { assertRefactors, assertWorksUnasked, UNUSED_MUT, WITH_MACRO } from "./support/scenario.mjs";
 
-test("edits, tools and one blocked stop", async () => {
-  const bench = await setUp("gemini", "main", UNUSED_MUT);
+async function gemini(name, source) {
+  const bench = await setUp("gemini", name, source);
   write(bench.home, { ".gemini/trustedFolders.json": { [bench.dir]: "TRUST_FOLDER", [CHECKOUT]: "TRUST_FOLDER" } });
   await bench.install();
   bench.approve();
@@ -18,5 +18,15 @@ test("edits, tools and one blocked stop", async () => {
     await bench.run("gemini -p go -m gemini-2.5-pro --approval-mode auto_edit --allowed-tools run_shell_command");
     return 0;
   }
+  return { bench, tools, play };
+}
+
+test("edits, tools and one blocked stop", async () => {
+  const { bench, tools, play } = await gemini("main", UNUSED_MUT);
   await assertWorksUnasked(bench, tools, play, { blocksStop: true });
+});
+
+test("uses, expand, rename and rewrite", async () => {
+  const { bench, tools, play } = await gemini("uses", WITH_MACRO);
+  await assertRefactors(bench, tools, play);
 });

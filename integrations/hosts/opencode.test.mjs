@@ -1,10 +1,10 @@
 import { test } from "node:test";
 
 import { call, setUp } from "./support/bench.mjs";
-import { assertWorksUnasked, UNUSED_MUT } from "./support/scenario.mjs";
+import { assertRefactors, assertWorksUnasked, UNUSED_MUT, WITH_MACRO } from "./support/scenario.mjs";
 
-test("edits and tools", async () => {
-  const bench = await setUp("opencode", "main", UNUSED_MUT);
+async function opencode(name, source) {
+  const bench = await setUp("opencode", name, source);
   await bench.install();
   const tools = {
     edit: (oldString, newString) => call("edit", { filePath: bench.lib, oldString, newString }),
@@ -16,5 +16,15 @@ test("edits and tools", async () => {
     await bench.run("opencode run -m anthropic/claude-sonnet-4-5 go");
     return 1;
   }
+  return { bench, tools, play };
+}
+
+test("edits and tools", async () => {
+  const { bench, tools, play } = await opencode("main", UNUSED_MUT);
   await assertWorksUnasked(bench, tools, play, { blocksStop: false });
+});
+
+test("uses, expand, rename and rewrite", async () => {
+  const { bench, tools, play } = await opencode("uses", WITH_MACRO);
+  await assertRefactors(bench, tools, play);
 });

@@ -67,3 +67,38 @@ export async function assertWorksUnasked(bench, tools, play, { blocksStop }) {
     assert.doesNotMatch(after(bench, step), /E0308/);
   }
 }
+
+export const WITH_MACRO = `${LIB}
+macro_rules! getters {
+    ($($name:ident = $value:expr),*) => { $(pub fn $name() -> Option<u32> { Some($value) })* };
+}
+getters!(${Array.from({ length: 150 }, (_, n) => `get_${n} = ${n}`).join(", ")});
+`;
+
+/** The tools that need rust-analyzer, and `rewrite`. The parameters are those of `assertWorksUnasked`. */
+export async function assertRefactors(bench, tools, play) {
+  const uses = tools.own("uses", { name: "Item::new" });
+  const steps = {
+    uses,
+    expands: tools.own("expand", { at: `src/lib.rs:${WITH_MACRO.trimEnd().split("\n").length}` }),
+    renames: tools.own("fix", { rename: "Item::new", to: "priced" }),
+    rewrites: tools.own("fix", { rewrite: "Item::priced($name, $cents)", to: "Item::priced($name, $cents + 5)" }),
+  };
+  // A model calls again while rust-analyzer loads.
+  let loads = 0;
+  const whenLoaded = () => {
+    if (!/still loading/.test(after(bench, bench.mock.turns.length - 2))) return steps.expands;
+    loads++;
+    bench.mock.script.unshift(whenLoaded);
+    return uses;
+  };
+  const first = await play([uses, whenLoaded, steps.renames, steps.rewrites]);
+  const heard = (name) => after(bench, first + loads + Object.keys(steps).indexOf(name));
+
+  for (const line of ["pub fn new(", '"tea", 250', '"jam", 320', '"oats", 180']) assert.ok(heard("uses").includes(line), heard("uses"));
+  assert.equal(count(heard("expands"), "() -> Option<u32> {\n    Some("), 150, heard("expands"));
+  assert.match(heard("renames"), /^ok: /m);
+  assert.match(heard("rewrites"), /^ok: /m);
+  const expected = WITH_MACRO.replace("fn new", "fn priced").replace(/Item::new\((.*)\)/g, "Item::priced($1 + 5)");
+  assert.equal(fs.readFileSync(bench.lib, "utf8"), expected);
+}
