@@ -22,7 +22,7 @@ const ARGUMENTS: &[Argument] = &[
     argument("code", Kind::String, &[Explain],
         "E0308, clippy::ptr_arg, Vec::retain, rand::Rng, rand"),
     argument("name", Kind::String, &[Uses], "Span::new, or FILE:LINE:COLUMN"),
-    argument("at", Kind::String, &[Expand], "FILE:LINE"),
+    argument("at", Kind::String, &[Expand], "FILE:LINE[:COLUMN]"),
     argument("path", Kind::String, TOOLS,
         "Anywhere in the workspace; no filter. Give it in a git worktree"),
     argument("checker", Kind::Checker, &[Check, Fix], ""),
@@ -39,7 +39,7 @@ const ARGUMENTS: &[Argument] = &[
     argument("apply", Kind::Strings, &[Fix], "Fix ids"),
     argument("rename", Kind::String, &[Fix], "Item, as for `uses`"),
     argument("rewrite", Kind::String, &[Fix], "Pattern, e.g. f($a, $$$rest)"),
-    argument("to", Kind::String, &[Fix], "New name, or template"),
+    argument("to", Kind::String, &[Fix], "New name, or template, e.g. g($$$rest, $a)"),
     argument("of", Kind::String, &[Fix], "Rewrite only this item's uses"),
     argument("dry_run", Kind::Bool, &[Fix], "Only show the diff"),
     argument("max_diagnostics", Kind::Count, &[Check, Test, Ready], "Default 20"),
@@ -203,11 +203,15 @@ impl Tool {
             }
             Fix => {
                 "Apply all `auto` fixes, or those in `apply`, and check again. Undoes any that \
-                 break the build. Or `rename` or `rewrite` everywhere."
+                 break the build. Or `rename` an item, or `rewrite` all code that matches, `to` \
+                 something new."
             }
             Test => "Use instead of cargo test. Failures come as records.",
             Ready => "Before merging: fmt, clippy, doc, test and deny in one report.",
-            Uses => "Use instead of grep: an item's definition and uses, by type.",
+            Uses => {
+                "Use instead of grep: an item's definition and uses, by type. `unresolved` places \
+                 may be uses too."
+            }
             Expand => "What a macro call or derive expands to.",
             Explain => "Explain an error code or lint, or get the real API of any crate or std.",
             Workspace => "List packages, targets and features.",
@@ -252,12 +256,13 @@ pub fn instructions(tools: &[Tool]) -> String {
     let purpose = |tool: &Tool| match tool {
         Check => Some("`check` for cargo check, clippy, build, doc or fmt"),
         Fix => Some(
-            "`fix` to apply the fixes in a report, to `rename` an item or to `rewrite` calls by a pattern",
+            "`fix` to apply a report's fixes, with `rename` to rename an item everywhere, and with \
+             `rewrite` to change all calls by a pattern instead of editing each",
         ),
         Test => Some("`test` for cargo test"),
         Ready => Some("`ready` for all checks before a merge"),
-        Uses => Some("`uses` instead of grep for an item's uses"),
-        Expand => Some("`expand` for a macro's output"),
+        Uses => Some("`uses` instead of grep for an item's definition and all its uses"),
+        Expand => Some("`expand` to see what a macro call or derive generates"),
         Explain => Some("`explain` for an error code or a dependency's real API"),
         Workspace => None,
     };
@@ -381,6 +386,17 @@ mod tests {
         `max_diagnostics` must be a whole number, 0 or more, not -1
         `test` has no argument `since`; accepted: path, args, only, full, max_diagnostics, max_bytes
         "#);
+    }
+
+    #[test]
+    fn the_instructions_teach_the_enabled_tools_in_under_700_bytes() {
+        let all = instructions(TOOLS);
+        assert!(all.len() < 700, "{} bytes", all.len());
+        for name in ["`uses`", "`rename`", "`rewrite`", "`expand`"] {
+            assert!(all.contains(name), "{name}");
+        }
+        let without_fix = instructions(&enabled(&["fix".to_owned()]).unwrap());
+        assert!(!without_fix.contains("`rename`"));
     }
 
     #[test]

@@ -46,7 +46,7 @@ async function exercise(client, transport, call) {
   await client.connect(transport);
   try {
     const { tools } = await client.listTools();
-    assert.deepEqual(tools.map((tool) => tool.name), ["check", "fix", "test", "ready", "explain", "workspace"]);
+    assert.deepEqual(tools.map((tool) => tool.name), ["check", "fix", "test", "ready", "uses", "expand", "explain", "workspace"]);
     const progress = [];
     const result = await call({ name: "check", arguments: {} }, { onprogress: ({ message }) => progress.push(message) });
     assert.equal(result.isError, true);

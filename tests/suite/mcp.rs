@@ -15,14 +15,23 @@ fn names(list: &Value) -> Vec<&str> {
 }
 
 #[test]
-fn six_annotated_tools_fit_3900_bytes() {
+fn eight_annotated_tools_fit_5000_bytes() {
     let list = Mcp::start(&Project::empty(), &[]).request("tools/list", json!({}));
     assert_eq!(
         names(&list),
-        ["check", "fix", "test", "ready", "explain", "workspace"]
+        [
+            "check",
+            "fix",
+            "test",
+            "ready",
+            "uses",
+            "expand",
+            "explain",
+            "workspace"
+        ]
     );
     assert!(
-        list.to_string().len() < 3_900,
+        list.to_string().len() < 5_000,
         "{} bytes",
         list.to_string().len()
     );
@@ -32,7 +41,10 @@ fn six_annotated_tools_fit_3900_bytes() {
         .iter()
         .map(|tool| &tool["annotations"]["readOnlyHint"])
         .collect();
-    assert_eq!(read_only, [false, false, false, false, true, true]);
+    assert_eq!(
+        read_only,
+        [false, false, false, false, false, false, true, true]
+    );
 }
 
 #[test]
@@ -45,7 +57,7 @@ fn the_protocol_version_without_a_handshake_works() {
         "2026-07-28",
     );
     let list = mcp.request("tools/list", json!({"_meta": meta}));
-    assert!(names(&list).len() == 6 && list.to_string().len() < 3_900);
+    assert!(names(&list).len() == 8 && list.to_string().len() < 5_000);
     let call = mcp.send("tools/call", json!({"name": "check", "_meta": meta}));
     assert_eq!(mcp.finish(call)["errors"], 1);
 }
@@ -106,7 +118,7 @@ fn flags_disable_tools_and_set_defaults() {
     );
     assert_eq!(
         names(&mcp.request("tools/list", json!({}))),
-        ["check", "explain", "workspace"]
+        ["check", "uses", "expand", "explain", "workspace"]
     );
     assert_eq!(
         mcp.request("tools/call", json!({"name": "fix"}))["error"]["code"],
