@@ -270,7 +270,8 @@ impl Engine {
 
     /// Shows what the macro call or derive at `FILE:LINE` expands to.
     pub async fn expand(&self, at: &str, call: &Call<'_>) -> Result<String> {
-        refactor::expand(at, &self.refactor_context(call)).await
+        let expansions = refactor::expand(at, &self.refactor_context(call)).await?;
+        Ok(report::format::expansions::render(&expansions, call.view))
     }
 
     fn refactor_context<'a>(&'a self, call: &'a Call<'a>) -> refactor::Context<'a> {

@@ -129,7 +129,8 @@ pub enum Command {
     },
     /// Show what a macro call or a derive expands to, with rust-analyzer
     Expand {
-        /// Where it is, as FILE:LINE
+        /// Where it is, as FILE:LINE or FILE:LINE:COLUMN
+        #[expect(clippy::doc_markdown, reason = "clap prints this as it is")]
         at: String,
         #[command(flatten)]
         options: LookupOptions,

@@ -168,6 +168,10 @@ fn rust_file(text: &str) {
     assert!(ranges.into_iter().all(|bytes| text.get(bytes).is_some()));
 
     syntax::imports_in(text);
+    let macros = syntax::MacroUses::find(text);
+    for found in macros.all.iter().take(20) {
+        assert_eq!(macros.text_exposing(found).len(), text.len());
+    }
     syntax::included_paths(text, &|_| None);
     for line in 0..40 {
         syntax::header_at(&file.source, line);

@@ -12,7 +12,7 @@ mod words;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-pub use expand::expand;
+pub use expand::{Expansion, Expansions, expand};
 pub use rename::{finish_rename, left_by_compiler, rename};
 pub use rewrite::rewrite;
 use tokio::time::timeout_at;

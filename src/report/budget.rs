@@ -96,7 +96,11 @@ fn cuts(findings: &Findings, groups: &[RecordGroup]) -> [(Part, usize); 31] {
 }
 
 /// Finds the largest number from `low` to `high` that fits, given that `low` does.
-fn largest_fitting(mut low: usize, mut high: usize, fits: impl Fn(usize) -> bool) -> usize {
+pub(super) fn largest_fitting(
+    mut low: usize,
+    mut high: usize,
+    fits: impl Fn(usize) -> bool,
+) -> usize {
     while low < high {
         let middle = low.midpoint(high + 1);
         if fits(middle) {

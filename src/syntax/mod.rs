@@ -11,6 +11,7 @@ mod includes;
 mod interface;
 mod items;
 pub mod library;
+mod macro_uses;
 mod mentions;
 mod occurrences;
 mod parser;
@@ -25,6 +26,7 @@ pub use definitions::{Declarations, Definition, ParsedFile, header_at};
 pub use includes::{included_paths, module_files};
 pub use interface::{Impact, Interface, ItemRole, Signature, self_types, signatures};
 pub use items::{Import, Item, ItemKind, Visibility, attributes_len, imports_in, items};
+pub use macro_uses::{MacroKind, MacroUse, MacroUses};
 pub use mentions::{Form, Mention, Namespace, mentions};
 pub use occurrences::{
     Declaration, Medium, Occurrence, Owner, Usage, occurrences, occurrences_in_markdown,

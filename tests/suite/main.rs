@@ -27,6 +27,7 @@ mod early;
 mod editing;
 mod enough;
 mod excerpts;
+mod expand;
 mod explain;
 mod fix;
 mod fix_safety;

@@ -1,5 +1,6 @@
 //! Writes a report, with a file for each format. `source` and `summary` hold what several share.
 
+pub mod expansions;
 mod github;
 mod human;
 pub mod json;

@@ -13,7 +13,7 @@ const MAX_DOC_CHARS: usize = 700;
 const MAX_DEPTH: usize = 32;
 const MAX_MODULE_PATHS: usize = 8;
 /// The attributes and tools that rustc knows. Any other belongs to a proc macro.
-const BUILT_IN_ATTRIBUTES: &str = "allow automatically_derived cfg_attr clippy cold \
+pub const BUILT_IN_ATTRIBUTES: &str = "allow automatically_derived cfg_attr clippy cold \
     collapse_debuginfo coverage debugger_visualizer deny diagnostic expect export_name forbid \
     global_allocator ignore inline instruction_set link link_name link_ordinal link_section \
     must_use no_implicit_prelude no_link no_mangle non_exhaustive panic_handler repr \
@@ -269,6 +269,6 @@ pub fn unset_custom_cfg(condition: &Predicate, target_cfg: &BTreeSet<String>) ->
     Some((*first).to_owned())
 }
 
-fn is_listed(name: &str, list: &str) -> bool {
+pub fn is_listed(name: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == name)
 }
