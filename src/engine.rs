@@ -11,10 +11,10 @@ use std::time::Instant;
 use anyhow::Result;
 use tokio::sync::mpsc::unbounded_channel;
 
-use crate::analyzer::{self, AnalyzerPool};
+use crate::analyzer::{self, AnalyzerPool, Lease};
 use crate::baseline::{Baseline, Baselines, ComparedOutcome};
 use crate::checkers::{self, Plan};
-use crate::diagnostic::{Filter, Status};
+use crate::diagnostic::{Filter, RenamedItem, Status};
 use crate::fix::{self, Fixer, Transaction};
 use crate::log::OrLog;
 use crate::options::{Call, CargoArgs, FixRequest, Job, Refactoring, View};
@@ -257,6 +257,25 @@ impl Engine {
         Ok(self
             .report(&after.outcome, &after.filter, call, extras)
             .await)
+    }
+
+    /// Waits for a rust-analyzer that knows these files.
+    pub async fn analyzer(&self, state: &WorkspaceState, call: &Call<'_>) -> Result<Lease> {
+        self.refactor_context(call).analyzer(state).await
+    }
+
+    /// Carries a report's rename through as a dry run. `state` may hold an editor's buffers.
+    pub async fn plan_rename(
+        &self,
+        item: &RenamedItem,
+        state: &WorkspaceState,
+        mut analyzer: Lease,
+        call: &Call<'_>,
+    ) -> Result<Transaction> {
+        let context = self.refactor_context(call);
+        let mut transaction = Transaction::begin(&state.workspace, call, true).await?;
+        refactor::finish_rename(item, state, &mut analyzer, &mut transaction, &context).await?;
+        Ok(transaction)
     }
 
     /// Lists an item's uses, in the view's format and within its budget.

@@ -112,7 +112,7 @@ impl DiskAnalyzer {
         let changed = snapshot.edits_since(&self.snapshot);
         let changed = changed.iter().filter(|file| is_rust(file));
         let mut to_send: Vec<PathBuf> = std::mem::take(&mut self.altered).into_keys().collect();
-        to_send.extend(changed.cloned());
+        to_send.extend(changed.chain(snapshot.unsaved().keys()).cloned());
         self.snapshot = snapshot.clone();
         blocking(|| {
             for file in to_send {
@@ -344,6 +344,8 @@ fn settings_for(Project { state, args }: &Project) -> Value {
         "diagnostics": {"experimental": {"enable": true}},
         "linkedProjects": [state.workspace.root.join(MANIFEST).to_string_lossy()],
         "cargo": {
+            // Its default also has `miri`, which cargo does not set.
+            "cfgs": ["debug_assertions"],
             "features": if args.all_features { json!("all") } else { json!(features) },
             "noDefaultFeatures": args.no_default_features,
             "target": args.target_triples.first(),

@@ -205,6 +205,12 @@ impl Files {
         Ok(())
     }
 
+    /// Each file's name, the text that it had, and the one that it has or would have now.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &str, &str)> {
+        let files = self.by_name.iter();
+        files.map(|(name, file)| (&**name, &*file.checked, &*file.written))
+    }
+
     /// All that [`Files::write_texts`] has changed or would change, as a unified diff.
     pub fn written_diff(&self) -> String {
         let files = self.by_name.iter();

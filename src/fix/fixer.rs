@@ -269,6 +269,11 @@ impl Transaction {
         error
     }
 
+    /// Each file's name, the text that it had, and the one that was written.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &str, &str)> {
+        self.files.texts()
+    }
+
     /// Keeps what was written. `applied` is the number of locations that have changed.
     pub fn commit(mut self, applied: usize) -> (FixSummary, Vec<Hint>) {
         let mut summary = FixSummary {

@@ -3,15 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use anyhow::{Context, Result, bail};
 use lsp_types::{
     CodeAction, CodeActionKind, CodeActionParams, Diagnostic, DocumentChanges, OneOf,
     OptionalVersionedTextDocumentIdentifier, TextDocumentEdit, TextEdit, WorkspaceEdit,
 };
+use serde_json::{Value, json};
 
-use super::diagnostics::AnchoredDiagnostic;
+use super::diagnostics::{AnchoredDiagnostic, QuickFix};
 use super::documents::Documents;
+use super::renames::{Completion, Completions};
 use super::settings::EditorCapabilities;
 use super::tracking::{CurrentDiagnostic, CurrentFiles, FileEdit};
+
+/// The field of an action's `data` that has its rename's key.
+const RENAME_KEY: &str = "cargo-diag/rename";
 
 /// The actions that we offer for a request.
 pub fn code_actions(
@@ -23,11 +29,7 @@ pub fn code_actions(
     let Some(path) = documents.path_of(&params.text_document.uri) else {
         return Vec::new();
     };
-    let mut list = ActionList {
-        files: CurrentFiles::new(documents),
-        is_versioned: capabilities.has_versioned_edits,
-        actions: Vec::new(),
-    };
+    let mut list = ActionList::new(documents, capabilities);
     let mut in_file = diagnostics.to_vec();
     in_file.retain(|diagnostic| diagnostic.is_in(&path));
     let only = params.context.only.as_deref();
@@ -53,6 +55,50 @@ pub fn code_actions(
         list.add(action, fixes.concat());
     }
     list.actions
+}
+
+/// The key of the rename that an action with this `data` carries through.
+pub fn rename_key(data: Option<&Value>) -> Option<&str> {
+    data?[RENAME_KEY].as_str()
+}
+
+/// The fix that carries the rename with this key through.
+pub fn rename_fix<'a>(key: &str, diagnostics: &[&'a AnchoredDiagnostic]) -> Option<&'a QuickFix> {
+    let mut fixes = diagnostics.iter().flat_map(|diagnostic| &diagnostic.fixes);
+    fixes.find(|fix| fix.renamed.as_ref().is_some_and(|it| it.key() == key))
+}
+
+/// The whole edit of a rename's action, with a warning for the user if it leaves any use.
+pub fn rename_edit(
+    key: &str,
+    completions: &Completions,
+    diagnostics: &[&AnchoredDiagnostic],
+    documents: &Documents,
+    capabilities: EditorCapabilities,
+) -> Result<(WorkspaceEdit, Option<String>)> {
+    const CHANGED: &str = "the code has changed meanwhile; choose the fix again";
+    let mut warning = None;
+    let anchored = match completions.get(key).context(CHANGED)? {
+        Completion::Whole { edits, left } => {
+            if !left.is_empty() {
+                warning = Some(format!(
+                    "the rename may have left uses: {}",
+                    left.join("; ")
+                ));
+            }
+            edits
+        }
+        Completion::Unavailable(error) => {
+            warning = Some(format!(
+                "{error:#}; the rename covers only the code that the compiler has reached"
+            ));
+            &rename_fix(key, diagnostics).context(CHANGED)?.edits
+        }
+        Completion::Refused(error) => bail!("the rename is refused: {error:#}"),
+    };
+    let mut list = ActionList::new(documents, capabilities);
+    let edits = list.files.edits(anchored).context(CHANGED)?;
+    Ok((list.workspace_edit(edits), warning))
 }
 
 /// Whether a request's `only` has this kind or a more general one, as `source` for `source.fixAll`.
@@ -84,13 +130,22 @@ struct ActionList<'a> {
     actions: Vec<CodeAction>,
 }
 
-impl ActionList<'_> {
+impl<'a> ActionList<'a> {
+    fn new(documents: &'a Documents, capabilities: EditorCapabilities) -> ActionList<'a> {
+        ActionList {
+            files: CurrentFiles::new(documents),
+            is_versioned: capabilities.has_versioned_edits,
+            actions: Vec::new(),
+        }
+    }
+
     fn add_quick_fixes(&mut self, current: &CurrentDiagnostic) {
         for fix in &current.anchored.fixes {
             let mut action = quick_fix(fix.title.clone());
             action.diagnostics = Some(vec![current.lsp.clone()]);
             action.is_preferred = Some(fix.is_preferred);
-            let edits = self.files.edits(fix).unwrap_or_default();
+            let edits = self.files.edits(&fix.edits).unwrap_or_default();
+            action.data = fix.renamed.as_ref().map(|it| json!({RENAME_KEY: it.key()}));
             self.add(action, edits);
         }
     }
@@ -123,7 +178,7 @@ impl ActionList<'_> {
             for current in self.files.diagnostics_in(path, &in_file) {
                 let mut taken = fixes.iter().flatten();
                 if let Some(fix) = current.anchored.preferred_fix()
-                    && let Some(edits) = self.files.edits(fix)
+                    && let Some(edits) = self.files.edits(&fix.edits)
                     && !taken.any(|other| edits.iter().any(|edit| edit.overlaps(other)))
                 {
                     fixes.push(edits);

@@ -42,6 +42,7 @@ const UNNECESSARY_LINTS: &[&str] = &[
 ];
 
 /// A range of one version of a file. The text has no byte order mark, as in an editor's buffer.
+#[derive(Clone)]
 pub struct Anchor {
     pub path: Arc<Path>,
     pub text: Arc<str>,
@@ -78,6 +79,23 @@ pub struct QuickFix {
     pub is_preferred: bool,
     /// The ranges to replace, each with its new text.
     pub edits: Vec<(Anchor, Text)>,
+    /// The item whose rename it carries through, if it does that.
+    pub renamed: Option<RenamedDefinition>,
+}
+
+#[derive(Clone)]
+pub struct RenamedDefinition {
+    pub old_name: String,
+    /// The new name in the definition.
+    pub name: Anchor,
+}
+
+impl RenamedDefinition {
+    /// Tells it from the other renames of a check. It is the `data` of its code action.
+    pub fn key(&self) -> String {
+        let Anchor { path, bytes, .. } = &self.name;
+        format!("{}:{}:{}", path.display(), bytes.start, self.old_name)
+    }
 }
 
 impl AnchoredDiagnostic {
@@ -297,6 +315,15 @@ impl Converter<'_> {
         let suggestions: Vec<_> = offered.iter().map(|fix| fix.suggestion).collect();
         let mut fixes = Vec::new();
         for fix in &offered {
+            let mut renamed = None;
+            if let Some(item) = &problem.renamed
+                && problem.repairs.first() == Some(fix.suggestion)
+            {
+                renamed = self.anchor(&item.name).map(|name| RenamedDefinition {
+                    old_name: item.old_name.clone(),
+                    name,
+                });
+            }
             let anchor_edit = |edit: &Edit| Some((self.anchor(&edit.span)?, edit.new.clone()));
             if let Some(edits) = fix.suggestion.edits.iter().map(anchor_edit).collect() {
                 fixes.push(QuickFix {
@@ -304,6 +331,7 @@ impl Converter<'_> {
                     // Unsafe fixes are withheld only once the run has ended.
                     is_preferred: fix.is_auto() && !outcome.is_running(),
                     edits,
+                    renamed,
                 });
             }
         }

@@ -3,7 +3,8 @@
 //!
 //! One loop in `server` takes every message from `editor` in turn. `projects` checks each cargo
 //! workspace, `diagnostics` ties the results to the text that was checked, `tracking` moves them
-//! through later edits, and `publisher` sends them. `bridge` passes the rest on to rust-analyzer.
+//! through later edits, and `publisher` sends them. `actions` offers their fixes, of which `renames`
+//! completes one kind. `bridge` passes the rest on to rust-analyzer.
 
 mod actions;
 mod bridge;
@@ -13,6 +14,7 @@ mod editor;
 mod hover;
 mod projects;
 mod publisher;
+mod renames;
 mod server;
 mod settings;
 mod tracking;

@@ -13,9 +13,10 @@ use lsp_types::MessageType;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::AbortHandle;
 
-use super::diagnostics::{self, AnchoredDiagnostic};
+use super::diagnostics::{self, AnchoredDiagnostic, RenamedDefinition};
 use super::documents::{Document, Documents, WorkspaceFolder};
 use super::editor::{Editor, ProgressBar};
+use super::renames::RenameJob;
 use super::settings::EditorSettings;
 use crate::diagnostic::{Diagnostic, Level};
 use crate::engine::Engine;
@@ -208,6 +209,30 @@ impl Projects {
         Some(outcomes.any(|outcome| outcome.has_passed(file) && outcome.has_checked(file, text)))
     }
 
+    /// What it takes to complete a rename in the innermost project around its definition, or else
+    /// in any project that has checked that file.
+    pub fn rename_job(
+        &self,
+        definition: &RenamedDefinition,
+        documents: &Documents,
+    ) -> Option<RenameJob> {
+        let file = &definition.name.path;
+        let (project, saved) = self
+            .by_dir
+            .values()
+            .filter_map(|project| Some((project, project.saved.as_ref()?)))
+            .filter(|(_, saved)| saved.state.snapshot.file_hash(file).is_some())
+            .max_by_key(|(project, _)| file.starts_with(&project.job.dir))?;
+        let mut unsaved = unsaved_buffers(documents, &saved.state);
+        // rust-analyzer would load anew for a file that is not on disk.
+        unsaved.retain(|file, _| file.exists());
+        Some(RenameJob {
+            definition: definition.clone(),
+            job: project.job.clone(),
+            unsaved,
+        })
+    }
+
     /// The directory of the innermost project around a file, or else that of any project.
     pub fn dir_for(&self, file: &Path) -> Option<&PathBuf> {
         let innermost = self.by_dir.keys().rfind(|dir| file.starts_with(dir));
@@ -341,10 +366,8 @@ impl Project {
         };
         let is_enabled = settings.is_live && saved.state.workspace.manifest_error.is_none();
         let mut unsaved = UnsavedBuffers::new();
-        for (file, document) in &documents.open {
-            if is_enabled && is_rust(file) && is_unsaved(file, document, &saved.state) {
-                unsaved.insert(file.clone(), document.text.clone());
-            }
+        if is_enabled {
+            unsaved = unsaved_buffers(documents, &saved.state);
         }
         if !unsaved.is_empty() {
             if is_saved_new || self.live.as_ref().is_none_or(|it| it.unsaved != unsaved) {
@@ -372,6 +395,16 @@ impl Project {
         self.show(saved, settings.max_diagnostics);
         true
     }
+}
+
+fn unsaved_buffers(documents: &Documents, state: &WorkspaceState) -> UnsavedBuffers {
+    let mut unsaved = UnsavedBuffers::new();
+    for (file, document) in &documents.open {
+        if is_rust(file) && is_unsaved(file, document, state) {
+            unsaved.insert(file.clone(), document.text.clone());
+        }
+    }
+    unsaved
 }
 
 /// Whether a buffer of this workspace differs from its file, or has none yet.

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use futures::future::OptionFuture;
 use lsp_types::error_codes::REQUEST_CANCELLED;
 use lsp_types::notification::{
-    DidChangeConfiguration, DidChangeTextDocument, DidChangeWatchedFiles,
+    Cancel, DidChangeConfiguration, DidChangeTextDocument, DidChangeWatchedFiles,
     DidChangeWorkspaceFolders, DidCloseTextDocument, DidOpenTextDocument, DidSaveTextDocument,
     Exit, Initialized, Notification,
 };
@@ -17,19 +17,22 @@ use lsp_types::request::{
     CodeActionRequest, CodeActionResolveRequest, HoverRequest, Initialize, Request as _, Shutdown,
     WorkspaceConfiguration,
 };
-use lsp_types::{CodeActionParams, MessageType, TextDocumentPositionParams};
+use lsp_types::{
+    CodeAction, CodeActionParams, MessageType, TextDocumentPositionParams, WorkspaceEdit,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tower_lsp::jsonrpc::ErrorCode;
 
-use super::actions::code_actions;
+use super::actions::{code_actions, rename_edit, rename_fix, rename_key};
 use super::bridge::Bridge;
 use super::documents::{Documents, WorkspaceFolder};
-use super::editor::{Editor, Incoming, Reply, Request};
+use super::editor::{Editor, Incoming, ProgressBar, Reply, Request};
 use super::hover::{Explanations, HoverTarget};
 use super::projects::{CheckUpdate, Projects};
 use super::publisher::Publisher;
+use super::renames::{Completions, PendingRenames};
 use super::settings::{EditorCapabilities, EditorSettings, SECTION, server_capabilities};
 use crate::analyzer::{AnalyzerEvent, Client};
 use crate::engine::Engine;
@@ -39,6 +42,7 @@ use crate::runs::{Update, Watch};
 use crate::tasks::blocking;
 
 const NOT_INITIALIZED: ErrorCode = ErrorCode::ServerError(-32002);
+const REQUEST_FAILED: ErrorCode = ErrorCode::ServerError(-32803);
 const ANALYZER_START_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Serves an editor on stdin and stdout, and returns the exit code.
@@ -67,6 +71,9 @@ async fn run_loop(editor: Editor, options: &LspOptions) -> u8 {
                 Some(message) => server.on_message(message).await,
             },
             Some(event) = analyzer_event => isolated(|| server.on_analyzer_event(event)),
+            Some((request, completions)) = server.renames.next() => {
+                isolated(|| server.on_renames_completed(request, &completions));
+            }
             Some(update) = updates.recv() => isolated(|| server.on_check_update(update)),
         }
     }
@@ -99,6 +106,8 @@ struct Server {
     projects: Projects,
     publisher: Publisher,
     explanations: Arc<Explanations>,
+    engine: Arc<Engine>,
+    renames: PendingRenames,
     /// Whether we stand in for rust-analyzer, even if ours has exited.
     is_only_server: bool,
     bridge: Option<Bridge>,
@@ -116,7 +125,9 @@ impl Server {
             documents: Documents::default(),
             projects: Projects::new(engine.clone(), editor.clone(), updates),
             publisher: Publisher::new(editor.clone()),
-            explanations: Arc::new(Explanations::new(engine)),
+            explanations: Arc::new(Explanations::new(engine.clone())),
+            engine,
+            renames: PendingRenames::default(),
             is_only_server: options.analyzer,
             bridge: None,
             editor,
@@ -190,11 +201,18 @@ impl Server {
                 self.lifecycle = Lifecycle::ShutDown;
                 self.bridge = None;
                 self.projects.stop();
+                self.renames = PendingRenames::default();
                 request.reply.result(Value::Null);
             }
-            CodeActionRequest::METHOD => self.on_code_action(request),
+            CodeActionRequest::METHOD => self.on_code_action(request, None),
             HoverRequest::METHOD => self.on_hover(request),
-            // Our actions come with their edits, and carry no data for rust-analyzer to resolve.
+            CodeActionResolveRequest::METHOD
+                if rename_key(request.params.get("data")).is_some() =>
+            {
+                let key = rename_key(request.params.get("data")).map(str::to_owned);
+                self.start_renames(request, key.as_slice());
+            }
+            // Our other actions come with their edits, and carry no data for rust-analyzer to resolve.
             CodeActionResolveRequest::METHOD
                 if request.params["data"].is_null() || self.bridge.is_none() =>
             {
@@ -226,15 +244,30 @@ impl Server {
         }
     }
 
-    /// Answers with our quick fixes, followed by rust-analyzer's actions.
-    fn on_code_action(&mut self, request: Request) {
+    /// Answers with our quick fixes, followed by rust-analyzer's actions. If the editor cannot ask
+    /// for a rename's edit later, the request waits, and comes here again with the `completions`.
+    fn on_code_action(&mut self, request: Request, completions: Option<&Completions>) {
         let Ok(params) = CodeActionParams::deserialize(&request.params) else {
             let message = "these are not the parameters of a code action request";
             return request.reply.error(ErrorCode::InvalidParams, message);
         };
         self.documents.activate(&params.text_document.uri);
         let diagnostics = self.projects.diagnostics(self.settings.max_diagnostics);
-        let own = code_actions(&params, &diagnostics, &self.documents, self.capabilities);
+        let mut own = code_actions(&params, &diagnostics, &self.documents, self.capabilities);
+        let keys = own.iter().filter_map(|it| rename_key(it.data.as_ref()));
+        let keys: Vec<String> = keys.map(str::to_owned).collect();
+        if let Some(completions) = completions {
+            own = own
+                .into_iter()
+                .filter_map(|it| self.with_whole_edit(it, completions))
+                .collect();
+        } else if self.capabilities.resolves_edits {
+            for action in own.iter_mut().filter(|action| action.data.is_some()) {
+                action.edit = None;
+            }
+        } else if !keys.is_empty() {
+            return self.start_renames(request, &keys);
+        }
         let edit_count = self.documents.edit_count.clone();
         let edits_before = edit_count.get();
         self.forward(request, !own.is_empty(), move |reply, response| {
@@ -247,6 +280,77 @@ impl Server {
             let own = own.iter().map(|action| json!(action));
             reply.result(own.chain(theirs).collect());
         });
+    }
+
+    /// Has a request wait until the renames with these keys are complete.
+    fn start_renames(&mut self, request: Request, keys: &[String]) {
+        let diagnostics = self.projects.diagnostics(self.settings.max_diagnostics);
+        let job_for = |key: &String| {
+            let definition = rename_fix(key, &diagnostics)?.renamed.as_ref()?;
+            self.projects.rename_job(definition, &self.documents)
+        };
+        let jobs = keys.iter().filter_map(job_for).collect();
+        let mut progress = None;
+        if self.capabilities.has_progress {
+            progress = Some(ProgressBar::begin(self.editor.clone(), "finding all uses"));
+        }
+        self.renames
+            .start(request, jobs, self.engine.clone(), progress);
+    }
+
+    fn on_renames_completed(&mut self, mut request: Request, completions: &Completions) {
+        let Some(key) = rename_key(request.params.get("data")) else {
+            return self.on_code_action(request, Some(completions));
+        };
+        match self.rename_edit(key, completions) {
+            Ok((edit, warning)) => {
+                if let Some(warning) = warning {
+                    self.editor.show(MessageType::WARNING, &warning);
+                }
+                request.params["edit"] = json!(edit);
+                request.reply.result(request.params);
+            }
+            Err(error) => {
+                request.reply.error(REQUEST_FAILED, &format!("{error:#}"));
+            }
+        }
+    }
+
+    /// Completes the action of a rename, or drops it. The user has not chosen it, so all that there
+    /// is to say goes to the log.
+    fn with_whole_edit(
+        &self,
+        mut action: CodeAction,
+        completions: &Completions,
+    ) -> Option<CodeAction> {
+        let data = action.data.take();
+        let Some(key) = rename_key(data.as_ref()) else {
+            return Some(action);
+        };
+        let completed = self.rename_edit(key, completions);
+        let logged = completed.inspect_err(|error| self.editor.log(&format!("{error:#}")));
+        let (edit, warning) = logged.ok()?;
+        if let Some(warning) = warning {
+            self.editor.log(&warning);
+            action.title += " (some may be left; see the log)";
+        }
+        action.edit = Some(edit);
+        Some(action)
+    }
+
+    fn rename_edit(
+        &self,
+        key: &str,
+        completions: &Completions,
+    ) -> Result<(WorkspaceEdit, Option<String>)> {
+        let diagnostics = self.projects.diagnostics(self.settings.max_diagnostics);
+        rename_edit(
+            key,
+            completions,
+            &diagnostics,
+            &self.documents,
+            self.capabilities,
+        )
     }
 
     /// Answers with the diagnostics under the cursor, followed by rust-analyzer's hover.
@@ -280,7 +384,7 @@ impl Server {
         if self.lifecycle != Lifecycle::Serving {
             return;
         }
-        // This includes `$/cancelRequest`. Our own answers are not worth cancelling.
+        // This includes `$/cancelRequest`.
         if let Some(bridge) = &self.bridge {
             bridge.client.notify(method, params);
         }
@@ -312,6 +416,7 @@ impl Server {
                 self.sync_live_checks();
                 self.projects.watches().for_each(Watch::force_check);
             }
+            Cancel::METHOD => self.renames.cancel(&params["id"]),
             DidChangeWatchedFiles::METHOD => self.projects.watches().for_each(Watch::nudge),
             DidChangeWorkspaceFolders::METHOD => {
                 let removed = WorkspaceFolder::from_list(&params["event"]["removed"]);

@@ -84,6 +84,8 @@ pub struct EditorCapabilities {
     pub has_progress: bool,
     /// Whether the editor can refuse an edit that is for another version of its buffer.
     pub has_versioned_edits: bool,
+    /// Whether the editor asks for the edit of an action that comes without one.
+    pub resolves_edits: bool,
     pub has_markdown: bool,
     pub wants_analyzer_status: bool,
     pub encoding: Encoding,
@@ -95,7 +97,11 @@ impl EditorCapabilities {
         let formats = raw["textDocument"]["hover"]["contentFormat"].as_array();
         let encodings = raw["general"]["positionEncodings"].as_array();
         let encoding = encodings.and_then(|names| names.iter().find_map(Encoding::from_json));
+        let actions = &raw["textDocument"]["codeAction"];
+        let resolved = actions["resolveSupport"]["properties"].as_array();
         EditorCapabilities {
+            resolves_edits: actions["dataSupport"] == true
+                && resolved.is_some_and(|names| names.contains(&json!("edit"))),
             has_configuration: raw["workspace"]["configuration"] == true,
             has_progress: raw["window"]["workDoneProgress"] == true,
             has_versioned_edits: raw["workspace"]["workspaceEdit"]["documentChanges"] == true,
@@ -122,7 +128,7 @@ pub fn server_capabilities(encoding: Encoding, from_analyzer: &Value) -> Value {
             "change": TextDocumentSyncKind::INCREMENTAL,
             "save": {},
         },
-        "codeActionProvider": {"codeActionKinds": kinds},
+        "codeActionProvider": {"codeActionKinds": kinds, "resolveProvider": true},
         "workspace": {"workspaceFolders": {"supported": true, "changeNotifications": true}},
     });
     let mut capabilities = json!({"hoverProvider": true});

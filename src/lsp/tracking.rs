@@ -13,9 +13,10 @@ use std::time::{Duration, Instant};
 use lsp_types::{Diagnostic, DiagnosticRelatedInformation, Location, TextEdit};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-use super::diagnostics::{Anchor, AnchoredDiagnostic, QuickFix};
+use super::diagnostics::{Anchor, AnchoredDiagnostic};
 use super::documents::Documents;
 use crate::analyzer::positions::PositionMap;
+use crate::diagnostic::Text;
 use crate::syntax::{Extent, Statements, without_comments};
 use crate::text::{tokens_and_spaces, with_line_endings_at, without_bom};
 use crate::workspace::{is_rust, read_text};
@@ -164,9 +165,9 @@ impl<'a> CurrentFiles<'a> {
     }
 
     /// A fix's edits for the present text, or `None` if what it would replace has changed.
-    pub fn edits(&mut self, fix: &QuickFix) -> Option<Vec<FileEdit>> {
+    pub fn edits(&mut self, anchored: &[(Anchor, Text)]) -> Option<Vec<FileEdit>> {
         let mut edits = Vec::new();
-        for (anchor, new) in &fix.edits {
+        for (anchor, new) in anchored {
             let now = self.positions(&anchor.path)?;
             let tracker = self.text_tracker(&anchor.text, &now);
             let bytes = tracker.follow(&anchor.bytes)?;
@@ -298,6 +299,11 @@ impl TextTracker {
         TextTracker { replacements }
     }
 
+    /// Each range of the old text that differs, with the range that stands for it in the new one.
+    pub fn replacements(self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+        self.replacements.into_iter().map(|it| (it.old, it.new))
+    }
+
     /// The range in the new text, or `None` if text inside it was edited.
     pub fn follow(&self, range: &Range<usize>) -> Option<Range<usize>> {
         let all = &self.replacements;
@@ -370,8 +376,15 @@ fn split_lines(text: &str) -> Vec<&str> {
     text.split_inclusive('\n').collect()
 }
 
+/// Keeps each line ending in one piece, since no position lies inside it.
 fn split_words(text: &str) -> Vec<&str> {
-    tokens_and_spaces(text).collect()
+    let mut pieces = Vec::new();
+    for line in text.split("\r\n") {
+        pieces.extend(tokens_and_spaces(line));
+        pieces.push("\r\n");
+    }
+    pieces.pop();
+    pieces
 }
 
 #[cfg(test)]

@@ -153,6 +153,10 @@ impl Snapshot {
         snapshot
     }
 
+    pub fn unsaved(&self) -> &UnsavedBuffers {
+        &self.unsaved
+    }
+
     /// Hashes all that the snapshot knows, so two results are equal only if no file was touched.
     /// Returns `None` if there were too many files to record.
     pub fn full_hash(&self) -> Option<u64> {

@@ -262,7 +262,9 @@ impl<'a> Compiler<'a> {
         if self.transaction.is_dry_run() {
             let buffers = texts.iter();
             let buffers = buffers.map(|(name, text)| (workspace.absolute(name), (**text).into()));
-            let check = runs::check_unsaved(scheduler, job, buffers.collect(), &|_| {});
+            let mut unsaved = self.state.snapshot.unsaved().clone();
+            unsaved.extend(buffers);
+            let check = runs::check_unsaved(scheduler, job, unsaved, &|_| {});
             let outcome = self
                 .context
                 .before_deadline("the dry run is still compiling", check);
