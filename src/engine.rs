@@ -121,6 +121,7 @@ impl Engine {
         }
         extras.uncommitted = enrich::lines_in_progress(outcome, filter, call.view).await;
         extras.context = blocking(|| enrich::context_lines(outcome, filter, call.view));
+        extras.rewrite_patterns = blocking(|| enrich::rewrite_patterns(outcome, filter, call.view));
         extras.sources = enrich::sources_for_snippets(outcome, filter, call.view);
         extras.hints.extend(filter.hint.clone());
         extras

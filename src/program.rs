@@ -41,9 +41,9 @@ fn start() -> u8 {
     }
     if args
         .first()
-        .is_some_and(|arg| arg == syntax::OUTLINE_COMMAND)
+        .is_some_and(|arg| arg == syntax::PARSER_COMMAND)
     {
-        return u8::from(syntax::serve_outline().is_err());
+        return u8::from(syntax::serve_parser().is_err());
     }
     if let Err(error) = log::start() {
         cli::print_error(&error);

@@ -78,12 +78,16 @@ impl Filter {
     }
 
     fn passes_files(&self, diagnostic: &Diagnostic) -> bool {
-        let Some(span) = &diagnostic.span else {
-            return self.files.is_empty();
-        };
-        let contains_it = |wanted: &String| match span.file.strip_prefix(wanted) {
+        match &diagnostic.span {
+            Some(span) => self.passes_file(&span.file),
+            None => self.files.is_empty(),
+        }
+    }
+
+    pub fn passes_file(&self, file: &str) -> bool {
+        let contains_it = |wanted: &String| match file.strip_prefix(wanted) {
             Some(rest) if rest.is_empty() || rest.starts_with('/') => true,
-            _ => wanted == "." && !span.file.starts_with("../") && !span.file.starts_with('/'),
+            _ => wanted == "." && !file.starts_with("../") && !file.starts_with('/'),
         };
         self.files.is_empty() || self.files.iter().any(contains_it)
     }

@@ -17,6 +17,9 @@ pub const MACHETE_CODE: &str = "machete";
 /// Cargo-deny's own code follows it after `::`.
 pub const DENY_CODE: &str = "deny";
 
+/// The compiler's code for a call of what is no function. It marks the callee.
+pub const NOT_CALLABLE_CODE: &str = "E0618";
+
 /// The message that replaces cargo's when `--locked` stops it.
 pub const STALE_LOCK: &str =
     "Cargo.lock is missing or out of date, and the check may not write the lock file";

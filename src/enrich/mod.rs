@@ -11,6 +11,7 @@ mod foreign_names;
 mod knock_on;
 mod report_extras;
 mod safety;
+mod shapes;
 mod upgrades;
 
 use std::sync::Arc;
@@ -24,6 +25,7 @@ pub use report_extras::{
     sources_for_snippets,
 };
 pub use safety::{objection_to_edit, review_fixes};
+pub use shapes::{RewritePatterns, rewrite_patterns};
 
 use crate::diagnostic::{Diagnostic, Findings};
 use crate::log::OrLog;

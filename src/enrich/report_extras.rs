@@ -128,7 +128,7 @@ pub fn context_lines(outcome: &Outcome, filter: &Filter, view: &View) -> Context
 }
 
 /// Returns a diagnostic's span if its bytes are known and it is in one of the user's Rust files.
-fn own_rust_span(diagnostic: &Diagnostic) -> Option<&Span> {
+pub(super) fn own_rust_span(diagnostic: &Diagnostic) -> Option<&Span> {
     let span = diagnostic.span.as_ref();
     span.filter(|span| span.exact && !span.foreign && span.file.ends_with(".rs"))
 }
@@ -172,7 +172,7 @@ pub fn sources_for_snippets(outcome: &Outcome, filter: &Filter, view: &View) -> 
 }
 
 /// The records that may fit the budget.
-fn listed<'a>(
+pub(super) fn listed<'a>(
     problems: &'a [Problem],
     filter: &Filter,
     view: &View,

@@ -21,8 +21,10 @@ use crate::report::{self, Extras, format};
 use crate::syntax::library::{
     CrateOrigin, CrateSource, ForeignMacro, index_crate, signature_shape, whole_docs,
 };
-use crate::syntax::{self, Extent, Impact, Interface, ListKind, ParsedFile, Parser, Statements};
-use crate::text::acts_on_terminal;
+use crate::syntax::{
+    self, Extent, Impact, Interface, ListKind, ParsedFile, Parser, RewriteInput, Rule, Statements,
+};
+use crate::text::{acts_on_terminal, tokens};
 
 /// `target` names a directory of `fuzz/seeds`.
 pub fn fuzz(target: &str, text: &str) {
@@ -60,6 +62,7 @@ pub fn fuzz(target: &str, text: &str) {
         "frames" => frames(text.as_bytes()),
         "positions" => positions(text),
         "library" => library(text),
+        "patterns" => patterns(text),
         "manifest" => manifest(text),
         other => panic!("`{other}` is not a directory of fuzz/seeds"),
     }
@@ -177,6 +180,34 @@ fn rust_file(text: &str) {
         syntax::header_at(&file.source, line);
     }
     edit_each_line(&file.source);
+}
+
+/// A pattern, a template and a file. The pattern as its own template changes nothing.
+fn patterns(text: &str) {
+    // The product parses in a child process, which deep nesting may kill.
+    const MAX_TOKENS: usize = 400;
+    let mut parts = text.splitn(3, '\0');
+    let [pattern, template, code] = [(); 3].map(|()| parts.next().unwrap_or_default());
+    if tokens(text).count() > MAX_TOKENS {
+        return;
+    }
+    let input = RewriteInput {
+        text: code.to_owned(),
+        ..RewriteInput::default()
+    };
+    // A template's own comments are added to each match.
+    if let Ok(rule) = Rule::parse(pattern, pattern)
+        && syntax::comments(pattern).is_empty()
+    {
+        let same = syntax::rewrite_text(&rule, &input).expect("the text parses as it did");
+        assert_eq!(same.text, code);
+    }
+    if let Ok(rule) = Rule::parse(pattern, template)
+        && let Ok(result) = syntax::rewrite_text(&rule, &input)
+    {
+        let has_errors = |text| syntax::parse_outline(text, &[]).has_errors;
+        assert!(has_errors(code) || !has_errors(&result.text));
+    }
 }
 
 fn manifest(text: &str) {

@@ -45,10 +45,23 @@ pub async fn keep_file_formatted(name: &str, old: &str, new: &mut String, worksp
     // Most edits leave the layout right, and then one run is enough.
     if let Some(formatted) = format(new).await
         && formatted != *new
+        && !is_unformatted_before_edit(old, new, &formatted)
         && format(old).await.is_some_and(|it| it == old)
     {
         *new = formatted;
     }
+}
+
+/// Whether rustfmt has changed a top-level item that lies before the first edit. It would then
+/// change the old text too, which saves asking it.
+fn is_unformatted_before_edit(old: &str, new: &str, formatted: &str) -> bool {
+    let shared_lines = |other: &str| {
+        let pairs = new.lines().zip(other.lines());
+        pairs.take_while(|(ours, theirs)| ours == theirs).count()
+    };
+    let unedited = new.lines().take(shared_lines(old));
+    let between: Vec<&str> = unedited.skip(shared_lines(formatted)).collect();
+    between.windows(2).any(|lines| lines == ["}", ""])
 }
 
 /// Formats a text as `cargo fmt` would at `path`, but keeps its line endings and byte order mark.
@@ -70,4 +83,25 @@ async fn rustfmt(text: &str, path: &Path, workspace: &Workspace) -> Result<Strin
         "{bom}{}",
         with_line_endings_at(&formatted, text, 0)
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_change_in_an_earlier_item_proves_that_a_file_was_not_formatted() {
+        let formatted = "fn a() {\n    1\n}\n\nfn b() {\n    g(2)\n}\n";
+        for (new, expected) in [
+            (formatted.replace("    1", "1"), true),
+            (formatted.replace("b()", "b( )"), false),
+        ] {
+            let old = new.replace("g(2)", "f(2)");
+            assert_eq!(
+                is_unformatted_before_edit(&old, &new, formatted),
+                expected,
+                "{new}"
+            );
+        }
+    }
 }

@@ -22,7 +22,7 @@ pub use hints::{CfgSummary, brief_cfg_text, cfg_text, unchecked_lists};
 use self::record::Record;
 use crate::analyzer::AnalyzerFindings;
 use crate::diagnostic::{ChangedLines, Hint, SourceLocation, Status, StepSummary};
-use crate::enrich::{ContextLines, EnclosingItems, SourcesByName};
+use crate::enrich::{ContextLines, EnclosingItems, RewritePatterns, SourcesByName};
 use crate::fix::FixSummary;
 use crate::json_report::{
     AnalyzerSummary, BaselineSummary, Fixed, Omitted, TestSummary, UncheckedLists,
@@ -34,6 +34,7 @@ pub struct Extras {
     /// The name of the item around each span.
     pub items: EnclosingItems,
     pub context: ContextLines,
+    pub rewrite_patterns: RewritePatterns,
     /// The files that the human format draws.
     pub sources: SourcesByName,
     /// If set, warnings away from these lines become [`BriefWarnings`].

@@ -11,7 +11,7 @@ use crate::diagnostic::{
     Diagnostic, Edit, Level, MAX_SPAN_LINES, Note, NoteKind, OfferedFix, RecordGroup, Reporter,
     Safety, SourceLocation, Span, TEST_CODE, Text, phrases,
 };
-use crate::options::{Format, View};
+use crate::options::{Format, Frontend, View};
 use crate::text::{clip, counted};
 
 const MESSAGE_CHARS: usize = 600;
@@ -369,6 +369,15 @@ impl<'a> RecordBuilder<'a> {
             notes.push(RecordNote::from_note(&note, self.view.full));
             self.shown_notes.insert(note);
         }
+        if self.limits[Part::AddedNotes] > 0
+            && let Some(pattern) = self
+                .assembler
+                .extras
+                .rewrite_patterns
+                .get(&group.problem.id)
+        {
+            notes.push(RecordNote::plain(self.rewrite_advice(group, pattern)));
+        }
         notes.extend(compilers);
         let from_variant = |variant| RecordNote::from_variant(variant, self.view.format);
         notes.extend(variants.iter().map(from_variant));
@@ -383,6 +392,16 @@ impl<'a> RecordBuilder<'a> {
             notes.insert(0, RecordNote::plain(text));
         }
         notes
+    }
+
+    /// Words the request that changes all of a record's calls. The pattern has no quote in it.
+    fn rewrite_advice(&self, group: &RecordGroup, pattern: &str) -> String {
+        let id = &group.problem.id;
+        let request = match self.view.frontend {
+            Frontend::Cli => format!("cargo diag rewrite '{pattern}' '…' --only {id}"),
+            Frontend::Mcp => format!(r#"fix {{"rewrite":"{pattern}","to":"…","only":["{id}"]}}"#),
+        };
+        format!("to change all {}: {request}", group.diagnostics.len())
     }
 
     /// Returns those of our notes that no earlier record has.

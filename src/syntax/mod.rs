@@ -2,8 +2,8 @@
 //!
 //! All is built on two layers: `tokens.rs` splits a text and matches its brackets, and `items.rs`
 //! lists the items in those tokens. Both are cheap enough for every check. Only what needs a real
-//! syntax tree, which is syntax errors and what an expression refers to, goes through [`Parser`]
-//! and its child process.
+//! syntax tree, which is syntax errors, what an expression refers to and rewriting by a pattern,
+//! goes through [`Parser`] and its child process.
 
 pub mod cfg;
 mod definitions;
@@ -16,6 +16,7 @@ mod mentions;
 mod occurrences;
 mod parser;
 mod references;
+mod rewrite;
 mod statements;
 mod surroundings;
 #[cfg(test)]
@@ -32,10 +33,12 @@ pub use occurrences::{
     Declaration, Medium, Occurrence, Owner, Usage, occurrences, occurrences_in_markdown,
     type_aliases, word_ranges,
 };
-#[cfg(test)]
-pub use parser::parse_outline;
-pub use parser::{OUTLINE_COMMAND, Parser, serve_outline};
+pub use parser::{PARSER_COMMAND, Parser, parse_outline, serve_parser};
 pub use references::{Reference, ReferenceRole};
+pub use rewrite::{
+    Obstacle, RewriteFailure, RewriteInput, Rule, Site, SiteKind, is_variable, pattern_words,
+    rewrite_text,
+};
 pub use statements::{
     Extent, ListKind, Statements, argument_list, attribute_before, count_arguments,
     start_with_preamble, statement_len,

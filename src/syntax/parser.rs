@@ -1,35 +1,54 @@
-//! Builds a real syntax tree, for syntax errors and for what an expression refers to.
+//! Builds a real syntax tree, for syntax errors, for what an expression refers to, and to rewrite.
 //!
 //! Deep nesting overflows the stack of `ra_ap_syntax`, which no `catch_unwind` survives. So the
 //! tree is built in a child process, where no input can crash or stall us, and only plain data
 //! comes back.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
+use std::process::Output;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use ra_ap_syntax::{Edition, SourceFile};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::definitions::{Definition, definitions};
 use super::references::{Reference, references};
+use super::rewrite::{RewriteFailure, RewriteInput, Rewritten, Rule, rewrite_text};
 use crate::log::OrLog;
 use crate::process;
 use crate::tasks::{blocking, lock};
 use crate::workspace::content_hash;
 
-/// The hidden subcommand that runs [`serve_outline`].
-pub const OUTLINE_COMMAND: &str = "internal-outline";
+/// The hidden subcommand that runs [`serve_parser`].
+pub const PARSER_COMMAND: &str = "internal-parser";
 const MAX_TEXT_BYTES: usize = 2 << 20;
+/// The limits for each megabyte that a child is given, or a part of one.
 #[cfg(unix)]
 const CPU_SECONDS: u64 = if cfg!(debug_assertions) { 5 } else { 2 };
 const WALL_TIME: Duration = Duration::from_secs(20);
 const MAX_CACHED_TEXTS: usize = 256;
+
+/// What a child is asked. It answers in lines of JSON.
+#[derive(Serialize, Deserialize)]
+enum Request<'a> {
+    Outline {
+        text: Cow<'a, str>,
+        probes: Cow<'a, [Range<usize>]>,
+    },
+    /// The first line says whether the rule is valid. One for each input follows.
+    Rewrite {
+        pattern: Cow<'a, str>,
+        template: Cow<'a, str>,
+        inputs: Cow<'a, [RewriteInput]>,
+    },
+}
 
 /// What the syntax tree of a text says.
 #[derive(Debug, Serialize, Deserialize)]
@@ -87,6 +106,40 @@ impl Parser {
         cached.result.get_or_init(parse).await.clone()
     }
 
+    /// Rewrites texts, all in one child process unless one of them kills it. Fails if the pattern or
+    /// the template is not valid.
+    pub async fn rewrite(
+        &self,
+        pattern: &str,
+        template: &str,
+        inputs: &[RewriteInput],
+    ) -> Result<Vec<Result<Rewritten, RewriteFailure>>> {
+        let mut results = Vec::new();
+        loop {
+            let done = results.len();
+            let request = Request::Rewrite {
+                pattern: pattern.into(),
+                template: template.into(),
+                inputs: inputs[done..].into(),
+            };
+            let output = self.ask_child(&request).await?;
+            let mut lines = output.stdout.split(|byte| *byte == b'\n');
+            let verdict = serde_json::from_slice::<Result<(), String>>(lines.next().unwrap_or(&[]));
+            let verdict = verdict
+                .ok()
+                .context("the pattern or the template is nested too deeply")?;
+            verdict.map_err(|error| anyhow!(error))?;
+            results.extend(lines.map_while(|line| serde_json::from_slice(line).ok()));
+            // A text is blamed only if it had a child's time to itself.
+            if results.len() == done && done < inputs.len() {
+                results.push(Err(RewriteFailure::Unparsable));
+            }
+            if results.len() >= inputs.len() {
+                return Ok(results);
+            }
+        }
+    }
+
     /// The definitions of a text. They come from its tokens, and so need no child.
     pub(super) fn definitions(&self, text: &str) -> Arc<[Definition]> {
         let key = content_hash(text.as_bytes());
@@ -111,6 +164,17 @@ impl Parser {
     }
 
     async fn parse_in_child(&self, text: &str, probes: &[Range<usize>]) -> Result<Outline> {
+        let request = Request::Outline {
+            text: text.into(),
+            probes: probes.into(),
+        };
+        let output = self.ask_child(&request).await?;
+        let status = output.status;
+        ensure!(status.success(), "the parser ended with {status}");
+        Ok(serde_json::from_slice(&output.stdout)?)
+    }
+
+    async fn ask_child(&self, request: &Request<'_>) -> Result<Output> {
         let _permit = self.children.acquire().await?;
         // This name still leads to our own code after an upgrade has replaced the file.
         let program = if cfg!(target_os = "linux") {
@@ -119,15 +183,15 @@ impl Parser {
             std::env::current_exe()?
         };
         let mut command = process::command(program, Path::new("/"));
-        let input = serde_json::to_vec(&(text, probes))?;
-        let parsing = process::output_with_stdin(command.arg(OUTLINE_COMMAND), &input);
-        let output = tokio::time::timeout(WALL_TIME, parsing)
-            .await
-            .context("the parser took too long")??;
-        let status = output.status;
-        ensure!(status.success(), "the parser ended with {status}");
-        Ok(serde_json::from_slice(&output.stdout)?)
+        let input = serde_json::to_vec(request)?;
+        let parsing = process::output_with_stdin(command.arg(PARSER_COMMAND), &input);
+        let output = tokio::time::timeout(WALL_TIME * megabytes(&input), parsing).await;
+        Ok(output.context("the parser took too long")??)
     }
+}
+
+fn megabytes(input: &[u8]) -> u32 {
+    input.len().div_ceil(1 << 20) as u32
 }
 
 /// The entry for a key. A full cache is emptied first.
@@ -138,10 +202,17 @@ fn cache_entry<T: Default>(cache: &mut HashMap<u64, T>, key: u64) -> &mut T {
     cache.entry(key).or_default()
 }
 
-/// The child's side: reads a text and its probes, and writes their outline.
-pub fn serve_outline() -> io::Result<()> {
+/// The child's side: reads a request, and writes its answers.
+pub fn serve_parser() -> io::Result<()> {
+    let input = io::read_to_string(io::stdin())?;
     #[cfg(unix)]
-    for (resource, limit) in [(libc::RLIMIT_CPU, CPU_SECONDS), (libc::RLIMIT_CORE, 0)] {
+    for (resource, limit) in [
+        (
+            libc::RLIMIT_CPU,
+            CPU_SECONDS * u64::from(megabytes(input.as_bytes())),
+        ),
+        (libc::RLIMIT_CORE, 0),
+    ] {
         let limits = libc::rlimit {
             rlim_cur: limit as _,
             rlim_max: limit as _,
@@ -149,9 +220,32 @@ pub fn serve_outline() -> io::Result<()> {
         // SAFETY: a plain system call with a valid pointer.
         unsafe { libc::setrlimit(resource, &raw const limits) };
     }
-    let input = io::read_to_string(io::stdin())?;
-    let (text, probes): (String, Vec<Range<usize>>) = serde_json::from_str(&input)?;
-    io::stdout().write_all(&serde_json::to_vec(&parse_outline(&text, &probes))?)
+    match serde_json::from_str(&input)? {
+        Request::Outline { text, probes } => write_line(&parse_outline(&text, &probes)),
+        Request::Rewrite {
+            pattern,
+            template,
+            inputs,
+        } => {
+            let rule = match Rule::parse(&pattern, &template) {
+                Ok(rule) => rule,
+                Err(error) => return write_line(&Err::<(), _>(error.to_string())),
+            };
+            write_line(&Ok::<(), String>(()))?;
+            for input in inputs.iter() {
+                if input.text.len() > MAX_TEXT_BYTES {
+                    write_line(&Err::<Rewritten, _>(RewriteFailure::Unparsable))?;
+                } else {
+                    write_line(&rewrite_text(&rule, input))?;
+                }
+            }
+            Ok(())
+        }
+    }
+}
+
+fn write_line(answer: &impl Serialize) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", serde_json::to_string(answer)?)
 }
 
 /// Parses in this process, which deep nesting kills. Only the child and tests may call this.

@@ -52,6 +52,7 @@ mod random_steps;
 mod ready;
 mod rename;
 mod renames;
+mod rewrite;
 mod runs;
 mod saved;
 mod stops;
