@@ -10,7 +10,6 @@ use ra_ap_syntax::SyntaxKind::{
     self, ARG_LIST, PAREN_EXPR, PATH, RECORD_EXPR_FIELD, RECORD_PAT_FIELD, TUPLE_EXPR, TUPLE_PAT,
     TUPLE_TYPE,
 };
-
 use ra_ap_syntax::{AstNode, ast};
 
 use super::matcher::Match;
