@@ -1,3 +1,5 @@
+//! What each kind of pattern matches and writes, and the properties that hold for all.
+
 use proptest::prelude::*;
 
 use super::*;
