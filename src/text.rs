@@ -3,7 +3,10 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::ops::Range;
+
+use memchr::memmem;
 
 pub fn is_word_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
@@ -13,6 +16,26 @@ pub fn is_word_char(c: char) -> bool {
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !is_word_char(c))
         .filter(|word| !word.is_empty())
+}
+
+/// Lists the ranges at which `name` is a whole word.
+pub fn word_ranges<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    let ranges = memmem::find_iter(text.as_bytes(), name).map(|start| start..start + name.len());
+    ranges.filter(|it| {
+        !it.is_empty()
+            && !text[..it.start].ends_with(is_word_char)
+            && !text[it.end..].starts_with(is_word_char)
+    })
+}
+
+/// Whether `name` is one of the names in a list that white space separates.
+pub fn is_listed(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == name)
+}
+
+/// Returns what follows the last `::` of a path, or else all of it.
+pub fn last_segment(path: &str) -> &str {
+    path.rsplit("::").next().unwrap_or(path)
 }
 
 /// Whether the text has `phrase`, and not only as the start of a longer word.
@@ -71,6 +94,20 @@ pub fn counted(count: usize, noun: &str) -> String {
         (_, false) => "s",
     };
     format!("{count} {noun}{ending}")
+}
+
+/// Joins the first entries with commas, and counts the rest, as in `1, 2 and 5 more`.
+pub fn joined_list(entries: impl IntoIterator<Item = impl Display>, max: usize) -> String {
+    let mut entries = entries.into_iter();
+    let listed: Vec<String> = entries
+        .by_ref()
+        .take(max)
+        .map(|it| it.to_string())
+        .collect();
+    match entries.count() {
+        0 => listed.join(", "),
+        more => format!("{} and {more} more", listed.join(", ")),
+    }
 }
 
 /// Quotes the first entries, and counts the rest. `None` if there are none.
@@ -319,6 +356,19 @@ impl BoundedText {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_whole_word_has_a_range() {
+        let ranges: Vec<_> = word_ranges("it item éit it", "it").collect();
+        assert_eq!(ranges, [0..2, 13..15]);
+        assert_eq!(word_ranges("é + ", "").count(), 0);
+    }
+
+    #[test]
+    fn a_joined_list_counts_what_it_leaves_out() {
+        assert_eq!(joined_list(1..=2, 2), "1, 2");
+        assert_eq!(joined_list(1..=7, 2), "1, 2 and 5 more");
+    }
 
     #[test]
     fn a_bounded_text_keeps_both_ends_and_counts_all_that_was_cut() {

@@ -22,6 +22,7 @@ use crate::syntax::library::{
     ApiItem, CrateOrigin, CrateSource, ForeignMacro, Gap, GapCause, Index, index_crate, whole_docs,
 };
 use crate::tasks::blocking;
+use crate::text::last_segment;
 use crate::workspace::{
     CacheKind, Stamp, Store, TargetKind, Workspace, crate_name, hash_of, manifest_dir, paths,
 };
@@ -75,7 +76,7 @@ impl Export {
     }
 
     pub fn name(&self) -> &str {
-        self.path.rsplit("::").next().unwrap_or_default()
+        last_segment(&self.path)
     }
 
     /// The path without its last segment.

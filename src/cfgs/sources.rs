@@ -65,6 +65,13 @@ pub struct Module {
     pub children: BTreeSet<PathBuf>,
 }
 
+impl Module {
+    /// The condition under which some target compiles the file.
+    pub fn condition(&self) -> Predicate {
+        Predicate::any(self.inclusions.iter().map(|it| it.condition.clone()))
+    }
+}
+
 /// All files of a package's targets.
 pub type ModuleTree = BTreeMap<PathBuf, Module>;
 
@@ -134,6 +141,19 @@ impl SourceCache {
         let gates = Arc::new(gates);
         self.gates.insert(file.to_owned(), gates.clone());
         gates
+    }
+
+    /// Returns the condition under which some bytes of a file are compiled, with that of the file
+    /// itself. `None` if no target of the package includes the file.
+    pub fn whole_condition(
+        &mut self,
+        package: &Package,
+        file: &Path,
+        bytes: Range<usize>,
+    ) -> Option<Predicate> {
+        let of_file = self.module_tree(package).get(file)?.condition();
+        let gates = self.gates(file, manifest_dir(package));
+        Some(Predicate::all([of_file, condition_at(&gates, bytes)]))
     }
 
     /// Finds a macro's definition, and the condition that it puts on the code that it is given.

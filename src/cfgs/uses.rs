@@ -9,6 +9,7 @@ use super::sources::{Inclusion, Module};
 use crate::syntax::{
     ItemRole, Signature, Token, Tokens, Visibility, lex, self_types, signatures, tokenize,
 };
+use crate::text::is_listed;
 use crate::workspace::{Package, TargetKind, manifest_dir, paths};
 
 /// Past so many changed names, looking for each in a file costs more than reading its tokens.
@@ -322,7 +323,7 @@ pub fn self_type_at<'a>(impls: &[(Range<usize>, &'a str)], offset: usize) -> Opt
 }
 
 pub fn is_common_member(name: &str) -> bool {
-    COMMON_MEMBERS.split_whitespace().any(|it| it == name)
+    is_listed(COMMON_MEMBERS, name)
 }
 
 /// For tests and the fuzzer: lists the offsets in `user` that use what has changed from `old` to

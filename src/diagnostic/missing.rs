@@ -4,7 +4,7 @@
 use super::model::Diagnostic;
 use super::phrases;
 use super::span::Span;
-use crate::text::{is_word_char, quoted};
+use crate::text::{is_listed, is_word_char, last_segment, quoted};
 
 /// Types of std that never pass a method call on to their type arguments.
 const CONTAINERS: &str =
@@ -118,11 +118,11 @@ fn method_key(error: &Diagnostic) -> Option<String> {
     }
     let mut notes = error.notes.iter();
     let base = receiver.split('<').next().unwrap_or(receiver);
-    let base_name = base.rsplit("::").next().unwrap_or(base);
+    let base_name = last_segment(base);
     if notes.any(|note| phrases::finds_member_elsewhere(&note.text)) {
         // Some type has the method, so each set of type arguments needs its own repair.
         receiver = full_receiver.map_or(receiver, without_references);
-    } else if CONTAINERS.split(' ').any(|it| it == base_name) {
+    } else if is_listed(CONTAINERS, base_name) {
         receiver = base_name;
     }
     Some(format!("method\0{name}\0{receiver}\0{label}"))

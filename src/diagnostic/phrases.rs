@@ -1,7 +1,7 @@
 //! Every rule that depends on rustc's English. When a new compiler rewords a message, look here.
 
 use super::model::Diagnostic;
-use crate::text::{quoted, unqualified, words};
+use crate::text::{is_listed, quoted, unqualified, words};
 
 /// Starts of notes that never help with a repair.
 const BOILERPLATE: &[&str] = &[
@@ -374,7 +374,7 @@ pub fn is_misleading_help(help: &str) -> bool {
 
 pub fn names_a_possible_crate(help: &str) -> bool {
     let name = quoted(help).next();
-    name.is_some_and(|name| !NOT_CRATES.split(' ').any(|module| module == name))
+    name.is_some_and(|name| !is_listed(NOT_CRATES, name))
 }
 
 pub fn offers_import(help: &str) -> bool {

@@ -3,11 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::errors::{FailingCode, primary_spans, word_offsets};
+use super::errors::{FailingCode, primary_spans};
 use crate::diagnostic::{Diagnostic, Edit, SourceFile, Text};
 use crate::syntax::{
-    Form, ItemKind, ParsedFile, Token, Tokens, mentions, start_with_preamble, tokenize,
+    Form, ItemKind, ParsedFile, Token, Tokens, declares_module_file, mentions, start_with_preamble,
+    tokenize,
 };
+use crate::text::{last_segment, word_ranges};
 
 /// What takes the place of a dependency's item.
 #[derive(Clone, Debug, PartialEq)]
@@ -117,9 +119,9 @@ pub fn old_name_at(error: &Diagnostic, name: &str, source: &SourceFile) -> Optio
                 marked = text[..marked.start].rfind(';').unwrap_or(0)..marked.start;
             }
             // An import is marked up to the segment that failed.
-            word_offsets(&text[marked.clone()], name).last()?
+            word_ranges(&text[marked.clone()], name).last()?.start
         } else {
-            word_offsets(&text[marked.clone()], name).next()?
+            word_ranges(&text[marked.clone()], name).next()?.start
         };
         let start = marked.start + offset;
         Some(start..start + name.len())
@@ -291,8 +293,7 @@ impl<'a> FileEditor<'a> {
         let tokens = self.tokens;
         let keyword = tokens[..imported].iter().rposition(|it| it.text == "use")?;
         let is_exported = matches!(tokens.text_before(keyword, 1), "pub" | ")");
-        let has_child_file =
-            (0..tokens.len()).any(|it| tokens.text(it) == "mod" && tokens.text(it + 2) == ";");
+        let has_child_file = declares_module_file(tokens);
         let uses = self.uses_of(tokens[imported].text)?;
         let is_taken = !self.uses_of(new)?.is_empty()
             || mentions(&self.file.source.text, |it| it == new)
@@ -474,8 +475,4 @@ impl<'a> FileEditor<'a> {
         let line = before.rsplit('\n').next().unwrap_or(before);
         &line[..line.len() - line.trim_start().len()]
     }
-}
-
-fn last_segment(path: &str) -> &str {
-    path.rsplit("::").next().unwrap_or(path)
 }

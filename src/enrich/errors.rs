@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::parse_concurrently;
 use crate::diagnostic::{Diagnostic, Findings, Note, NoteKind, Relevance, Span, Text, phrases};
 use crate::syntax::{Definition, ItemKind, ParsedFile, Parser, Reference};
-use crate::text::{is_word_char, quoted};
+use crate::text::{is_listed, is_word_char, last_segment, quoted};
 use crate::workspace::WorkspaceState;
 
 /// In a flood, later errors and files are not parsed.
@@ -108,23 +108,9 @@ pub fn is_about_borrowing(error: &Diagnostic) -> bool {
     is_listed(CODES, error.code()) || phrases::is_about_lifetime(&error.message)
 }
 
-/// Whether `name` is one of the names in a list that white space separates.
-pub fn is_listed(list: &str, name: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == name)
-}
-
-/// Where `word` stands in a text as a whole word.
-pub fn word_offsets(text: &str, word: &str) -> impl Iterator<Item = usize> {
-    let starts = text.match_indices(word).map(|(start, _)| start);
-    starts.filter(|start| {
-        !text[..*start].ends_with(is_word_char)
-            && !text[start + word.len()..].starts_with(is_word_char)
-    })
-}
-
 /// The last segment of a quoted type or pattern, such as `DirEntry` for `&mut dent::DirEntry<T>`.
 pub fn base_name(text: &str) -> &str {
-    bare_path(text).rsplit("::").next().unwrap_or_default()
+    last_segment(bare_path(text))
 }
 
 /// Like [`base_name`], but `None` for a type of std, which can share its name with the user's.

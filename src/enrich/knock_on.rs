@@ -5,12 +5,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::errors::{FailingCode, base_name, is_listed};
+use super::errors::{FailingCode, base_name};
 use crate::diagnostic::{
     Diagnostic, Findings, Note, NoteKind, Relevance, Span, Text, missing_paths, phrases,
 };
 use crate::syntax::{Definition, ItemKind, Token, Tokens, tokenize};
-use crate::text::{counted, is_word_char, words};
+use crate::text::{counted, is_listed, is_word_char, words};
 
 /// Each suspect is held against every error, so in a flood only so many are examined.
 const MAX_SUSPECTS: usize = 100;

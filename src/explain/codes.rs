@@ -17,6 +17,7 @@ use crate::log::OrLog;
 use crate::options::Call;
 use crate::process;
 use crate::tasks::blocking;
+use crate::text::last_segment;
 use crate::workspace::read_text;
 
 const MAX_CONCURRENT_LOOKUPS: usize = 4;
@@ -158,10 +159,10 @@ fn parse_lints(tables: &str, prefix: &str) -> Vec<Lint> {
 }
 
 fn nearest_lints(name: &str, known: &[String]) -> Vec<String> {
-    let wanted = name.rsplit("::").next().unwrap_or_default();
+    let wanted = last_segment(name);
     let mut scored = Vec::new();
     for lint in known {
-        let bare = lint.rsplit("::").next().unwrap_or_default();
+        let bare = last_segment(lint);
         let mut score = strsim::normalized_damerau_levenshtein(wanted, bare);
         if bare.contains(wanted) {
             score += SUBSTRING_BONUS;

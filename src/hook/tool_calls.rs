@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::diagnostic::Problem;
 use crate::report::format::ROOT_TITLES;
+use crate::text::is_listed;
 use crate::workspace::{MANIFEST, Worktrees, is_rust, paths};
 
 #[derive(Default)]
@@ -56,7 +57,7 @@ fn is_read_only(tool: &str) -> bool {
     const READ_ONLY: &str = "read readfile readmanyfiles grep grepsearch glob ls list listdirectory lsp \
         toolsearch webfetch websearch googlewebsearch todowrite writetodos updateplan viewimage";
     let name = tool.to_lowercase().replace('_', "");
-    READ_ONLY.split_whitespace().any(|known| known == name)
+    is_listed(READ_ONLY, &name)
 }
 
 /// The files that a patch names, in the format of Codex and opencode.

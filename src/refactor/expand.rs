@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 
 use super::Context;
 use crate::analyzer::{DiskAnalyzer, Document};
-use crate::cfgs::{SourceCache, condition_at};
+use crate::cfgs::SourceCache;
 use crate::diagnostic::{SourceFile, Span};
-use crate::options::{Call, Frontend, View};
+use crate::options::{Call, Frontend};
 use crate::syntax::cfg::Predicate;
 use crate::syntax::{MacroKind, MacroUse, MacroUses};
 use crate::tasks::blocking;
 use crate::text::{bom_length, char_offset, clip, split_location, words};
-use crate::workspace::{MissingFiles, WorkspaceState, is_rust, manifest_dir, resolve_filter};
+use crate::workspace::{WorkspaceState, is_rust, resolve_file};
 
 const MAX_NEAREST_LINES: usize = 4;
 const MAX_REASON_CHARS: usize = 200;
@@ -51,7 +51,7 @@ pub async fn expand(at: &str, context: &Context<'_>) -> Result<Expansions> {
 async fn expand_at(at: &str, context: &Context<'_>) -> Result<Expansions> {
     let (file, line, column) = parse_location(at)?;
     let state = context.state().await?;
-    let source = read_source(file, &state, context.call).await?;
+    let source = read_source(file, &state, context.call)?;
     let Some(line_bytes) = source.line_bytes(line) else {
         bail!("{} has no line {line}", source.name);
     };
@@ -101,16 +101,12 @@ fn parse_location(at: &str) -> Result<(&str, u32, Option<u32>)> {
 }
 
 /// Reads a file that the caller has named, by the rules of `--file`.
-async fn read_source(file: &str, state: &WorkspaceState, call: &Call<'_>) -> Result<SourceFile> {
-    let view = &View {
-        files: vec![file.into()],
-        ..call.view.clone()
-    };
-    let call = Call { view, ..*call };
-    let filter = resolve_filter(&call, &state.workspace, MissingFiles::Refuse).await?;
-    let name = filter.files.first().filter(|it| is_rust(Path::new(it)));
-    name.and_then(|name| state.source(name))
-        .with_context(|| format!("`{file}` cannot be read as a Rust file"))
+fn read_source(file: &str, state: &WorkspaceState, call: &Call) -> Result<SourceFile> {
+    let path = resolve_file(Path::new(file), call, &state.workspace)?;
+    match state.source(&state.workspace.relative(&path)) {
+        Some(source) if is_rust(&path) => Ok(source),
+        _ => bail!("`{file}` cannot be read as a Rust file"),
+    }
 }
 
 /// The groups of macros that a line or an offset in it may mean, the likeliest first: the macro at
@@ -324,11 +320,10 @@ impl Expander<'_> {
     fn condition(&mut self, found: &MacroUse) -> Option<Predicate> {
         let workspace = self.sources.state.workspace.clone();
         let package = workspace.member_containing(&self.path)?;
-        let tree = blocking(|| self.sources.module_tree(package));
-        let inclusions = tree.get(&self.path)?.inclusions.iter();
-        let of_file = Predicate::any(inclusions.map(|it| it.condition.clone()));
-        let gates = self.sources.gates(&self.path, manifest_dir(package));
-        let whole = Predicate::all([of_file, condition_at(&gates, found.name.bytes())]);
+        let whole = blocking(|| {
+            self.sources
+                .whole_condition(package, &self.path, found.name.bytes())
+        })?;
         let test = Predicate::Name("test".into());
         let others = whole.conjuncts().iter().filter(|it| **it != test);
         Some(Predicate::all(others.cloned())).filter(|it| *it != Predicate::ALWAYS)

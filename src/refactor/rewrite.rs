@@ -19,10 +19,9 @@ use crate::options::Rewrite;
 use crate::runs::{self, Outcome};
 use crate::syntax::{
     Obstacle, RewriteFailure, RewriteInput, Site, SiteKind, is_variable, lex, pattern_words,
-    word_ranges,
 };
 use crate::tasks::blocking;
-use crate::text::{clip, counted};
+use crate::text::{clip, counted, joined_list, word_ranges};
 use crate::workspace::{MissingFiles, WorkspaceState, is_rust, paths, resolve_filter};
 
 /// How many lines of one file an answer lists as left.
@@ -284,11 +283,7 @@ fn describe_left(left: &LeftLines) -> Vec<SkippedFix> {
             Obstacle::SelfPath => "it has `Self` for the pattern's type",
             Obstacle::OtherShape => "the pattern does not match there",
         };
-        let listed: Vec<String> = lines.iter().take(MAX_LISTED).map(u32::to_string).collect();
-        let mut listed = listed.join(", ");
-        if lines.len() > MAX_LISTED {
-            listed += &format!(" and {} more", lines.len() - MAX_LISTED);
-        }
+        let listed = joined_list(lines, MAX_LISTED);
         skipped.push(SkippedFix {
             id: file.to_string(),
             reason: match lines.len() {

@@ -231,6 +231,9 @@ impl Target {
         if word.declaration().is_some() && self.locations.contains(&search.location(word)) {
             return Verdict::This;
         }
+        if occurrence.usage == Usage::NamedArgument {
+            return Verdict::Other;
+        }
         // Anywhere in a link or a string, the answer is about the end of the path.
         let is_about_word = word.is_code() || !occurrence.is_qualifier;
         if is_about_word && self.is_among(answer) {
@@ -425,7 +428,7 @@ impl Target {
                 this.has_namespace_of(other) && (may_share_owner || is_loose) && !is_example
             }
             (Usage::Unknown, _) | (Usage::Braced, ItemKind::Field) => true,
-            (Usage::Binding, _) => false,
+            (Usage::Binding | Usage::NamedArgument, _) => false,
             (Usage::MacroCall, kind) => kind == ItemKind::Macro || this.may_be_proc_macro(),
             (Usage::MethodCall, kind) => {
                 let may_take_self = this.header.contains("self") || this.header.contains('$');

@@ -13,15 +13,15 @@ use serde_json::{Value, json};
 use super::Context;
 use crate::analyzer::DiskAnalyzer;
 use crate::analyzer::positions::PositionMap;
-use crate::cfgs::{SourceCache, condition_at};
+use crate::cfgs::SourceCache;
 use crate::diagnostic::{SourceFile, Span};
 use crate::syntax::cfg::Predicate;
 use crate::syntax::{
-    Declaration, ItemKind, Medium, Occurrence, Owner, Usage, included_paths, occurrences,
-    occurrences_in_markdown, type_aliases, word_ranges,
+    Declaration, ItemKind, Medium, Occurrence, Owner, Usage, included_files, occurrences,
+    occurrences_in_markdown, type_aliases,
 };
 use crate::tasks::blocking;
-use crate::text::{bom_length, is_word_char, without_bom};
+use crate::text::{bom_length, is_word_char, without_bom, word_ranges};
 use crate::workspace::{
     Package, Workspace, WorkspaceState, crate_name, is_rust, manifest_dir, paths,
 };
@@ -128,16 +128,9 @@ impl<'a> Search<'a> {
                 continue;
             };
             if source.text.contains(".md\"") {
-                let package_dir = state.workspace.member_containing(path).map(manifest_dir);
-                let variable = |name: &str| match name {
-                    "CARGO_MANIFEST_DIR" => Some(package_dir?.to_string_lossy().into_owned()),
-                    _ => None,
-                };
-                let names = included_paths(&source.text, &variable);
-                let names = names.iter().filter(|name| name.ends_with(".md"));
-                included.extend(
-                    names.map(|name| paths::normalize(&path.with_file_name("").join(name))),
-                );
+                let mut files = included_files(&source.text, path, &state.workspace);
+                files.retain(|file| file.extension().is_some_and(|it| it == "md"));
+                included.extend(files);
             }
             self.files.insert(path.to_owned(), source);
         }
@@ -322,13 +315,7 @@ impl<'a> Search<'a> {
     pub fn condition_at(&mut self, path: &Path, offset: usize) -> Option<Predicate> {
         let workspace = self.sources.state.workspace.clone();
         let package = self.package_of(path, &workspace)?;
-        let module = &self.sources.module_tree(package)[path];
-        let of_file = Predicate::any(module.inclusions.iter().map(|it| it.condition.clone()));
-        let gates = self.sources.gates(path, manifest_dir(package));
-        Some(Predicate::all([
-            of_file,
-            condition_at(&gates, offset..offset),
-        ]))
+        self.sources.whole_condition(package, path, offset..offset)
     }
 
     fn position_map(&mut self, path: &Path, source: &SourceFile) -> &PositionMap {

@@ -22,6 +22,7 @@ use crate::diagnostic::{Diagnostic, Edit, Hint, Relevance, Safety, SourceFile, S
 use crate::options::{CheckerName, Job};
 use crate::syntax::Parser;
 use crate::tasks::blocking;
+use crate::text::joined_list;
 use crate::workspace::{
     LOCK_FILE, Mirror, Overlay, OverlayContent, Snapshot, UnsavedBuffers, Workspace,
     WorkspaceState, locked_packages,
@@ -324,12 +325,8 @@ fn describe_update(before: &str, after: &str) -> String {
     });
     let mut help = format!("update {LOCK_FILE}");
     for (verb, names) in [("adds", &after - &before), ("removes", &before - &after)] {
-        let named: Vec<&str> = names.iter().take(MAX_NAMED).map(String::as_str).collect();
-        if !named.is_empty() {
-            help += &format!("; {verb} {}", named.join(", "));
-        }
-        if names.len() > MAX_NAMED {
-            help += &format!(" and {} more", names.len() - MAX_NAMED);
+        if !names.is_empty() {
+            help += &format!("; {verb} {}", joined_list(&names, MAX_NAMED));
         }
     }
     help

@@ -6,6 +6,7 @@ use memchr::memmem;
 
 use super::cfg::Predicate;
 use super::tokens::{Token, Tokens, tokenize, unquote};
+use crate::workspace::{Workspace, manifest_dir, paths};
 
 /// A longer argument of `include!` is no plain path.
 const MAX_PATH_TOKENS: usize = 64;
@@ -31,6 +32,17 @@ pub fn included_paths(text: &str, variable: &dyn Fn(&str) -> Option<String>) -> 
     paths
 }
 
+/// Lists the files that `text`, which is all or a part of `file`, includes.
+pub fn included_files(text: &str, file: &Path, workspace: &Workspace) -> Vec<PathBuf> {
+    let package_dir = workspace.member_containing(file).map(manifest_dir);
+    let names = included_paths(text, &|variable| match variable {
+        "CARGO_MANIFEST_DIR" => Some(package_dir?.display().to_string()),
+        _ => None,
+    });
+    let files = names.iter().map(|name| file.with_file_name(name));
+    files.map(|path| paths::normalize(&path)).collect()
+}
+
 /// Joins the strings and variables among the tokens, as `concat!` would.
 fn concatenate(tokens: &[Token], variable: &dyn Fn(&str) -> Option<String>) -> Option<String> {
     let mut path = String::new();
@@ -42,6 +54,11 @@ fn concatenate(tokens: &[Token], variable: &dyn Fn(&str) -> Option<String>) -> O
         }
     }
     Some(path)
+}
+
+/// Whether the tokens have a `mod name;`, at any depth.
+pub fn declares_module_file(tokens: &[Token]) -> bool {
+    (0..tokens.len()).any(|it| tokens.text(it) == "mod" && tokens.text(it + 2) == ";")
 }
 
 /// A file that another takes in as code.

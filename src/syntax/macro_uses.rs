@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::items::attributes_len;
-use super::library::{BUILT_IN_ATTRIBUTES, is_listed};
+use super::library::BUILT_IN_ATTRIBUTES;
 use super::statements::statement_len;
 use super::tokens::{Token, Tokens, tokenize};
+use crate::text::is_listed;
 
 /// The built-in attributes that [`BUILT_IN_ATTRIBUTES`] leaves out, since the index reads them.
 const OTHER_BUILT_IN_ATTRIBUTES: &str = "default deprecated doc macro_export macro_use path \
@@ -93,7 +94,7 @@ impl<'a> MacroUses<'a> {
                     bytes: rest[..rest.after(2)].bytes(),
                     target: 0..text.len(),
                 }),
-                [name, "!", "(" | "[" | "{"] if rest.is_name(0) && !is_listed(name, KEYWORDS) => {
+                [name, "!", "(" | "[" | "{"] if rest.is_name(0) && !is_listed(KEYWORDS, name) => {
                     found.add_call(&tokens, index);
                 }
                 _ => {}
@@ -151,7 +152,7 @@ impl<'a> MacroUses<'a> {
             }
             return;
         }
-        if is_listed(first, BUILT_IN_ATTRIBUTES) || is_listed(first, OTHER_BUILT_IN_ATTRIBUTES) {
+        if is_listed(BUILT_IN_ATTRIBUTES, first) || is_listed(OTHER_BUILT_IN_ATTRIBUTES, first) {
             return;
         }
         let Some(name) = last_segment(applied) else {

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::tokens::{Token, Tokens, tokenize};
+use crate::text::is_listed;
 
 /// Brackets that lie deeper add nothing to a mention's surroundings.
 const MAX_DEPTH: usize = 64;
@@ -265,8 +266,8 @@ impl<'a> Walker<'_, 'a> {
             let Some(opener) = level.opener else { break };
             if tokens.text_before(opener, 1) == "!" && tokens.is_name(opener.saturating_sub(2)) {
                 let name = tokens.text_before(opener, 2);
-                let takes_expressions = matches!(name, "if" | "while" | "return")
-                    || EXPRESSION_MACROS.split_whitespace().any(|it| it == name);
+                let takes_expressions =
+                    matches!(name, "if" | "while" | "return") || is_listed(EXPRESSION_MACROS, name);
                 return is_alone && !takes_expressions;
             }
             part = opener;

@@ -7,6 +7,7 @@
 
 pub mod cfg;
 mod definitions;
+mod documentation;
 mod includes;
 mod interface;
 mod items;
@@ -24,14 +25,15 @@ mod tests;
 mod tokens;
 
 pub use definitions::{Declarations, Definition, ParsedFile, header_at};
-pub use includes::{included_paths, module_files};
+pub use documentation::code_blocks;
+pub use includes::{declares_module_file, included_files, included_paths, module_files};
 pub use interface::{Impact, Interface, ItemRole, Signature, self_types, signatures};
 pub use items::{Import, Item, ItemKind, Visibility, attributes_len, imports_in, items};
 pub use macro_uses::{MacroKind, MacroUse, MacroUses};
 pub use mentions::{Form, Mention, Namespace, mentions};
 pub use occurrences::{
     Declaration, Medium, Occurrence, Owner, Usage, occurrences, occurrences_in_markdown,
-    type_aliases, word_ranges,
+    type_aliases,
 };
 pub use parser::{PARSER_COMMAND, Parser, parse_outline, serve_parser};
 pub use references::{Reference, ReferenceRole};

@@ -5,20 +5,19 @@
 
 use std::ops::Range;
 
-use memchr::memmem;
-
+use super::documentation::{Documentation, is_in_link};
 use super::items::{Item, ItemKind, items, type_name};
 use super::mentions::EXPRESSION_MACROS;
 use super::statements::ListKind;
 use super::tokens::{
     Token, TokenKind, Tokens, lex_with_comments, match_brackets, one_line, tokenize, unquote,
 };
-use crate::text::is_word_char;
+use crate::text::{is_listed, is_word_char, word_ranges};
 
 /// Brackets that lie further out add nothing to a word's surroundings.
 const MAX_DEPTH: usize = 64;
-/// How far a doc link may reach to either side of a word.
-const MAX_LINK_BYTES: usize = 200;
+/// How many tokens of a call are searched for a format string or its named arguments.
+const MAX_ARGUMENT_TOKENS: usize = 1_000;
 /// Nothing in these attributes names an item.
 const INERT_ATTRIBUTES: &str = "allow cfg deny deprecated expect export_name feature forbid \
     ignore inline link link_name must_use path repr should_panic target_feature warn";
@@ -74,6 +73,8 @@ pub enum Usage {
     Label,
     /// `let name`, or a closure's parameter.
     Binding,
+    /// Either word of `format!("{name}", name = 1)`, which names no item.
+    NamedArgument,
     /// `Name { name, … }`, which may be a field's shorthand.
     Braced,
     /// Alone in an expression, a type or a pattern.
@@ -128,44 +129,20 @@ pub enum Owner {
     },
 }
 
-/// Lists the ranges at which `name` is a whole word.
-pub fn word_ranges<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
-    let ranges = memmem::find_iter(text.as_bytes(), name).map(|start| start..start + name.len());
-    ranges.filter(|it| {
-        !it.is_empty()
-            && !text[..it.start].ends_with(is_word_char)
-            && !text[it.end..].starts_with(is_word_char)
-    })
-}
-
 /// Finds the occurrences of `name` in Rust source, in order.
 pub fn occurrences(text: &str, name: &str) -> Vec<Occurrence> {
-    let mut code = Vec::new();
-    let mut docs = Docs::new(text);
-    for token in lex_with_comments(text) {
-        match token.kind {
-            TokenKind::Comment => {}
-            TokenKind::DocComment => docs.add_comment(&token),
-            _ => {
-                // An attribute may stand between the lines of one example.
-                if matches!(token.text, ";" | "{" | "}") {
-                    docs.fence = None;
-                }
-                code.push(token);
-            }
-        }
-    }
-    let mut found = in_code(&match_brackets(code), name);
-    found.extend(docs.occurrences(name));
+    let mut tokens: Vec<Token> = lex_with_comments(text).collect();
+    let documentation = Documentation::from_comments(text, tokens.iter().copied());
+    tokens.retain(|it| !matches!(it.kind, TokenKind::Comment | TokenKind::DocComment));
+    let mut found = in_code(&match_brackets(tokens), name);
+    found.extend(in_documentation(&documentation, text, name));
     found.sort_by_key(|it| it.bytes.start);
     found
 }
 
 /// Finds the occurrences of `name` in a file that is included as documentation.
 pub fn occurrences_in_markdown(text: &str, name: &str) -> Vec<Occurrence> {
-    let mut docs = Docs::new(text);
-    docs.add_lines(0..text.len(), "");
-    let mut found = docs.occurrences(name);
+    let mut found = in_documentation(&Documentation::from_markdown(text), text, name);
     found.sort_by_key(|it| it.bytes.start);
     found
 }
@@ -199,6 +176,39 @@ pub fn type_aliases(text: &str, name: &str) -> Vec<String> {
         }
     }
     aliases
+}
+
+fn in_documentation(documentation: &Documentation, text: &str, name: &str) -> Vec<Occurrence> {
+    let mut found = Vec::new();
+    let moved = |bytes: &Range<usize>, by: usize| bytes.start + by..bytes.end + by;
+    let has_name = |line: &Range<usize>| text[line.clone()].contains(name);
+    for bytes in documentation.prose.iter().filter(|line| has_name(line)) {
+        let line = &text[bytes.clone()];
+        for mut link in word_ranges(line, name).filter_map(|it| doc_link(line, it)) {
+            link.bytes = moved(&link.bytes, bytes.start);
+            found.push(link);
+        }
+    }
+    for lines in &documentation.doctests {
+        if !lines.iter().any(has_name) {
+            continue;
+        }
+        // White space takes the place of the comment markers, so that offsets hold.
+        let start = lines[0].start;
+        let mut code = String::new();
+        for line in lines {
+            code += &"\n".repeat(line.start - start - code.len());
+            code += &text[line.clone()];
+        }
+        for mut word in in_code(&tokenize(&code), name) {
+            word.bytes = moved(&word.bytes, start);
+            word.medium = Medium::Doctest;
+            word.function = None;
+            word.enclosure = Some(start..start + code.len());
+            found.push(word);
+        }
+    }
+    found
 }
 
 fn in_code(tokens: &[Token], name: &str) -> Vec<Occurrence> {
@@ -282,7 +292,7 @@ impl<'t, 'a> Walker<'t, 'a> {
             let called = self.tokens.text_before(opener, 2);
             self.tokens.text_before(opener, 1) == "!"
                 && self.tokens.follows_operand(opener - 1)
-                && !EXPRESSION_MACROS.split(' ').any(|known| known == called)
+                && !is_listed(EXPRESSION_MACROS, called)
         })
     }
 
@@ -364,6 +374,9 @@ impl<'t, 'a> Walker<'t, 'a> {
         if is_import {
             return Usage::Import;
         }
+        if self.is_argument_name(index) && self.is_captured_earlier(index) {
+            return Usage::NamedArgument;
+        }
         let is_in_braces = self.openers.last().is_some_and(|opener| {
             tokens.text(*opener) == "{" && tokens.text_before(*opener, 1) != "!"
         });
@@ -391,6 +404,39 @@ impl<'t, 'a> Walker<'t, 'a> {
         } else {
             Usage::Bare
         }
+    }
+
+    /// Whether the token at `index` is the name in `, name = value`.
+    fn is_argument_name(&self, index: usize) -> bool {
+        let tokens = self.tokens;
+        tokens.text_before(index, 1) == ","
+            && tokens.text(index + 1) == "="
+            && tokens.text(index + 2) != "="
+    }
+
+    /// Whether a format string among the earlier arguments of a macro or an attribute captures the
+    /// name at `index`.
+    fn is_captured_earlier(&self, index: usize) -> bool {
+        let tokens = self.tokens;
+        let Some(&opener) = self.openers.last() else {
+            return false;
+        };
+        if tokens.text_before(opener, 1) != "!" && self.attribute(index).is_none() {
+            return false;
+        }
+        let earlier = tokens.level_from(opener + 1).take_while(|it| *it < index);
+        let mut strings = earlier
+            .take(MAX_ARGUMENT_TOKENS)
+            .filter_map(|it| unquote(tokens.text(it)));
+        strings.any(|string| {
+            word_ranges(string, tokens[index].name()).any(|word| is_capture(string, &word))
+        })
+    }
+
+    /// Whether an argument after the format string at `index` has this name.
+    fn has_named_argument(&self, index: usize, name: &str) -> bool {
+        let mut later = self.tokens.level_from(index).take(MAX_ARGUMENT_TOKENS);
+        later.any(|it| self.tokens[it].name() == name && self.is_argument_name(it))
     }
 
     /// The name before the `::` at `separator`, past any generic arguments.
@@ -502,9 +548,10 @@ impl<'t, 'a> Walker<'t, 'a> {
             return doc_link(token.text, word).map(|link| Occurrence { bytes, ..link });
         }
         let (before, after) = (&token.text[..word.start], &token.text[word.end..]);
-        let braces = before.len() - before.trim_end_matches('{').len();
-        let is_captured = (braces % 2 == 1 && after.starts_with(['}', ':']))
-            || (after.starts_with('$') && before.ends_with([':', '.', '<', '>', '^', '0']));
+        let is_captured = is_capture(token.text, &word);
+        if is_captured && self.has_named_argument(index, &token.text[word]) {
+            return Some(self.occurrence(bytes, Medium::FormatString, Usage::NamedArgument));
+        }
         if attribute.is_some() {
             // `#[error("{name}")]` names a field.
             let usage = if is_captured {
@@ -549,7 +596,16 @@ impl Occurrence {
 }
 
 fn is_inert(attribute: &str) -> bool {
-    INERT_ATTRIBUTES.split(' ').any(|inert| inert == attribute)
+    is_listed(INERT_ATTRIBUTES, attribute)
+}
+
+/// Whether a word in a format string is a captured name, as in `{name}` and `{:name$}`.
+fn is_capture(string: &str, word: &Range<usize>) -> bool {
+    let before = &string[..word.start];
+    let after = &string[word.end..];
+    let braces = before.len() - before.trim_end_matches('{').len();
+    (braces % 2 == 1 && after.starts_with(['}', ':']))
+        || (after.starts_with('$') && before.ends_with([':', '.', '<', '>', '^', '0']))
 }
 
 /// Whether two words follow each other with only a space between them.
@@ -592,169 +648,13 @@ fn usage_in_text(before: &str) -> Usage {
 
 /// The occurrence of a word in a line of prose, if it is part of a link's path.
 fn doc_link(line: &str, word: Range<usize>) -> Option<Occurrence> {
-    let is_path = |c: char| is_word_char(c) || ":`@!<>&#.".contains(c);
-    let before =
-        &line[line.ceil_char_boundary(word.start.saturating_sub(MAX_LINK_BYTES))..word.start];
-    let after = &line[word.end..line.floor_char_boundary(word.end + MAX_LINK_BYTES)];
-    let opening = before.trim_end_matches(is_path);
-    let closing = after.trim_start_matches(is_path);
-    let closing = closing
-        .strip_prefix("()")
-        .unwrap_or(closing)
-        .trim_start_matches('`');
-    let is_link = (opening.ends_with('[') && closing.starts_with(']'))
-        || (opening.ends_with("](") && closing.starts_with(')'))
-        || (opening.trim_end().ends_with("]:") && closing.trim().is_empty());
-    if !is_link {
+    if !is_in_link(line, &word) {
         return None;
     }
-    let mut link = Occurrence::new(word, Medium::DocLink, usage_in_text(before));
-    link.is_qualifier = after.starts_with("::");
+    let usage = usage_in_text(&line[..word.start]);
+    let mut link = Occurrence::new(word, Medium::DocLink, usage);
+    link.is_qualifier = line[link.bytes.end..].starts_with("::");
     Some(link)
-}
-
-/// A text's documentation, sorted into prose and examples.
-struct Docs<'a> {
-    text: &'a str,
-    prose: Vec<Range<usize>>,
-    /// The lines of each example.
-    examples: Vec<Vec<Range<usize>>>,
-    fence: Option<Fence<'a>>,
-    /// Whether an indented line would be code, as it is after an empty line or more code.
-    may_indent: bool,
-}
-
-struct Fence<'a> {
-    marker: &'a str,
-    is_rust: bool,
-}
-
-impl<'a> Docs<'a> {
-    fn new(text: &'a str) -> Docs<'a> {
-        Docs {
-            text,
-            prose: Vec::new(),
-            examples: Vec::new(),
-            fence: None,
-            may_indent: false,
-        }
-    }
-
-    fn add_comment(&mut self, comment: &Token) {
-        let content = comment.start + "///".len()..comment.end();
-        if comment.text.starts_with("//") {
-            self.add_line(content);
-        } else {
-            let end = comment.start + comment.text.trim_end_matches("*/").len();
-            self.add_lines(content.start..end.max(content.start), "*");
-        }
-    }
-
-    /// Adds lines, each of which may start with `margin`.
-    fn add_lines(&mut self, bytes: Range<usize>, margin: &str) {
-        let mut end = bytes.start;
-        for line in self.text[bytes].split_inclusive('\n') {
-            end += line.len();
-            let content = match line.trim_start().strip_prefix(margin) {
-                Some(content) if !margin.is_empty() => content,
-                _ => line,
-            };
-            self.add_line(end - content.len()..end);
-        }
-    }
-
-    fn add_line(&mut self, bytes: Range<usize>) {
-        let line = &self.text[bytes.clone()];
-        let content = line.trim();
-        let info = content.trim_start_matches(['`', '~']);
-        let marker = &content[..content.len() - info.len()];
-        let is_code = match &self.fence {
-            Some(fence) if info.is_empty() && marker.starts_with(fence.marker) => {
-                self.fence = None;
-                return;
-            }
-            Some(fence) if !fence.is_rust => return,
-            Some(_) => true,
-            None if marker.len() >= 3 && !info.contains('`') => {
-                let is_rust = is_rust_example(info);
-                self.fence = Some(Fence { marker, is_rust });
-                self.examples.push(Vec::new());
-                return;
-            }
-            None => self.may_indent && line.starts_with("     "),
-        };
-        self.may_indent = is_code || content.is_empty();
-        // An indented paragraph of a list looks like code, and may have links.
-        if self.fence.is_none() {
-            self.prose.push(bytes.clone());
-        }
-        if is_code {
-            if self.examples.is_empty() {
-                self.examples.push(Vec::new());
-            }
-            let is_hidden = content.starts_with("# ");
-            let hash = if is_hidden {
-                line.find('#').map_or(0, |it| it + 1)
-            } else {
-                0
-            };
-            if let Some(example) = self.examples.last_mut() {
-                example.push(bytes.start + hash..bytes.end);
-            }
-        }
-    }
-
-    fn occurrences(&self, name: &str) -> Vec<Occurrence> {
-        let mut found = Vec::new();
-        let moved = |bytes: &Range<usize>, by: usize| bytes.start + by..bytes.end + by;
-        for bytes in &self.prose {
-            let line = &self.text[bytes.clone()];
-            if line.contains(name) {
-                for mut link in word_ranges(line, name).filter_map(|it| doc_link(line, it)) {
-                    link.bytes = moved(&link.bytes, bytes.start);
-                    found.push(link);
-                }
-            }
-        }
-        for lines in &self.examples {
-            if !lines.iter().any(|it| self.text[it.clone()].contains(name)) {
-                continue;
-            }
-            // White space takes the place of the comment markers, so that offsets hold.
-            let start = lines[0].start;
-            let mut code = String::new();
-            for line in lines {
-                code += &"\n".repeat(line.start - start - code.len());
-                code += &self.text[line.clone()];
-            }
-            for mut word in in_code(&tokenize(&code), name) {
-                word.bytes = moved(&word.bytes, start);
-                word.medium = Medium::Doctest;
-                word.function = None;
-                word.enclosure = Some(start..start + code.len());
-                found.push(word);
-            }
-        }
-        found.sort_by_key(|it| it.bytes.start);
-        found.dedup_by_key(|it| it.bytes.start);
-        found
-    }
-}
-
-/// Whether rustdoc takes a fence with this info string for Rust.
-fn is_rust_example(info: &str) -> bool {
-    const PREFIXES: [&str; 7] = [
-        "ignore",
-        "no_run",
-        "should_panic",
-        "compile_fail",
-        "edition",
-        "test_harness",
-        "standalone",
-    ];
-    let mut tags = info.split([',', ' ', '\t']).filter(|tag| !tag.is_empty());
-    let is_known = |tag: &str| PREFIXES.iter().any(|prefix| tag.starts_with(prefix));
-    tags.clone().any(|tag| tag == "rust") || tags.next().is_none_or(is_known)
 }
 
 #[cfg(test)]
@@ -822,6 +722,31 @@ mod tests {
         3: FormatString Bare
         3: FormatString Bare
         "#);
+    }
+
+    #[test]
+    fn a_named_argument_binds_the_captures_of_the_string_before_it() {
+        insta::assert_snapshot!(table(
+            r#"fn f() { print!("{it} {:it$}", 0, it = it());
+            assert!(a, "{it}", it == 1, g!(0, it = 1));
+            custom!(a, it = 1, "{it}"); }"#
+        ), @r"
+        1: FormatString NamedArgument
+        1: FormatString NamedArgument
+        1: Code NamedArgument
+        1: Code Bare
+        2: FormatString Bare
+        2: Code Bare
+        2: Code Unknown
+        3: Code Unknown
+        3: FormatString Bare
+        ");
+    }
+
+    #[test]
+    fn the_indented_prose_of_a_list_has_only_links() {
+        let text = "/// - A list.\n///\n///     Call it(), as [it] says.\nfn f() {}";
+        assert_eq!(table(text), "3: DocLink Bare\n");
     }
 
     #[test]

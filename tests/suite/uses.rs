@@ -39,6 +39,8 @@ pub fn /*+twin*/twin() { /*+circle*/Round::/*?new*/new()./*?area*/area(); Vec::/
 pub enum Value { Bytes(u8), Text }
 pub fn is_bytes(value: Value) -> bool { /*+twin*/twin(); matches!(value, Value::/*+bytes*/Bytes(_)) }
 
+pub fn label() -> String { format!("{price} {LIMIT}", price = 1, LIMIT = /*+limit*/LIMIT) }
+
 pub fn broken(x: Missing) { x./*?area*/area(); /*+price*/price(1, 2); Vec::<u8>::/*+vec*/new(); }
 "#;
 
@@ -150,7 +152,7 @@ fn every_word_of_a_name_is_accounted_for() {
     }
 
     project.replace("b/src/lib.rs", "{ fee }", "{ a::LIMIT }");
-    assert_eq!(uses(&mut server, "LIMIT")["count"], 2);
+    assert_eq!(uses(&mut server, "LIMIT")["count"], 3);
 }
 
 #[test]

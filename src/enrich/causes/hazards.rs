@@ -9,9 +9,9 @@ use super::scopes::{
     may_share_namespace,
 };
 use crate::diagnostic::{Diagnostic, Findings, Note, NoteKind, Relevance, phrases};
-use crate::enrich::errors::{Complaint, base_name, complaints, is_listed, primary_spans};
+use crate::enrich::errors::{Complaint, base_name, complaints, primary_spans};
 use crate::syntax::{Definition, Form, ItemKind, Mention, Namespace, mentions};
-use crate::text::words;
+use crate::text::{is_listed, words};
 
 /// Each guess at an import costs a pass over the sources. Later ones are hidden unexamined.
 const MAX_IMPORT_GUESSES: usize = 40;

@@ -10,9 +10,8 @@ use std::sync::Arc;
 use super::changes::ModulePath;
 use super::word_set;
 use crate::diagnostic::{SourceFile, Span};
-use crate::enrich::errors::is_listed;
 use crate::syntax::{Declarations, Form, ItemKind, Mention, Namespace, mentions};
-use crate::text::has_phrase;
+use crate::text::{has_phrase, is_listed};
 use crate::workspace::WorkspaceState;
 
 /// Past so many names, searching a file for each costs more than reading its tokens.

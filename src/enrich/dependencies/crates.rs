@@ -2,14 +2,15 @@
 //! asks for a feature.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use super::lookup::{Answer, ApiLookup, depends_on, help, packages_with_library};
 use super::questions::{ManifestEntry, manifest_key};
 use super::{Addition, ManifestChange, describe_features};
 use crate::api::{Catalog, Dependency, DependencyKind, Export, Package, PathLookup, git_fields};
 use crate::diagnostic::{Diagnostic, Note, NoteKind, Span, phrases};
-use crate::enrich::errors::word_offsets;
 use crate::syntax::ItemKind;
+use crate::text::{joined_list, word_ranges};
 use crate::workspace::manifest::section_name;
 use crate::workspace::{manifest_dir, paths};
 
@@ -173,13 +174,11 @@ fn who_brings(lookup: &ApiLookup, package: usize) -> Option<String> {
     if users.is_empty() {
         users.extend((0..packages.len()).filter(|user| depends_on(&packages[*user], package)));
     }
-    let named = users.iter().take(MAX_NAMED_USERS);
-    let names: Vec<&str> = named.map(|user| &*packages[*user].name).collect();
-    match users.len() - names.len() {
-        _ if names.is_empty() => None,
-        0 => Some(names.join(", ")),
-        more => Some(format!("{} and {more} more", names.join(", "))),
+    if users.is_empty() {
+        return None;
     }
+    let names = users.iter().map(|user| &packages[*user].name);
+    Some(joined_list(names, MAX_NAMED_USERS))
 }
 
 /// What a manifest says to depend on this package. `None` for one from another registry than
@@ -274,7 +273,7 @@ pub fn respell_renamed_crates(
             continue;
         }
         for edit in error.suggestions.iter_mut().flat_map(|it| &mut it.edits) {
-            if word_offsets(&edit.old, library).next().is_none() {
+            if word_ranges(&edit.old, library).next().is_none() {
                 edit.new = with_crate_name(&edit.new, library, &dependency.name).into();
             }
         }
@@ -285,8 +284,7 @@ pub fn respell_renamed_crates(
 fn with_crate_name(code: &str, old: &str, new: &str) -> String {
     let mut result = String::new();
     let mut copied = 0;
-    for start in word_offsets(code, old) {
-        let end = start + old.len();
+    for Range { start, end } in word_ranges(code, old) {
         if code[end..].starts_with("::") && !code[..start].ends_with("::") {
             result.extend([&code[copied..start], new]);
             copied = end;

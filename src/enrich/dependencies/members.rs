@@ -10,10 +10,9 @@ use crate::api::{
 };
 use crate::diagnostic::Note;
 use crate::diagnostic::phrases::{self, MemberKind};
-use crate::enrich::errors::is_listed;
 use crate::syntax::library::ApiItem;
 use crate::syntax::{ItemKind, Tokens, tokenize};
-use crate::text::words;
+use crate::text::{is_listed, words};
 
 /// What a type has from these, such as `max`, is not the API that someone misremembers.
 const COMMON_TRAITS: &str = "AsMut AsRef Clone Debug Default Deref DerefMut Display Drop From Hash \

@@ -7,7 +7,7 @@ use super::lookup::{Answer, ApiLookup, Replacement, help};
 use crate::api::{ItemId, Likeness, MissingName};
 use crate::diagnostic::{Diagnostic, Note, Suggestion, phrases};
 use crate::syntax::ItemKind;
-use crate::text::quoted;
+use crate::text::{last_segment, quoted};
 
 /// How many candidates are quoted with their signatures.
 const MAX_QUOTED: usize = 3;
@@ -35,7 +35,7 @@ impl Candidate {
     }
 
     pub fn name(&self) -> &str {
-        self.path.rsplit("::").next().unwrap_or_default()
+        last_segment(&self.path)
     }
 }
 

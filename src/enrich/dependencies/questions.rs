@@ -5,12 +5,11 @@ use crate::cfgs::{SourceCache, condition_at};
 use crate::diagnostic::phrases::{self, MemberKind, NameRole};
 use crate::diagnostic::{Diagnostic, Safety, SourceFile, Span};
 use crate::enrich::definitions::OwnCode;
-use crate::enrich::errors::{is_listed, word_offsets};
 use crate::syntax::cfg::Predicate;
 use crate::syntax::{
     Import, ItemKind, ListKind, Token, Tokens, count_arguments, imports_in, tokenize,
 };
-use crate::text::{clip, is_word_char, quoted};
+use crate::text::{clip, is_listed, is_word_char, quoted, word_ranges};
 use crate::workspace::manifest::{Manifest, Section};
 use crate::workspace::{MANIFEST, Package, TargetKind, WorkspaceState, manifest_dir};
 
@@ -390,7 +389,7 @@ impl<'a> ErrorContext<'a> {
     }
 
     pub fn file_mentions(&self, word: &str) -> bool {
-        word_offsets(&self.source.text, word).next().is_some()
+        word_ranges(&self.source.text, word).next().is_some()
     }
 }
 

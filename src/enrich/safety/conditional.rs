@@ -99,7 +99,7 @@ impl<'a> ConditionalCode<'a> {
             return Predicate::ALWAYS;
         };
         match self.sources.module_tree(package).get(file) {
-            Some(module) => Predicate::any(module.inclusions.iter().map(|it| it.condition.clone())),
+            Some(module) => module.condition(),
             // No declaration that we can read leads to it, so nothing implies its condition.
             None => Predicate::Name(file.display().to_string()),
         }

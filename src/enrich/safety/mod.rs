@@ -17,7 +17,6 @@ use conditional::{ConditionalCode, Region, RegionKind, ReportedAt};
 use edited_file::{EditedFile, EditedItem};
 use removals::LazyCatalog;
 
-use super::errors::is_listed;
 use crate::api::Catalog;
 use crate::diagnostic::splice::{are_in_order, fits};
 use crate::diagnostic::{
@@ -29,7 +28,7 @@ use crate::options::Job;
 use crate::runs::Outcome;
 use crate::syntax::{Tokens, lex};
 use crate::tasks::blocking;
-use crate::text::{quoted, words};
+use crate::text::{is_listed, quoted, words};
 use crate::workspace::{MANIFEST, MemoTopic, Workspace, WorkspaceState};
 
 const KEYWORDS: &str = "as break const continue crate dyn else false fn for if impl in let loop \

@@ -8,9 +8,8 @@ use super::failing_file::FailingFiles;
 use super::matching::{Link, Match, is_about_impl_member};
 use crate::api::{ApiChange, Comparison};
 use crate::diagnostic::{Diagnostic, Problem, Span};
-use crate::enrich::errors::is_listed;
 use crate::syntax::ItemKind;
-use crate::text::words;
+use crate::text::{is_listed, words};
 
 /// In a flood, a problem's later errors follow its earlier ones.
 const MAX_ERRORS_PER_PROBLEM: usize = 200;

@@ -12,11 +12,11 @@ use crate::api::{ApiChange, Comparison, Export, LibraryVersion};
 use crate::diagnostic::{Diagnostic, Note, Relevance, Span, phrases};
 use crate::enrich::definitions::OwnCode;
 use crate::enrich::errors::{
-    Complaint, FailingCode, base_name, complaints, is_listed, marked_spans, own_name, primary_spans,
+    Complaint, FailingCode, base_name, complaints, marked_spans, own_name, primary_spans,
 };
 use crate::syntax::library::signature_shape;
 use crate::syntax::{ItemKind, ReferenceRole, Tokens};
-use crate::text::{is_word_char, quoted, words};
+use crate::text::{is_listed, is_word_char, quoted, words};
 
 /// The errors for an item that is found, and has another form or other generic parameters.
 const FORM_CODES: &str =

@@ -12,8 +12,8 @@ use crate::diagnostic::{SourceFile, Span, Text};
 use crate::fix::NewTexts;
 use crate::refactor::target::may_be_off;
 use crate::refactor::words::{self, Search};
-use crate::syntax::{Declaration, Medium, Occurrence, Owner, Usage, lex, word_ranges};
-use crate::text::is_word_char;
+use crate::syntax::{Declaration, Medium, Occurrence, Owner, Usage, lex, occurrences};
+use crate::text::{is_word_char, word_ranges};
 
 /// A rename in the making. All offsets are those of the texts from before it.
 #[derive(Default)]
@@ -158,6 +158,23 @@ impl Draft {
                 }
             }
         }
+    }
+
+    /// Finds a renamed capture in a format string that a named argument would bind.
+    pub fn bound_by_named_argument(&self) -> Option<&Word> {
+        let version = self.renamed();
+        for (file, text) in &version.texts {
+            for found in occurrences(text, &self.new) {
+                let offset = version.original_offset(file, found.bytes.start);
+                if found.usage == Usage::NamedArgument
+                    && let Some(index) = self.find(file, offset)
+                    && self.words[index].is_renamed()
+                {
+                    return Some(&self.words[index]);
+                }
+            }
+        }
+        None
     }
 
     /// The index of the word that holds an offset.
@@ -366,15 +383,15 @@ impl Version {
 mod tests {
     use super::*;
 
-    /// Renames every word of a text that has the old name.
-    fn rename_all(text: &str, old: &str, new: &str, is_field: bool) -> String {
+    /// Makes a draft that renames every word of a text that has the old name.
+    fn draft_of_all(text: &str, old: &str, new: &str, is_field: bool) -> Draft {
         let mut draft = Draft {
             new: new.to_owned(),
             is_field,
             ..Draft::default()
         };
         let source = Arc::new(SourceFile::new("a.rs", text.to_owned()));
-        for occurrence in crate::syntax::occurrences(text, old) {
+        for occurrence in occurrences(text, old) {
             let is_shorthand = is_field && occurrence.usage == Usage::Braced;
             let word = words::Word {
                 path: "a.rs".into(),
@@ -383,6 +400,11 @@ mod tests {
             };
             draft.add(&word, Status::Sure, Edition::LATEST).is_shorthand = is_shorthand;
         }
+        draft
+    }
+
+    fn rename_all(text: &str, old: &str, new: &str, is_field: bool) -> String {
+        let draft = draft_of_all(text, old, new, is_field);
         let mut version = draft.renamed();
         for word in &draft.words {
             let now = version.bytes_now("a.rs", word.bytes());
@@ -419,6 +441,21 @@ mod tests {
         let after = "/// [`type`]\nfn r#type() { f!(\"{type}\", r#type) }";
         assert_eq!(rename_all(before, "kind", "type", false), after);
         assert_eq!(rename_all(after, "type", "kind", false), before);
+    }
+
+    #[test]
+    fn a_named_argument_of_the_new_name_would_bind_a_capture() {
+        for (text, expected) in [
+            (r#"f!("{old} {new}", new = 1)"#, true),
+            (r#"f!("{new}", new = old); f!("{old}")"#, false),
+        ] {
+            let draft = draft_of_all(text, "old", "new", false);
+            assert_eq!(
+                draft.bound_by_named_argument().is_some(),
+                expected,
+                "{text}"
+            );
+        }
     }
 
     #[test]

@@ -27,9 +27,10 @@ use crate::cfgs::{SourceCache, condition_at};
 use crate::diagnostic::{Hint, RenamedItem, Span, Text};
 use crate::fix::{SkippedFix, Transaction};
 use crate::syntax::{
-    Item, ItemKind, Medium, Owner, Token, Tokens, Usage, items, occurrences, tokenize,
+    Item, ItemKind, Medium, Owner, Usage, declares_module_file, items, occurrences, tokenize,
 };
 use crate::tasks::blocking;
+use crate::text::joined_list;
 use crate::workspace::{WorkspaceState, manifest_dir};
 
 /// How many of one file's remaining words are listed for one reason.
@@ -133,6 +134,13 @@ impl Rename<'_> {
             declaration.is_some_and(|it| it.owner != Owner::None && it.kind != ItemKind::Variant);
         if !self.has_begun && !is_member {
             refuse_unproven_capture(&draft)?;
+        }
+        if let Some(word) = blocking(|| draft.bound_by_named_argument()) {
+            bail!(
+                "at {}, `{}` would mean a named argument",
+                draft.span(word),
+                draft.new
+            );
         }
         if let Some(declaration) = declaration {
             draft.follow_links(declaration);
@@ -272,13 +280,10 @@ fn refuse_moving_files(draft: &Draft) -> Result<()> {
             .iter()
             .filter(|it| it.kind == ItemKind::Module)
         {
-            let declares_file = |body: &[Token]| {
-                (0..body.len()).any(|it| body.text(it) == "mod" && body.text(it + 2) == ";")
-            };
             if module
                 .name
                 .is_some_and(|name| name.end() == word.bytes().end)
-                && module.body.is_none_or(declares_file)
+                && module.body.is_none_or(declares_module_file)
                 && !module.attributes.iter().any(|it| it.text == "path")
             {
                 bail!(
@@ -362,11 +367,7 @@ fn list_left(old_name: &str, words: impl Iterator<Item = (Span, &'static str)>) 
     }
     let mut left = Vec::new();
     for ((file, reason), locations) in groups {
-        let (listed, cut) = locations.split_at(locations.len().min(MAX_LISTED_WORDS));
-        let mut listed = listed.join(", ");
-        if !cut.is_empty() {
-            listed += &format!(" and {} more", cut.len());
-        }
+        let listed = joined_list(&locations, MAX_LISTED_WORDS);
         left.push(SkippedFix {
             id: file.to_string(),
             reason: format!("`{old_name}` is left at {listed}: {reason}"),

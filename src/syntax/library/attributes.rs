@@ -6,7 +6,7 @@ use super::{CrateOrigin, CrateSource, MacroKind};
 use crate::syntax::cfg::Predicate;
 use crate::syntax::items::each_attribute;
 use crate::syntax::tokens::{Token, TokenKind, Tokens, lex_with_comments, match_brackets, unquote};
-use crate::text::clip;
+use crate::text::{clip, is_listed};
 
 const MAX_DOC_CHARS: usize = 700;
 /// Of `cfg_attr`s within each other.
@@ -193,7 +193,7 @@ impl<'t> Attributes<'t> {
     }
 
     fn note_proc_macro(&mut self, name: &'t str, built_in: &str) {
-        if self.proc_macro.is_none() && !is_listed(name, built_in) {
+        if self.proc_macro.is_none() && !is_listed(built_in, name) {
             self.proc_macro = Some(name);
         }
     }
@@ -256,7 +256,7 @@ pub fn unset_custom_cfg(condition: &Predicate, target_cfg: &BTreeSet<String>) ->
     let is_unset_custom = |name: &&str| {
         let key = name.split('=').next().unwrap_or_default();
         !key.starts_with("target_")
-            && !is_listed(key, WELL_KNOWN_CFGS)
+            && !is_listed(WELL_KNOWN_CFGS, key)
             && !target_cfg.contains(*name)
     };
     let unset: Vec<&str> = condition.names().filter(is_unset_custom).collect();
@@ -267,8 +267,4 @@ pub fn unset_custom_cfg(condition: &Predicate, target_cfg: &BTreeSet<String>) ->
         return None;
     }
     Some((*first).to_owned())
-}
-
-pub fn is_listed(name: &str, list: &str) -> bool {
-    list.split(' ').any(|listed| listed == name)
 }

@@ -19,7 +19,7 @@ mod tests;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-pub(super) use attributes::{BUILT_IN_ATTRIBUTES, is_listed};
+pub(super) use attributes::BUILT_IN_ATTRIBUTES;
 pub use headers::{signature_shape, without_unstable_syntax};
 pub use indexer::{index_crate, whole_docs};
 use serde::{Deserialize, Serialize};

@@ -8,7 +8,8 @@ use std::ops::Range;
 use ra_ap_syntax::SyntaxKind::{self, ATTR, COMMA, ERROR, MACRO_CALL, SOURCE_FILE, TOKEN_TREE};
 use ra_ap_syntax::{Edition, NodeOrToken, SourceFile, SyntaxElement};
 
-use crate::syntax::tokens::{TokenKind, lex_with_comments};
+use crate::syntax::documentation::Documentation;
+use crate::syntax::tokens::lex_with_comments;
 use crate::text::{bom_length, is_word_char};
 
 /// The kind of a macro's parsed arguments, with their brackets.
@@ -233,16 +234,17 @@ pub struct Tree {
 impl Tree {
     /// Parses a Rust file, or a Markdown file that is included as documentation.
     pub fn parse_all(text: &str, is_markdown: bool, filter: MacroFilter) -> Vec<Tree> {
-        let whole = bom_length(text)..text.len();
         let mut trees = Vec::new();
-        let mut docs = vec![lines(text, whole.clone())];
-        if !is_markdown {
+        let documentation = if is_markdown {
+            Documentation::from_markdown(text)
+        } else {
+            let whole = bom_length(text)..text.len();
             let whole = std::slice::from_ref(&whole);
             let code = blank_except(text, whole);
             trees.push(Tree::parse(code, whole, Grammar::File, filter));
-            docs = doc_comments(text);
-        }
-        let blocks: Vec<_> = docs.iter().flat_map(|it| doctests(text, it)).collect();
+            Documentation::from_comments(text, lex_with_comments(text))
+        };
+        let blocks = documentation.doctests;
         let extent = |block: &Vec<Range<usize>>| Some(block.first()?.start..block.last()?.end);
         let extents: Vec<_> = blocks.iter().filter_map(extent).collect();
         if !extents.is_empty() {
@@ -283,120 +285,4 @@ fn blank_except(text: &str, kept: &[Range<usize>]) -> String {
         code += &text[bytes.clone()];
     }
     code
-}
-
-fn lines(text: &str, bytes: Range<usize>) -> Vec<Range<usize>> {
-    let mut start = bytes.start;
-    let mut lines = Vec::new();
-    for line in text[bytes].split('\n') {
-        lines.push(start..start + line.len());
-        start += line.len() + 1;
-    }
-    lines
-}
-
-/// Finds the lines of each item's documentation, without the comments' own marks.
-fn doc_comments(text: &str) -> Vec<Vec<Range<usize>>> {
-    let mut docs: Vec<Vec<Range<usize>>> = Vec::new();
-    let mut open_style = "";
-    for token in lex_with_comments(text) {
-        if token.kind != TokenKind::DocComment {
-            // A comment or an attribute may stand between the lines.
-            if !open_style.is_empty() && token.kind != TokenKind::Comment {
-                let line = text[..token.end()].rsplit('\n').next().unwrap_or_default();
-                if !line.trim_start().starts_with('#') {
-                    open_style = "";
-                }
-            }
-            continue;
-        }
-        let (style, content) = token.text.split_at("///".len());
-        let start = token.start + style.len();
-        if style.starts_with("/*") {
-            let length = content.strip_suffix("*/").unwrap_or(content).len();
-            let mut block = lines(text, start..start + length);
-            for line in &mut block {
-                if let Some(rest) = text[line.clone()].trim_start().strip_prefix('*')
-                    && (rest.is_empty() || rest.starts_with(char::is_whitespace))
-                {
-                    line.start = line.end - rest.len();
-                }
-            }
-            docs.push(block);
-        } else if style == open_style
-            && let Some(open) = docs.last_mut()
-        {
-            open.push(start..token.end());
-        } else {
-            docs.push(lines(text, start..token.end()));
-        }
-        open_style = style;
-    }
-    docs
-}
-
-/// Finds the lines of each block of Rust code in documentation, without the `#` that hides some.
-fn doctests(text: &str, lines: &[Range<usize>]) -> Vec<Vec<Range<usize>>> {
-    const CODE_INDENT: usize = 4;
-    let content = |line: &Range<usize>| text[line.clone()].trim();
-    let indent = |line: &Range<usize>| line.len() - text[line.clone()].trim_start().len();
-    let filled = lines.iter().filter(|line| !content(line).is_empty());
-    let margin = filled.map(indent).min().unwrap_or(0);
-    let is_indented = |line: &Range<usize>| indent(line) >= margin + CODE_INDENT;
-    let code = |line: &Range<usize>| {
-        let is_hidden = content(line) == "#" || content(line).starts_with("# ");
-        let skipped = if is_hidden { indent(line) + 1 } else { 0 };
-        line.start + skipped..line.end
-    };
-
-    let mut blocks = Vec::new();
-    let mut follows_blank = true;
-    let mut is_in_list = false;
-    let mut rest = lines;
-    while let [line, later @ ..] = rest {
-        let first = content(line);
-        let info = first.trim_start_matches(['`', '~']);
-        let fence = &first[..first.len() - info.len()];
-        let mut taken = 1;
-        if fence.len() >= "```".len() && !info.contains('`') {
-            let inside = later
-                .iter()
-                .take_while(|it| !content(it).starts_with(fence));
-            let block: Vec<_> = inside.map(code).collect();
-            taken = (block.len() + 2).min(rest.len());
-            if is_rust_block(info) {
-                blocks.push(block);
-            }
-        } else if follows_blank && !is_in_list && !first.is_empty() && is_indented(line) {
-            let goes_on = |it: &&Range<usize>| is_indented(it) || content(it).is_empty();
-            let block: Vec<_> = rest.iter().take_while(goes_on).map(code).collect();
-            taken = block.len();
-            blocks.push(block);
-        } else if !first.is_empty() {
-            let marker = first.trim_start_matches(|c: char| c.is_ascii_digit());
-            let markers = ["- ", "* ", "+ ", ". ", ") ", "[^"];
-            let goes_on = is_in_list && (!follows_blank || indent(line) > margin);
-            is_in_list = goes_on || markers.iter().any(|it| marker.starts_with(it));
-        }
-        follows_blank = first.is_empty() || first.starts_with('#') || taken > 1;
-        rest = &rest[taken..];
-    }
-    blocks
-}
-
-/// Whether rustdoc takes a block with these words after its fence for Rust.
-fn is_rust_block(info: &str) -> bool {
-    const ATTRIBUTES: &[&str] = &[
-        "compile_fail",
-        "E0",
-        "edition20",
-        "ignore",
-        "no_run",
-        "should_panic",
-        "standalone_crate",
-        "test_harness",
-    ];
-    let mut words = info.split([',', ' ', '\t']).filter(|it| !it.is_empty());
-    words.clone().any(|word| word == "rust")
-        || words.all(|word| ATTRIBUTES.iter().any(|known| word.starts_with(known)))
 }

@@ -10,7 +10,7 @@ use crate::diagnostic::{
     Diagnostic, Edit, Level, Note, NoteKind, Position, Relevance, Reporter, Safety, Span,
     Suggestion, Text, phrases, rate_relevance,
 };
-use crate::text::{char_offset, is_word_char, quoted};
+use crate::text::{char_offset, is_word_char, last_segment, quoted};
 use crate::workspace::{WorkspaceState, find_remapped_source, paths};
 
 /// Each level of a macro backtrace is parsed with all that it contains, so their sum is capped.
@@ -377,7 +377,7 @@ fn repair_edits_in_literal(diagnostic: &mut Diagnostic) {
         return;
     };
     let segments: Vec<&str> = path.split("::").collect();
-    let name = name.rsplit("::").next().unwrap_or(name);
+    let name = last_segment(name);
     let Some(missing) = segments.iter().rposition(|segment| *segment == name) else {
         return;
     };

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::diagnostic::SourceFile;
-use crate::syntax::included_paths;
-use crate::text::{without_bom, words};
-use crate::workspace::{Workspace, is_rust, manifest_dir, paths, read_text};
+use crate::syntax::{code_blocks, included_files};
+use crate::text::{last_segment, without_bom, words};
+use crate::workspace::{Workspace, is_rust, read_text};
 
 /// A line of documentation, where it is written.
 #[derive(Clone)]
@@ -54,7 +54,7 @@ pub fn find(name: &str, quoted: Option<&str>, workspace: &Workspace) -> Option<V
         }]
     };
     let item = item.split('<').next().unwrap_or(item);
-    let item = item.rsplit("::").next().unwrap_or(item);
+    let item = last_segment(item);
     let mut candidates = Vec::new();
     for docs in &all_docs {
         let fits_item = if item.is_empty() {
@@ -136,7 +136,10 @@ fn docs_in(source: &Arc<SourceFile>, path: &Path, workspace: &Workspace) -> Vec<
             .iter()
             .find_map(|start| text.strip_prefix(start));
         let lines = match doc {
-            _ if is_in_comment => with_text(text.strip_prefix('*').unwrap_or(&line.text)),
+            _ if is_in_comment => {
+                let inside = line.text.split("*/").next().unwrap_or_default();
+                with_text(inside.trim_start().strip_prefix('*').unwrap_or(inside))
+            }
             Some(doc) if !text.starts_with("////") => with_text(doc),
             _ if text.contains("doc = ") && text.contains("include_str!") => {
                 included(text, path, workspace)
@@ -174,43 +177,16 @@ fn docs_in(source: &Arc<SourceFile>, path: &Path, workspace: &Workspace) -> Vec<
 }
 
 fn included(attribute: &str, path: &Path, workspace: &Workspace) -> Vec<DocLine> {
-    let package_dir = workspace.member_containing(path).map(manifest_dir);
-    let names = included_paths(attribute, &|variable| match variable {
-        "CARGO_MANIFEST_DIR" => Some(package_dir?.display().to_string()),
-        _ => None,
-    });
-    let files = names
-        .iter()
-        .filter_map(|name| read(&paths::normalize(&path.with_file_name(name)), workspace));
+    let paths = included_files(attribute, path, workspace);
+    let files = paths.iter().filter_map(|path| read(path, workspace));
     files.flat_map(|file| lines_of(&file)).collect()
 }
 
 /// Each code block with the index of its first line, which is its fence unless it is only indented.
 fn blocks(lines: &[DocLine]) -> Vec<(usize, &[DocLine])> {
-    let fence = |line: &DocLine| {
-        ["```", "~~~"]
-            .into_iter()
-            .find(|fence| line.text.trim_start().starts_with(fence))
-    };
-    let is_blank = |line: &DocLine| line.text.trim().is_empty();
-    let is_indented = |line: &DocLine| line.text.starts_with("    ") && !is_blank(line);
-    let mut blocks = Vec::new();
-    let mut start = 0;
-    while let Some(line) = lines.get(start) {
-        let rest = lines[start + 1..].iter();
-        if let Some(opening) = fence(line) {
-            let end = start + 1 + rest.take_while(|line| fence(line) != Some(opening)).count();
-            blocks.push((start, &lines[start..end]));
-            start = end + 1;
-        } else if is_indented(line) && (start == 0 || is_blank(&lines[start - 1])) {
-            let goes_on =
-                |line: &&DocLine| (is_indented(line) || is_blank(line)) && fence(line).is_none();
-            let end = start + 1 + rest.take_while(goes_on).count();
-            blocks.push((start, &lines[start..end]));
-            start = end;
-        } else {
-            start += 1;
-        }
-    }
+    let texts: Vec<&str> = lines.iter().map(|line| &*line.text).collect();
+    let blocks = code_blocks(&texts).into_iter();
     blocks
+        .map(|block| (block.lines.start, &lines[block.lines.start..block.code.end]))
+        .collect()
 }
