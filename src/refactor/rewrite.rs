@@ -280,6 +280,7 @@ fn describe_left(left: &LeftLines) -> Vec<SkippedFix> {
             Obstacle::OtherSyntax => "it is a type or a pattern there, and the template is not",
             Obstacle::GenericArguments => "the template would drop its generic arguments",
             Obstacle::Import => "the template would drop the start of the import's path",
+            Obstacle::Capture => "a variable that the template binds would capture a name in it",
             Obstacle::SelfPath => "it has `Self` for the pattern's type",
             Obstacle::OtherShape => "the pattern does not match there",
         };

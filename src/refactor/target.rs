@@ -252,7 +252,14 @@ impl Target {
         if answer.iter().any(|it| self.foreign_trait.contains(it)) && word.declaration().is_none() {
             return Verdict::Generic;
         }
-        if answer.is_empty() || self.may_replace(word, answer, search) {
+        // A derive may read `{name}` through a variable of its own making.
+        let is_captured_field = self.is_field()
+            && occurrence.medium == Medium::AttributeString
+            && occurrence.usage == Usage::Braced
+            && !answer
+                .iter()
+                .any(|it| search.word_at(it).is_some_and(|it| it.declares_field()));
+        if answer.is_empty() || is_captured_field || self.may_replace(word, answer, search) {
             return Verdict::Unresolved;
         }
         // rust-analyzer gives a shorthand's value only if that is a variable.

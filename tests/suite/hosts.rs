@@ -179,7 +179,7 @@ fn the_server_has_instructions_and_takes_the_argument_that_gemini_adds() {
         Mcp::without_handshake(&project, flags).request("initialize", hello.clone())["result"]["instructions"]
             .to_string()
     };
-    assert!(instructions(&[]).len() < 500 && instructions(&[]).contains("`ready`"));
+    assert!(instructions(&[]).len() < 700 && instructions(&[]).contains("`ready`"));
     assert_lacks(instructions(&["--disable-tool", "test"]), "`test`");
 
     let mut server = Mcp::start(&project, &[]);

@@ -264,6 +264,34 @@ fn a_rename_that_would_change_or_break_something_is_refused() {
 }
 
 #[test]
+fn a_capture_that_no_error_would_show_is_refused() {
+    let code = r#"pub struct Bag(Vec<u8>);
+impl std::ops::Deref for Bag {
+    type Target = Vec<u8>;
+    fn deref(&self) -> &Vec<u8> { &self.0 }
+}
+impl Bag {
+    pub fn size(&self) -> usize { 99 }
+    pub fn go(&self) -> usize { 1 }
+}
+pub trait Walk { fn go(&self) -> usize { 7 } }
+impl Walk for Bag {}
+macro_rules! both { ($bag:expr) => { $bag.len() + $bag.go() }; }
+pub fn f(bag: Bag, value: u8) -> String { format!("{value} {other} {}", both!(bag), other = 2) }
+"#;
+    let project = Project::lib(code);
+    let mut server = Mcp::start(&project, &[]);
+    for (name, new, reason) in [
+        ("Bag::size", "len", "may come to mean the item"),
+        ("src/lib.rs:8:12", "run", "would then mean a trait's"),
+        ("src/lib.rs:13:20", "other", "would mean a named argument"),
+    ] {
+        assert_has(&rename(&mut server, name, new)["message"], reason);
+        assert_eq!(project.read("src/lib.rs"), code);
+    }
+}
+
+#[test]
 fn filters_make_no_partial_rename_and_a_formatted_file_stays_so() {
     let project = Project::pair(
         "pub fn aa() {}\npub fn bb() {}\n",

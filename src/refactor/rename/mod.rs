@@ -142,6 +142,9 @@ impl Rename<'_> {
                 draft.new
             );
         }
+        if is_member {
+            refuse_doubt_in_macros(&draft, self.has_begun)?;
+        }
         if let Some(declaration) = declaration {
             draft.follow_links(declaration);
         }
@@ -152,6 +155,9 @@ impl Rename<'_> {
                 (Status::Rejected, _) => "the compiler does not take it for the item",
                 (Status::Open, Medium::DocLink) => "it may be a link to the item",
                 (Status::Open, Medium::Doctest) => doctest_gap.unwrap_or("no doctest fails for it"),
+                (Status::Open, Medium::MacroBody) => {
+                    "no call of the macro fails for it; if it meant the item, it now means another"
+                }
                 (Status::Open, _) => "no build that can be made here fails for it",
                 _ => return None,
             };
@@ -319,6 +325,44 @@ fn refuse_unproven_capture(draft: &Draft) -> Result<()> {
                     draft.span(other)
                 );
             }
+        }
+    }
+    Ok(())
+}
+
+/// Refuses to rename a member if a macro's body may come to use another one without an error. The
+/// receiver's type is not known there.
+fn refuse_doubt_in_macros(draft: &Draft, has_begun: bool) -> Result<()> {
+    let usage = if draft.is_field {
+        Usage::FieldAccess
+    } else {
+        Usage::MethodCall
+    };
+    let is_of_trait = |word: &Word| {
+        word.declaration()
+            .is_some_and(|it| matches!(it.owner, Owner::Trait(_)))
+    };
+    let mut namesakes = draft
+        .words
+        .iter()
+        .filter(|it| it.status == Status::Namesake);
+    let has_fallback = namesakes.any(is_of_trait);
+    for word in &draft.words {
+        if word.medium() != Medium::MacroBody || word.occurrence.usage != usage {
+            continue;
+        }
+        let Draft { old, new, .. } = draft;
+        let at = draft.span(word);
+        match word.status {
+            Status::NewName if !has_begun => {
+                bail!("the `{new}` in the macro at {at} may come to mean the item")
+            }
+            Status::Open if has_fallback => {
+                bail!(
+                    "the `{old}` in the macro at {at} may be the item's, and would then mean a trait's"
+                )
+            }
+            _ => {}
         }
     }
     Ok(())

@@ -10,7 +10,9 @@ use ra_ap_syntax::SyntaxKind::{
 use ra_ap_syntax::{AstNode, ast};
 
 use super::Obstacle;
-use super::rule::{Reading, Rule, is_list_variable, is_variable, literal_runs, pattern_words};
+use super::rule::{
+    Reading, Rule, Template, is_list_variable, is_variable, literal_runs, pattern_words,
+};
 use super::tree::{ATTRIBUTED, Grammar, MACRO_ARGUMENTS, Node, Tree, encloses};
 use crate::syntax::tokens::{Token, hash_tokens, lex, tokenize};
 
@@ -114,10 +116,33 @@ impl<'a> Search<'a, '_> {
         self.matches.push(found);
     }
 
+    /// Whether the template puts captured code after a binding of its own for a name in that code.
+    fn would_capture(&self, found: &Match, template: &Template) -> bool {
+        let mut bound = Vec::new();
+        for leaf in &template.leaves {
+            match leaf.source {
+                None if leaf.text.starts_with(char::is_lowercase) && template.binds(leaf) => {
+                    bound.push(leaf.text);
+                }
+                Some(source) if is_variable(leaf.text) => {
+                    let mut tokens = lex(&self.code[found.captures[source].bytes.clone()]);
+                    if !bound.is_empty() && tokens.any(|it| bound.contains(&it.text)) {
+                        return true;
+                    }
+                }
+                _ => {}
+            }
+        }
+        false
+    }
+
     fn obstacle(&self, found: &Match) -> Option<Obstacle> {
         let Some(template) = &found.reading.template else {
             return Some(Obstacle::OtherSyntax);
         };
+        if self.would_capture(found, template) {
+            return Some(Obstacle::Capture);
+        }
         let is_within = |kind| self.ancestors.iter().any(|it| it.kind == kind);
         let mut obstacle = None;
         let leaves = found.reading.pattern_leaves.iter();

@@ -74,6 +74,8 @@ pub enum Obstacle {
     GenericArguments,
     /// It is in an import, and the template would drop the start of its path.
     Import,
+    /// It has a name that a new variable of the template would capture.
+    Capture,
     /// It has `Self` for the pattern's type.
     SelfPath,
     /// It is a site, and does not match.

@@ -92,6 +92,12 @@ pub struct Template<'a> {
 }
 
 impl Template<'_> {
+    /// Whether a leaf is the name that a pattern gives to a variable.
+    pub fn binds(&self, leaf: &Leaf) -> bool {
+        let mut around = self.nodes.iter().flat_map(|it| it.path_to(&leaf.bytes));
+        around.any(|it| it.kind == SyntaxKind::IDENT_PAT && it.bytes.end == leaf.bytes.end)
+    }
+
     /// Whether the name at this index has generic arguments of its own.
     pub fn has_generics_after(&self, index: usize) -> bool {
         let next = self.leaves.get(index + 1);

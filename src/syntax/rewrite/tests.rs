@@ -40,6 +40,14 @@ fn left(result: &Rewritten, text: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_binding_of_the_template_captures_nothing() {
+    let text = "fn main() {\n    add(1, x);\n    add(1, tmp);\n}";
+    let result = run("add($a, $b)", "{ let tmp = $a; tmp + $b }", &file(text));
+    assert_eq!(result.replaced, 1);
+    assert_eq!(left(&result, text), ["Capture add(1, tmp);"]);
+}
+
+#[test]
 fn variables_stand_for_syntax() {
     assert_table(
         r#"
