@@ -9,6 +9,11 @@ use futures::FutureExt;
 
 static HAS_ONE_CALLER: AtomicBool = AtomicBool::new(false);
 
+/// How many threads can run at once.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// Locks a mutex even if it is poisoned. All that ours guard stays consistent through a panic.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -9,6 +9,7 @@ use futures::{StreamExt, stream};
 use crate::fix::NewTexts;
 use crate::log::OrLog;
 use crate::process;
+use crate::tasks::cores;
 use crate::text::{bom_length, with_line_endings_at, without_bom};
 use crate::workspace::{Workspace, WorkspaceState, is_rust};
 
@@ -28,8 +29,7 @@ pub async fn keep_formatted(texts: &mut NewTexts, state: &WorkspaceState) {
             });
         }
     }
-    let cores = std::thread::available_parallelism().map_or(2, usize::from);
-    stream::iter(jobs).buffer_unordered(cores).count().await;
+    stream::iter(jobs).buffer_unordered(cores()).count().await;
 }
 
 /// Formats `new` if `old` was formatted. `name` is the file as spans name it.

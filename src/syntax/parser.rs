@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use futures::future::try_join_all;
 use ra_ap_syntax::{Edition, SourceFile};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{OnceCell, Semaphore};
@@ -23,7 +24,7 @@ use super::references::{Reference, references};
 use super::rewrite::{RewriteFailure, RewriteInput, Rewritten, Rule, rewrite_text};
 use crate::log::OrLog;
 use crate::process;
-use crate::tasks::{blocking, lock};
+use crate::tasks::{blocking, cores, lock};
 use crate::workspace::content_hash;
 
 /// The hidden subcommand that runs [`serve_parser`].
@@ -86,7 +87,7 @@ impl Default for Parser {
         Parser {
             outlines: Mutex::default(),
             definitions: Mutex::default(),
-            children: Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from)),
+            children: Semaphore::new(cores()),
         }
     }
 }
@@ -106,9 +107,24 @@ impl Parser {
         cached.result.get_or_init(parse).await.clone()
     }
 
-    /// Rewrites texts, all in one child process unless one of them kills it. Fails if the pattern or
-    /// the template is not valid.
+    /// Rewrites texts, a share of them on each core. Fails if the pattern or the template is not
+    /// valid.
     pub async fn rewrite(
+        &self,
+        pattern: &str,
+        template: &str,
+        inputs: &[RewriteInput],
+    ) -> Result<Vec<Result<Rewritten, RewriteFailure>>> {
+        if inputs.is_empty() {
+            return self.rewrite_in_child(pattern, template, &[]).await;
+        }
+        let shares = inputs.chunks(inputs.len().div_ceil(cores()));
+        let results = shares.map(|share| self.rewrite_in_child(pattern, template, share));
+        Ok(try_join_all(results).await?.into_iter().flatten().collect())
+    }
+
+    /// Uses one child process for all texts, unless one of them kills it.
+    async fn rewrite_in_child(
         &self,
         pattern: &str,
         template: &str,

@@ -26,7 +26,7 @@ use crate::diagnostic::{Blocked, Level};
 use crate::log::OrLog;
 use crate::options::Targets;
 use crate::process;
-use crate::tasks::blocking;
+use crate::tasks::{blocking, cores};
 use crate::text::without_colors;
 
 const DOCTESTS_HEADING: &str = "   Doc-tests ";
@@ -239,7 +239,6 @@ impl<'a> CargoTest<'a> {
         let begun = unfinished_line
             .strip_prefix("test ")
             .and_then(|rest| rest.split_once(" ... "));
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         Some(Unfinished {
             begun: begun.map(|(name, _)| plain_name(name)),
             threads: self.invocation.test_threads().unwrap_or_else(cores),
