@@ -14,7 +14,7 @@ use tokio::sync::mpsc::unbounded_channel;
 use crate::analyzer::{self, AnalyzerPool, Lease};
 use crate::baseline::{Baseline, Baselines, ComparedOutcome};
 use crate::checkers::{self, Plan};
-use crate::diagnostic::{Filter, RenamedItem, Status};
+use crate::diagnostic::{Filter, Hint, RenamedItem, Status};
 use crate::fix::{self, Fixer, Transaction};
 use crate::log::OrLog;
 use crate::options::{Call, CargoArgs, FixRequest, Job, Refactoring, View};
@@ -170,6 +170,15 @@ impl Engine {
         let fixing = Call { job: &job, ..*call };
         let mut fixer = Fixer::begin(&self.scheduler, &fixing, request).await?;
         let mut before = self.run_compare_and_enrich(&fixing).await?;
+        let with_tests = fix::job_for_test_fixes(call.job, request, &before.outcome)?;
+        // This one finds the fixes. They are verified without the tests, whose next run is the answer.
+        let finding = Call {
+            job: with_tests.as_ref().unwrap_or(&job),
+            ..*call
+        };
+        if with_tests.is_some() {
+            before = self.run_compare_and_enrich(&finding).await?;
+        }
         let context = self.refactor_context(&fixing);
         let mut left_to_compiler = Vec::new();
         while let Some(rename) = fixer.next_rename(&before)? {
@@ -190,8 +199,9 @@ impl Engine {
             .await;
             let result = result.map_err(|error| transaction.abort(error, &state.workspace));
             fixer.end_rename(rename, transaction, result);
-            before = self.run_compare_and_enrich(&fixing).await?;
+            before = self.run_compare_and_enrich(&finding).await?;
         }
+        let found = Arc::downgrade(&before.outcome);
         let mut repaired = fixer.apply(before).await?;
         if repaired.summary.applied == 0 {
             left_to_compiler.clear();
@@ -200,8 +210,12 @@ impl Engine {
             let left = blocking(|| refactor::left_by_compiler(&old_name, &repaired.outcome.state));
             repaired.summary.skipped.extend(left);
         }
-        if repaired.needs_final_check(call.job, &job)? {
+        let is_rechecked = !found.ptr_eq(&Arc::downgrade(&repaired.outcome));
+        if repaired.needs_final_check(call.job, if is_rechecked { &job } else { finding.job })? {
             let after = self.run_compare_and_enrich(call).await?;
+            if after.outcome.is_running() && repaired.summary.applied > 0 && !request.dry_run {
+                repaired.hints.push(Hint::FixedBeforeResult);
+            }
             repaired.outcome = after.outcome;
             repaired.filter = Filter {
                 only: repaired.filter.only,

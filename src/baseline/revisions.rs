@@ -278,8 +278,7 @@ impl Baselines {
             if !self.scheduler.is_unchanged(job, &state) {
                 continue;
             }
-            let outcome =
-                runs::check_mirror(plan, &mirror, &workspace, &self.scheduler.parser).await?;
+            let outcome = runs::check_mirror(plan, &mirror, &workspace).await?;
             let baseline = blocking(|| Baseline::new(&outcome, Some((&mirror.paths, &workspace))));
             if is_reproducible(&outcome) {
                 blocking(|| entry.store(&baseline));

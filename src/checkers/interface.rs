@@ -15,7 +15,6 @@ use super::output::{RunProgress, StepOutput};
 use super::test_runner::Tests;
 use crate::diagnostic::{Blocked, StepEnd, StepSummary};
 use crate::options::{CargoArgs, CheckerName};
-use crate::syntax::Parser;
 use crate::workspace::{MirrorPaths, Workspace, WorkspaceState};
 
 pub trait Checker: Sync {
@@ -145,23 +144,17 @@ pub struct StepContext<'a> {
     /// The files just before the run.
     pub state: &'a WorkspaceState,
     pub progress: &'a RunProgress,
-    pub parser: &'a Parser,
     /// Set if the step runs in the mirror. `state` is then the mirror's, or the one that it copies.
     pub mirror: Option<&'a MirrorPaths>,
 }
 
 impl<'a> StepContext<'a> {
     /// Makes the context of a plan's first step, on the real files.
-    pub fn new(
-        state: &'a WorkspaceState,
-        live: &'a RunProgress,
-        parser: &'a Parser,
-    ) -> StepContext<'a> {
+    pub fn new(state: &'a WorkspaceState, live: &'a RunProgress) -> StepContext<'a> {
         StepContext {
             index: 0,
             state,
             progress: live,
-            parser,
             mirror: None,
         }
     }

@@ -166,6 +166,11 @@ impl Plan {
         self.left_out.extend(substitute.left_out);
     }
 
+    pub fn runs_tests(&self) -> bool {
+        let runs = |step: &Step| step.checker == CheckerName::Test && !step.args.passthrough.no_run;
+        self.steps.iter().any(runs)
+    }
+
     pub fn is_repeatable(&self) -> bool {
         self.steps.iter().all(Step::is_repeatable)
     }
@@ -214,10 +219,20 @@ impl Planner<'_> {
         if job.scope.is_for_fixing {
             self.fit_for_fixing(&mut steps)?;
         }
+        let collects_snapshots = job.scope.is_for_test_fixes && self.uses_insta();
         for (number, step) in steps.iter_mut().enumerate() {
             step.role.step_number = number;
+            if collects_snapshots && step.checker == CheckerName::Test {
+                let dir = self.workspace.store().pending_snapshots();
+                step.args.testing.pending_snapshots = Some(dir);
+            }
         }
         Ok(steps)
+    }
+
+    fn uses_insta(&self) -> bool {
+        let packages = self.workspace.locked_packages().unwrap_or_default();
+        packages.iter().any(|package| package.name == "insta")
     }
 
     /// Makes a step from the caller's flags, the settings and the checker's defaults.
@@ -295,6 +310,13 @@ impl Planner<'_> {
     /// Drops the steps that cannot be repeated, since fixing runs them many times. It adds checks
     /// to machete, since only a compiler can tell that a removed dependency was needed.
     fn fit_for_fixing(&self, steps: &mut Vec<Step>) -> Result<()> {
+        if let [step] = &mut steps[..]
+            && step.checker == CheckerName::Test
+        {
+            // This builds what the tests need anyway, where a check would compile all anew.
+            checker_named(step.checker).stop_after_compiling(&mut step.args);
+            return Ok(());
+        }
         steps.retain(Step::is_repeatable);
         let is_machete = |step: &Step| step.checker == CheckerName::Machete;
         let lacks_compiler =

@@ -5,12 +5,14 @@ use super::interface::{Role, Step};
 use super::output::RunProgress;
 use super::saved::Merger;
 use super::test_runner::{
-    CargoTest, LineKind, Nextest, RunState, Runner, SUBCOMMAND, Suite, Tally, doctest_lines,
+    CargoTest, LineKind, Nextest, RunState, Runner, SUBCOMMAND, Suite, Tally, TestCode,
+    doctest_lines,
 };
 use super::{deny, fmt, machete};
-use crate::diagnostic::{Findings, SourceFile, Status};
+use crate::diagnostic::{Diagnostic, Findings, Level, Reporter, SourceFile, Status};
 use crate::options::{CargoArgs, CheckerName};
 use crate::process::Exit;
+use crate::syntax::TestBodies;
 use crate::workspace::{Workspace, WorkspaceState};
 
 /// The root of the workspace in every recording.
@@ -70,7 +72,7 @@ pub fn cargo_output(program: Program, recording: &str, code: i32) -> Findings {
             let suite = Suite {
                 root: "src/lib.rs".into(),
                 package_dir: ROOT.into(),
-                is_doctests: false,
+                doctests_of: None,
             };
             runner.expect_binary("/one".into(), suite.clone());
             runner.expect_binary("/two".into(), suite.clone());
@@ -91,6 +93,25 @@ pub fn cargo_output(program: Program, recording: &str, code: i32) -> Findings {
     let mut findings = Findings::new(status, transcript.conclude(&exit, tally.failures), |_| true);
     findings.tests = Some(tally.results);
     findings
+}
+
+/// Reads a file, and its doctests, as tests that fail with this message at each of their calls.
+pub fn failure_at_each_call(source: &str, message: &str) {
+    const MAX_CALLS: usize = 20;
+    let file = || SourceFile::new("lib.rs", source.to_owned());
+    let lines = doctest_lines(&file().into(), &Workspace::without_members(ROOT.into()));
+    let codes = TestCode::from_doctest(&lines).into_iter();
+    for code in codes.chain([TestCode::from_file(file())]) {
+        let bodies = TestBodies::new(code.text());
+        let body = 0..code.text().len();
+        let starts = bodies.tokens().iter().map(|token| token.start);
+        let calls = starts.filter(|start| bodies.macro_call_at(*start).is_some());
+        for offset in calls.take(MAX_CALLS).map(Some).chain([None]) {
+            let mut failure = Diagnostic::new(Reporter::Cargo, Level::Error, message);
+            code.add_input(&mut failure, &bodies, (&body, offset), &[]);
+            code.offer_new_literal(&mut failure, &bodies, (&body, offset.unwrap_or(0)));
+        }
+    }
 }
 
 /// Counts the lines of all doctests in a Rust file.

@@ -137,7 +137,7 @@ impl ChangedLines {
 /// Those of a problem's diagnostics that one record of a report stands for.
 pub struct RecordGroup<'a> {
     pub problem: &'a Problem,
-    /// In source order, and never empty.
+    /// Never empty. They are in source order, and the tests of one place from the shortest.
     pub diagnostics: Vec<&'a Diagnostic>,
     /// Only compile errors have any but 0.
     lead_index: usize,
@@ -153,6 +153,10 @@ impl<'a> RecordGroup<'a> {
             diagnostics,
             lead_index: 0,
         };
+        if group.is_one_failed_place() {
+            group.diagnostics.sort_by_cached_key(|test| case_size(test));
+            return group;
+        }
         if !first.is_compile_error() {
             return group;
         }
@@ -164,6 +168,13 @@ impl<'a> RecordGroup<'a> {
         let is_lead = |each: &&Diagnostic| ptr::eq(*each, lead.unwrap_or(first));
         group.lead_index = group.diagnostics.iter().position(is_lead).unwrap_or(0);
         group
+    }
+
+    /// Whether it is about tests that all fail at one place.
+    pub fn is_one_failed_place(&self) -> bool {
+        let place = self.diagnostics[0].failed_place();
+        let is_there = |each: &&Diagnostic| each.saved.is_none() && each.failed_place() == place;
+        place.is_some() && self.diagnostics.iter().all(is_there)
     }
 
     /// Returns the diagnostic that the record shows in full.
@@ -199,6 +210,13 @@ impl<'a> RecordGroup<'a> {
             })
         })
     }
+}
+
+/// Measures how much there is to read about a failed test.
+fn case_size(test: &Diagnostic) -> usize {
+    let lines = test.input.iter().flat_map(|input| &input.lines);
+    let texts = lines.map(|line| &line.text).chain(test.outputs());
+    test.message.len() + texts.map(|text| text.len()).sum::<usize>()
 }
 
 /// Those of a record's diagnostics that start at one location.

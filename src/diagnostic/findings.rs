@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fold::{Problem, fold, long_hash, short_hash, suffix_shared_ids};
 use super::hints::{Hint, Unchecked};
-use super::model::{Diagnostic, Edit, FMT_CODE, Level, Relevance, Safety, Suggestion};
+use super::model::{Diagnostic, Edit, FMT_CODE, Level, Relevance, Safety, Suggestion, TEST_CODE};
 use super::span::Text;
 use crate::text::{is_word_char, tokens, unqualified};
 
@@ -251,6 +251,10 @@ impl Fixes {
         problem: &'a Problem,
         found: &'a Diagnostic,
     ) -> Vec<OfferedFix<'a>> {
+        if found.code() == TEST_CODE && found.saved.is_none() {
+            let offer = |fix| self.offer(fix, expectation_key(found, fix), "");
+            return found.fixes().map(offer).collect();
+        }
         let mut offered = Vec::new();
         for (key, repair) in problem.repair_keys().zip(&problem.repairs) {
             offered.push(self.offer(repair, key, ""));
@@ -356,6 +360,23 @@ pub fn edits_key(edits: &[Edit]) -> u64 {
         (&edit.span.file, edit.span.start, edit.span.end, &edit.new).hash(&mut hasher);
     }
     hasher.finish()
+}
+
+/// Makes a key for a fix that changes what one test expects. It changes with the new value. A
+/// snapshot's edits are not known in every run, so insta's diff stands for them.
+fn expectation_key(failure: &Diagnostic, fix: &Suggestion) -> String {
+    let printed = failure.outputs().flat_map(|text| text.lines());
+    let mut parts: Vec<&str> = Vec::new();
+    if failure.message.starts_with("assertion") {
+        parts.extend(fix.edits.iter().flat_map(|edit| [&*edit.old, &*edit.new]));
+    } else {
+        parts.extend(printed.filter(|line| line.contains('│')));
+    }
+    let span = failure.span.as_ref();
+    parts.extend(span.map(|span| &*span.file));
+    parts.extend(span.and_then(|span| span.line.as_deref()));
+    parts.extend(failure.test.as_deref());
+    parts.join("\0")
 }
 
 /// Makes a key that fixes share if they say the same and add the same tokens around any code.

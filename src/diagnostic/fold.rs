@@ -260,8 +260,13 @@ impl Problem {
 pub fn fold(diagnostics: Vec<Diagnostic>) -> Vec<Problem> {
     let is_saved = |diagnostic: &Diagnostic| diagnostic.saved.is_some();
     let (saved, fresh): (Vec<_>, Vec<_>) = diagnostics.into_iter().partition(is_saved);
+    let has_place = |diagnostic: &Diagnostic| diagnostic.failed_place().is_some();
+    let (failures, fresh): (Vec<_>, Vec<_>) = fresh.into_iter().partition(has_place);
+    let is_mixed = !saved.is_empty() || !failures.is_empty();
     let mut problems = fold_fresh(fresh);
-    if saved.is_empty() {
+    problems.extend(fold_failures(failures));
+    suffix_shared_ids(&mut problems);
+    if !is_mixed {
         return problems;
     }
     // A saved report was folded with the sources at hand, so its ids decide.
@@ -301,7 +306,32 @@ fn fold_fresh(diagnostics: Vec<Diagnostic>) -> Vec<Problem> {
         diagnostics.sort();
         problems.push(Problem::new(problem_id(&diagnostics[0]), diagnostics));
     }
-    suffix_shared_ids(&mut problems);
+    problems
+}
+
+/// Folds the tests that fail at one place. Places fold only if they say the very same, and that is
+/// more than one of std's stock messages, which are alike by chance.
+fn fold_failures(failures: Vec<Diagnostic>) -> Vec<Problem> {
+    let kind = |each: &Diagnostic| (each.level, each.extra_flags.clone());
+    let by_place = group_by(failures, |each| Some((kind(each), each.failed_place())));
+    let by_message = group_by(by_place, |group| {
+        let message = &group[0].message;
+        let says_it = |each: &Diagnostic| each.message == *message && each.outputs().count() == 0;
+        let is_telling = group.iter().all(says_it) && !phrases::is_stock_panic(message);
+        Some((kind(&group[0]), message.clone())).filter(|_| is_telling)
+    });
+    let mut problems = Vec::new();
+    for groups in by_message {
+        let diagnostics: Vec<Diagnostic> = groups.into_iter().flatten().collect();
+        // The values may differ from run to run, and `--only ID` runs the tests again.
+        let tests = diagnostics.iter().filter_map(|each| each.test.as_deref());
+        let test = tests.min().unwrap_or_default();
+        let test = test.split(" (line ").next().unwrap_or_default();
+        let span = diagnostics[0].span.as_ref();
+        let place = span.map(|span| format!("{}\0{}", span.file, trimmed_line(span)));
+        let id = short_hash(&format!("{test}\0{}", place.unwrap_or_default()));
+        problems.push(Problem::new(id, diagnostics));
+    }
     problems
 }
 
@@ -348,8 +378,8 @@ fn cause_key(diagnostic: &Diagnostic, spell: impl Fn(&Span) -> String) -> String
     let spans = |kinds| notes(kinds).filter_map(Note::own_span);
     let primary = diagnostic.span.as_ref();
     match diagnostic.code() {
-        // Where the message leaves the cause to the output, only failures at one location share it.
-        TEST_CODE if diagnostic.useful_notes().any(|note| note.kind.is_output()) => {
+        // Where the message leaves the cause to the output, only the failures of one binary share it.
+        TEST_CODE if diagnostic.outputs().next().is_some() => {
             primary.map(spell).unwrap_or_default()
         }
         TEST_CODE => String::new(),
@@ -434,7 +464,10 @@ pub(super) fn suffix_shared_ids(problems: &mut [Problem]) {
         let lead = problem.lead();
         let location = lead.span.as_ref().map(Span::to_string).unwrap_or_default();
         let level = lead.level.name();
-        let symptom = symptom_key(lead);
+        let symptom = match lead.failed_place() {
+            Some(_) => format!("{:?}", lead.extra_flags),
+            None => symptom_key(lead),
+        };
         let cause = cause_key(lead, Span::to_string);
         // The count is part of it: when one of them goes, the next may move up into its line.
         let key = format!("{count}\0{location}\0{level}\0{symptom}\0{cause}");

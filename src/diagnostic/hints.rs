@@ -78,6 +78,8 @@ pub enum Hint {
     FixOutOfTime {
         not_undone: Vec<UnverifiedFile>,
     },
+    /// The fixes are verified, and the run after them has not ended.
+    FixedBeforeResult,
     NoAutomaticFix,
     /// A renamed field or variant belongs to a type that serde reads or writes.
     SerializedNameChanged {
@@ -169,6 +171,8 @@ pub enum Blocked {
         root: String,
         count: Option<usize>,
     },
+    /// So many tests were not run, of any binaries.
+    SomeTests(usize),
     /// The doctests of this library.
     Doctests(String),
     /// Blocked only in a step that `--cfgs` added with these flags.

@@ -24,9 +24,10 @@ pub use hints::{
 };
 pub use missing::{missing_paths, private_path};
 pub use model::{
-    DENY_CODE, Diagnostic, Edit, FMT_CODE, FixAgreement, Level, MACHETE_CODE, NOT_CALLABLE_CODE,
-    Note, NoteKind, Origin, Relevance, Reporter, STALE_LOCK, Safety, SavedDetails, Suggestion,
-    TEST_CODE, canonical_code, documentation_url, is_error_code,
+    DENY_CODE, Diagnostic, Edit, FMT_CODE, FixAgreement, InputLine, Level, MACHETE_CODE,
+    NOT_CALLABLE_CODE, Note, NoteKind, Origin, Relevance, Reporter, STALE_LOCK, Safety,
+    SavedDetails, Suggestion, TEST_CODE, TestInput, canonical_code, documentation_url,
+    is_error_code,
 };
 pub use relevance::rate_relevance;
 pub use span::{MAX_SPAN_LINES, Position, SourceFile, SourceLocation, Span, Text, kept_ends};

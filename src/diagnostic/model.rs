@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::phrases;
-use super::span::{Span, Text};
+use super::span::{SourceLocation, Span, Text};
 use crate::text::{is_word_char, tokens};
 
 // The codes of diagnostics that do not come from the compiler.
@@ -38,6 +38,9 @@ pub struct Diagnostic {
     pub quote: Option<Text>,
     /// A failed test's name.
     pub test: Option<Text>,
+    /// The root file of a failed test's binary. A doctest has none.
+    pub suite: Option<Text>,
+    pub input: Option<Arc<TestInput>>,
     pub notes: Vec<Note>,
     /// Sorted with the likeliest first.
     pub suggestions: Vec<Suggestion>,
@@ -63,6 +66,8 @@ impl Diagnostic {
             label_relevance: Relevance::Useful,
             quote: None,
             test: None,
+            suite: None,
+            input: None,
             notes: Vec::new(),
             suggestions: Vec::new(),
             macro_calls: BTreeSet::new(),
@@ -127,6 +132,18 @@ impl Diagnostic {
             .filter(|note| note.relevance == Relevance::Useful)
     }
 
+    /// Lists what the program behind it printed.
+    pub fn outputs(&self) -> impl Iterator<Item = &Text> {
+        let notes = self.useful_notes().filter(|note| note.kind.is_output());
+        notes.map(|note| &note.text)
+    }
+
+    /// Returns where a test failed, if that is known to the line.
+    pub fn failed_place(&self) -> Option<SourceLocation> {
+        let span = self.span.as_ref().filter(|span| span.start.line > 0)?;
+        Some(span.location()).filter(|_| self.code() == TEST_CODE)
+    }
+
     /// Lists the suggestions that may be offered and applied.
     pub fn fixes(&self) -> impl Iterator<Item = &Suggestion> {
         let suggestions = self.suggestions.iter();
@@ -163,6 +180,23 @@ pub enum Reporter {
     Analyzer,
     /// Rustfmt, cargo-deny or cargo-machete.
     Tool,
+}
+
+/// The lines of a test that lead to its failure, in source order.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct TestInput {
+    pub file: Text,
+    pub lines: Vec<InputLine>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct InputLine {
+    pub number: u32,
+    pub text: Text,
+    /// Whether it has part of a string of several lines, so that its white space counts.
+    pub is_verbatim: bool,
+    /// Whether lines of its statement are left out before it.
+    pub follows_cut: bool,
 }
 
 /// A compilation in which a diagnostic arose.

@@ -3,6 +3,16 @@
 use super::model::Diagnostic;
 use crate::text::{is_listed, quoted, unqualified, words};
 
+/// Starts of the panics that std words, which say nothing of their cause.
+const STOCK_PANICS: &[&str] = &[
+    "assertion",
+    "called `Option::unwrap()`",
+    "explicit panic",
+    "attempt to ",
+    "index out of bounds",
+    "internal error: entered unreachable code",
+];
+
 /// Starts of notes that never help with a repair.
 const BOILERPLATE: &[&str] = &[
     "for further information visit ",
@@ -49,6 +59,10 @@ fn starts_with_any(text: &str, starts: &[&str]) -> bool {
 }
 
 // Whole messages.
+
+pub fn is_stock_panic(message: &str) -> bool {
+    STOCK_PANICS.iter().any(|start| message.starts_with(start))
+}
 
 /// Whether a write failed for lack of space. The linker and LLVM give no error number.
 pub fn says_disk_is_full(text: &str) -> bool {

@@ -87,7 +87,7 @@ async fn items_in(
     Some(items)
 }
 
-/// Finds the lines that the text format shows around each compile error that it may list.
+/// Finds the lines that the text format shows around each compile error or panic that it may list.
 pub fn context_lines(outcome: &Outcome, filter: &Filter, view: &View) -> ContextLines {
     let mut context = ContextLines::new();
     if view.format != Format::Text {
@@ -95,7 +95,8 @@ pub fn context_lines(outcome: &Outcome, filter: &Filter, view: &View) -> Context
     }
     let mut by_file: BTreeMap<&str, Vec<(&Span, &str)>> = BTreeMap::new();
     for group in listed(&outcome.findings.problems, filter, view) {
-        let errors = group.innermost().filter(|it| it.is_compile_error());
+        let is_in_code = |it: &&Diagnostic| it.is_compile_error() || it.suite.is_some();
+        let errors = group.innermost().filter(is_in_code);
         for error in errors.take(MAX_LOCATIONS_WITH_CONTEXT) {
             // Where a delimiter is missing, the brackets say nothing of the statements.
             if let Some(span) = own_rust_span(error)

@@ -27,22 +27,7 @@ pub struct Chooser {
 impl Chooser {
     /// Refuses an id that `findings` do not have, or that cannot be applied.
     pub fn new(request: &FixRequest, filter: Filter, findings: &Findings) -> Result<Chooser> {
-        let mut by_id: HashMap<String, OfferedFix> = HashMap::new();
-        if !request.ids.is_empty() {
-            for fix in findings
-                .problems
-                .iter()
-                .flat_map(|problem| offered_fixes(findings, problem))
-            {
-                // A long id still holds when the fix that it was set apart from has gone.
-                let id = if request.ids.contains(&fix.long_id) {
-                    &fix.long_id
-                } else {
-                    &fix.id
-                };
-                by_id.insert(id.clone(), fix);
-            }
-        }
+        let by_id = fixes_by_id(&request.ids, findings);
         let mut open_keys = Vec::new();
         for id in &request.ids {
             match by_id.get(id) {
@@ -61,7 +46,7 @@ impl Chooser {
                     bail!("`{id}` is a record's id; pass the id of one of its `fixes`")
                 }
                 None => bail!(
-                    "no fix has the id `{id}`: it has been applied, its places have changed, or it is from a check with \
+                    "no fix has the id `{id}`: it has been applied, its places or values have changed, or it is from a check with \
                      other flags or of another worktree; nothing was written"
                 ),
             }
@@ -170,6 +155,22 @@ impl Chooser {
     }
 }
 
+/// Finds the fixes that these ids name.
+pub fn fixes_by_id<'a>(ids: &[String], findings: &'a Findings) -> HashMap<String, OfferedFix<'a>> {
+    let mut by_id = HashMap::new();
+    if ids.is_empty() {
+        return by_id;
+    }
+    let problems = findings.problems.iter();
+    for fix in problems.flat_map(|problem| offered_fixes(findings, problem)) {
+        // A long id still holds when the fix that it was set apart from has gone.
+        if let Some(id) = ids.iter().find(|id| **id == fix.long_id || **id == fix.id) {
+            by_id.insert(id.clone(), fix);
+        }
+    }
+    by_id
+}
+
 /// A fix that finishes a rename, and was asked for by its id.
 pub struct ChosenRename {
     pub id: String,
@@ -216,9 +217,9 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// Whether its diagnostic keeps the code from compiling. A denied lint does not.
+    /// Whether its diagnostic keeps the code from compiling. A denied lint and a test do not.
     pub fn repairs_error(&self) -> bool {
-        self.target.is_hard_error()
+        self.target.is_hard_error() && self.target.test.is_none()
     }
 
     pub fn edits_manifest(&self) -> bool {

@@ -1,15 +1,16 @@
 //! Writes the files of one round of fixing. Whatever is not committed is undone, on a cancel too.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 
 use super::choose::{Candidate, edits_by_file};
 use super::journal::{Journal, UndoConflict, install, stage};
-use crate::diagnostic::Text;
 use crate::diagnostic::splice::{are_in_order, fits, splice};
+use crate::diagnostic::{TEST_CODE, Text};
+use crate::log::OrLog;
 use crate::options::{Job, View};
 use crate::process;
 use crate::tasks::blocking;
@@ -29,6 +30,8 @@ struct EditedFile {
     written: String,
     /// What it holds with the verified fixes alone.
     committed: String,
+    /// Whether it did not exist.
+    is_new: bool,
 }
 
 /// The files that the round's fixes edit, by the names that their spans use.
@@ -58,8 +61,15 @@ impl Files {
         view: &View,
     ) -> Result<()> {
         ensure!(are_in_order(&candidate.edits), "its own edits overlap");
+        ensure!(
+            !candidate.edits.is_empty(),
+            "insta has stored no text for the new snapshot"
+        );
         for edit in &candidate.edits {
             let name = &edit.span.file;
+            if candidate.target.code() == TEST_CODE {
+                self.open_if_missing(name, state, view)?;
+            }
             self.open(name, state, view)?;
             ensure!(
                 fits(edit, &self.by_name[name].checked),
@@ -78,14 +88,7 @@ impl Files {
         }
         let named = state.workspace.absolute(name);
         let path = paths::real(&named).with_context(|| format!("cannot find {name}"))?;
-        ensure!(
-            state.workspace.owns(&path),
-            "{name} is not a file of the workspace's members"
-        );
-        ensure!(
-            view.allows(&path),
-            "{name} is outside the folders that this server may write"
-        );
+        ensure_may_write(name, &path, state, view)?;
         ensure!(
             !path.metadata()?.permissions().readonly(),
             "{name} is read-only"
@@ -105,8 +108,30 @@ impl Files {
                 written: checked.clone(),
                 committed: checked.clone(),
                 checked,
+                is_new: false,
             },
         );
+        Ok(())
+    }
+
+    /// Takes a file that does not exist as an empty one, as the first snapshot of a test needs.
+    fn open_if_missing(&mut self, name: &Text, state: &WorkspaceState, view: &View) -> Result<()> {
+        let named = state.workspace.absolute(name);
+        let existing = named
+            .ancestors()
+            .find(|path| path.symlink_metadata().is_ok());
+        let Some(dir) = existing.filter(|path| *path != named) else {
+            return Ok(());
+        };
+        let path = paths::real(dir)?.join(named.strip_prefix(dir)?);
+        ensure_may_write(name, &path, state, view)?;
+        self.by_name.entry(name.clone()).or_insert(EditedFile {
+            path,
+            checked: String::new(),
+            written: String::new(),
+            committed: String::new(),
+            is_new: true,
+        });
         Ok(())
     }
 
@@ -234,10 +259,13 @@ impl Files {
         for file in self.by_name.values_mut() {
             file.written.clone_from(&file.committed);
         }
-        self.journal
-            .as_mut()
-            .map(Journal::restore)
-            .unwrap_or_default()
+        let conflicts = self.journal.as_mut().map(Journal::restore);
+        for file in self.by_name.values().filter(|file| file.is_new) {
+            if read_text(&file.path).is_some_and(|text| text.is_empty()) {
+                fs::remove_file(&file.path).or_log("remove a new file");
+            }
+        }
+        conflicts.unwrap_or_default()
     }
 
     /// Takes back what is not committed, and hands the journal on.
@@ -253,6 +281,18 @@ impl Files {
             .map(|((name, file), text)| unified_diff(name, &file.checked, &text))
             .collect()
     }
+}
+
+fn ensure_may_write(name: &str, path: &Path, state: &WorkspaceState, view: &View) -> Result<()> {
+    ensure!(
+        state.workspace.owns(path),
+        "{name} is not a file of the workspace's members"
+    );
+    ensure!(
+        view.allows(path),
+        "{name} is outside the folders that this server may write"
+    );
+    Ok(())
 }
 
 fn unified_diff(name: &str, old: &str, new: &str) -> String {
@@ -274,6 +314,10 @@ impl EditedFile {
     fn replace(&mut self, text: String, journal: &mut Journal) -> io::Result<()> {
         if text == self.written {
             return Ok(());
+        }
+        if self.is_new && !self.path.exists() {
+            self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::File::create_new(&self.path)?;
         }
         let staged = journal.dir.join("staged");
         stage(&staged, text.as_bytes(), &self.path)?;

@@ -3,9 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
-use super::choose::{CandidateKey, Chooser, ChosenRename, candidate_key, offered_fixes};
+use super::choose::{
+    CandidateKey, Chooser, ChosenRename, candidate_key, fixes_by_id, offered_fixes,
+};
 use super::files::{Files, NewTexts};
 use super::journal::Journal;
 use super::rounds::Rounds;
@@ -19,12 +21,29 @@ use crate::workspace::{Workspace, WorkspaceState};
 
 /// The job whose steps find the fixes of `job` and verify them.
 pub fn job_for_fixing(job: &Job) -> Result<Job> {
-    if let Some(checker @ (CheckerName::Test | CheckerName::Deny)) = job.checker {
-        bail!("{} does not fix; use `cargo diag --fix`", checker.name());
-    }
+    ensure!(job.checker != Some(CheckerName::Deny), "deny does not fix");
     let mut job = job.clone();
     job.scope.is_for_fixing = true;
     Ok(job)
+}
+
+/// Returns the job that also runs the tests, if the request has an id that only they can show.
+/// `compiled` is the outcome of the job for fixing.
+pub fn job_for_test_fixes(
+    job: &Job,
+    request: &FixRequest,
+    compiled: &Outcome,
+) -> Result<Option<Job>> {
+    let offered = fixes_by_id(&request.ids, &compiled.findings);
+    if request.ids.iter().all(|id| offered.contains_key(id))
+        || compiled.is_running()
+        || !Plan::new(job, &compiled.state.workspace)?.runs_tests()
+    {
+        return Ok(None);
+    }
+    let mut job = job.clone();
+    job.scope.is_for_test_fixes = true;
+    Ok(Some(job))
 }
 
 /// A request that holds the workspace's fix journal, and has yet to check the code.
@@ -335,13 +354,13 @@ pub struct Repaired {
 
 impl Repaired {
     /// Whether the caller's job must run for the report, because fixing ran other steps, or because
-    /// the fixes may have touched code behind a `cfg`.
-    pub fn needs_final_check(&self, asked: &Job, for_fixing: &Job) -> Result<bool> {
+    /// the fixes may have touched code behind a `cfg`. `checked` is the job of the outcome.
+    pub fn needs_final_check(&self, asked: &Job, checked: &Job) -> Result<bool> {
         let workspace = &self.outcome.state.workspace;
         let plan = Plan::new(asked, workspace)?;
         let has_written = self.summary.applied > 0 && !self.summary.is_dry_run;
         let follows_cfgs = plan.steps.iter().any(|step| step.args.cfgs.is_some());
-        let differs = plan != Plan::new(for_fixing, workspace)?;
+        let differs = plan != Plan::new(checked, workspace)?;
         Ok((differs || (has_written && follows_cfgs)) && !self.outcome.is_running())
     }
 

@@ -11,5 +11,5 @@ mod rounds;
 mod verify;
 
 pub use files::NewTexts;
-pub use fixer::{FixSummary, Fixer, SkippedFix, Transaction, job_for_fixing};
+pub use fixer::{FixSummary, Fixer, SkippedFix, Transaction, job_for_fixing, job_for_test_fixes};
 pub use journal::interrupted_fix;

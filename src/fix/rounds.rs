@@ -104,6 +104,14 @@ impl<'a> Rounds<'a> {
             deferred.extend(
                 batch.extract_if(.., |candidate| candidate.repairs_error() != is_for_errors),
             );
+            // The checks between rounds run no tests, so no later round has their fixes.
+            let of_tests: Vec<_> = deferred
+                .extract_if(.., |it| it.target.test.is_some())
+                .collect();
+            self.skip(
+                &of_tests,
+                "another fix had to come first; apply the id of the new report",
+            );
             // A round with a fix that was chosen by id does not count, since a rename takes two
             // rounds for each crate that it reaches. `MAX_CHECKS` still limits those.
             if !batch.iter().any(|candidate| candidate.is_chosen) {

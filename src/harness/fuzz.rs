@@ -32,6 +32,8 @@ pub fn fuzz(target: &str, text: &str) {
     match target {
         "messages" | "stderr" => render(&replay::cargo_output(Program::Build, text, exit_code)),
         "tests" => {
+            let (code, message) = text.split_once('\0').unwrap_or((text, text));
+            replay::failure_at_each_call(code, message);
             assert!(replay::count_doctest_lines(text) <= text.lines().count());
             for program in [Program::TestBinaries, Program::Tests, Program::Nextest] {
                 render(&replay::cargo_output(program, text, exit_code));

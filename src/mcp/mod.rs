@@ -87,6 +87,7 @@ impl Server {
         let (dir, allowed) = self.directories.resolve(&given.path)?;
         let mut job = Job::new(dir, None, self.cargo_args(&given)?);
         let max_bytes = self.budget.bytes;
+        let mut is_ready = tool == Tool::Ready;
         match tool {
             Tool::Explain => {
                 let code = given.code.context(
@@ -105,11 +106,18 @@ impl Server {
             }
             Tool::Test => job.checker = Some(CheckerName::Test),
             Tool::Uses | Tool::Expand => {}
-            Tool::Check | Tool::Fix | Tool::Ready => {
-                if let Some(name) = &given.checker {
-                    job.checker = Some(CheckerName::parse(name, CheckerName::CALLABLE)?);
+            Tool::Check | Tool::Fix | Tool::Ready => match given.checker.as_deref() {
+                Some(name @ ("test" | "ready")) if tool == Tool::Fix => {
+                    ensure!(
+                        self.tools.contains(&Tool::Test),
+                        "`checker` cannot be `{name}`: this server runs no tests"
+                    );
+                    is_ready = name == "ready";
+                    job.checker = Some(CheckerName::Test).filter(|_| !is_ready);
                 }
-            }
+                Some(name) => job.checker = Some(CheckerName::parse(name, CheckerName::CALLABLE)?),
+                None => {}
+            },
         }
 
         let budget = given
@@ -119,7 +127,7 @@ impl Server {
         let mut view = given.report.view(self.format, budget, Frontend::Mcp);
         view.analyzer = tool == Tool::Check && given.analyzer.unwrap_or(self.options.analyzer);
         view.allowed_dirs = allowed;
-        job.scope = view.scope(tool == Tool::Ready);
+        job.scope = view.scope(is_ready);
         let repair = given.report.repair(given.report.apply.is_empty());
         if given.path.is_empty() {
             if let Some((dir, files)) = self.directories.follow_files(&view.files) {
@@ -210,7 +218,10 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let definitions = self.tools.iter().map(|tool| tool.definition(self.format));
+        let definitions = self
+            .tools
+            .iter()
+            .map(|tool| tool.definition(self.format, &self.tools));
         serde_json::from_value(definitions.collect())
             .map(ListToolsResult::with_all_items)
             .map_err(|error| ErrorData::internal_error(error.to_string(), None))

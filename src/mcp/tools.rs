@@ -36,7 +36,7 @@ const ARGUMENTS: &[Argument] = &[
     argument("full", Kind::Bool, &[Check, Test, Ready, Explain], "Unfold all"),
     argument("explain", Kind::Bool, &[Check], "Explain codes"),
     argument("analyzer", Kind::Bool, &[Check], "Ask rust-analyzer past failures"),
-    argument("apply", Kind::Strings, &[Fix], "Fix ids"),
+    argument("apply", Kind::Strings, &[Fix], "Fix ids, with the report's checker and args"),
     argument("rename", Kind::String, &[Fix], "Item, as for `uses`"),
     argument("rewrite", Kind::String, &[Fix], "Pattern, e.g. f($a, $$$rest)"),
     argument("to", Kind::String, &[Fix], "New name, or template, e.g. g($$$rest, $a)"),
@@ -158,10 +158,17 @@ impl Tool {
 
     /// Returns the tool's entry in `tools/list`. The schema is flat, since hosts differ in what
     /// else they take.
-    pub fn definition(self, format: Format) -> Value {
+    pub fn definition(self, format: Format, enabled: &[Tool]) -> Value {
         let mut properties = Map::new();
         for argument in self.arguments() {
             let mut schema = argument.kind.schema();
+            if self == Fix
+                && argument.name == "checker"
+                && enabled.contains(&Test)
+                && let Some(checkers) = schema["enum"].as_array_mut()
+            {
+                checkers.extend([Test, Ready].map(|tool| json!(tool.name())));
+            }
             let description = self.describe_argument(argument);
             if !description.is_empty() {
                 schema["description"] = json!(description);

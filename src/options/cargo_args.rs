@@ -486,6 +486,9 @@ pub struct TestFlags {
     pub nextest: bool,
     #[command(flatten)]
     pub nextest_flags: NextestFlags,
+    /// Where insta is told to store each new snapshot, so that a fix can accept it.
+    #[arg(skip)]
+    pub pending_snapshots: Option<PathBuf>,
 }
 
 impl TestFlags {

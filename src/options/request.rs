@@ -49,6 +49,8 @@ pub struct Scope {
     pub is_ready: bool,
     /// Whether the steps are adapted to finding fixes and verifying them.
     pub is_for_fixing: bool,
+    /// Whether the tests run so that the fixes of their failures can be applied.
+    pub is_for_test_fixes: bool,
     /// The git revision at which the change starts, unless that is HEAD.
     pub base: Option<String>,
     /// If given, these replace the steps that `--cfgs` would choose.

@@ -10,6 +10,9 @@ use crate::options::{Format, View};
 
 /// This many locations of a warning are worth more than another warning.
 const SAMPLE_LOCATIONS: usize = 10;
+/// This many further tests of a record, and lines of each one's input, are worth more than long values.
+const SAMPLE_CASES: usize = 2;
+const SAMPLE_INPUT_LINES: usize = 16;
 /// Marked code keeps its first and its last line.
 const MIN_LINES: usize = 2;
 /// The shortest that a message is clipped to before its record goes.
@@ -46,7 +49,7 @@ pub fn build(findings: &Findings, extras: &Extras, filter: &Filter, view: &View)
 }
 
 /// Lists the parts in the order in which they shrink, each with how far it may.
-fn cuts(findings: &Findings, groups: &[RecordGroup]) -> [(Part, usize); 31] {
+fn cuts(findings: &Findings, groups: &[RecordGroup]) -> [(Part, usize); 36] {
     let errors = groups
         .iter()
         .map(RecordGroup::lead)
@@ -70,17 +73,22 @@ fn cuts(findings: &Findings, groups: &[RecordGroup]) -> [(Part, usize); 31] {
         (Part::WarningLocations, SAMPLE_LOCATIONS),
         (Part::BriefCodes, 0),
         (Part::TestOutputs, uncaptured.min(MAX_NAMES)),
+        (Part::TestCases, SAMPLE_CASES),
+        (Part::InputLines, SAMPLE_INPUT_LINES),
         (Part::OutputChars, OUTPUT_CHARS / 2),
+        (Part::TestCases, 0),
         (Part::Records, min_records),
         (Part::TestNames, MAX_NAMES),
         (Part::Names, MAX_NAMES),
         (Part::TestOutputs, 0),
         (Part::OtherLines, MIN_LINES),
         (Part::QuotedErrors, 0),
+        (Part::InputLines, MIN_LINES),
         (Part::LeadLines, MIN_LINES),
         (Part::Locations, 0),
         (Part::OutputChars, OUTPUT_CHARS / 6),
         (Part::Steps, skipped_steps.count().min(MAX_NAMES)),
+        (Part::InputLines, 0),
         (Part::Notes, 0),
         (Part::Fixes, 1),
         (Part::AddedNotes, 0),
@@ -121,6 +129,10 @@ pub enum Part {
     OutputChars,
     /// The outputs of tests that belong to no record.
     TestOutputs,
+    /// The further tests of a record that come with their values and their input.
+    TestCases,
+    /// The lines of each failed test's input.
+    InputLines,
     Records,
     /// The codes of the warnings that are listed only by their locations.
     BriefCodes,

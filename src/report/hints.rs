@@ -82,6 +82,9 @@ pub fn hint_text(hint: &Hint, frontend: Frontend) -> String {
             format!("a fix was interrupted, and {}", file.describe_conflict())
         }
         Hint::FixOutOfTime { not_undone } => fix_out_of_time_text(not_undone),
+        Hint::FixedBeforeResult => {
+            "the fixes are written: for the result, call `test` or `ready` and not `fix`".to_owned()
+        }
         Hint::NoAutomaticFix => format!(
             "no fix that passes the filters is `auto`: choose one by its id with {}",
             frontend.option_name("apply")
@@ -227,6 +230,7 @@ fn blocked_text(blocked: &Blocked) -> String {
             root,
             count: Some(count),
         } => format!("{} of {root}", counted(*count, "test")),
+        Blocked::SomeTests(count) => counted(*count, "test"),
         Blocked::Doctests(library) => format!("the doctests of {library}"),
         Blocked::Under { blocked, flags } => format!("{} under {flags}", blocked_text(blocked)),
     }

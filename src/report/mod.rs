@@ -11,6 +11,7 @@ pub mod format;
 mod hints;
 mod notes;
 mod record;
+mod test_cases;
 #[cfg(test)]
 mod tests;
 

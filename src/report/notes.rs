@@ -3,7 +3,9 @@
 
 use std::collections::HashSet;
 
-use crate::diagnostic::{Diagnostic, Note, NoteKind, Relevance, Span, Suggestion, Text, phrases};
+use crate::diagnostic::{
+    Diagnostic, Note, NoteKind, Relevance, Span, Suggestion, TestInput, Text, phrases,
+};
 use crate::options::Format;
 use crate::text::{clip, counted, is_word_char, quoted, unqualified};
 
@@ -25,6 +27,8 @@ pub struct RecordNote {
     pub from: Option<String>,
     /// Shown in place of the source line.
     pub quote: Option<Text>,
+    /// The lines of a test that `quote` joins.
+    pub input: Option<TestInput>,
 }
 
 impl RecordNote {
@@ -35,6 +39,7 @@ impl RecordNote {
             span: None,
             from: None,
             quote: None,
+            input: None,
         }
     }
 

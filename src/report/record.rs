@@ -153,8 +153,8 @@ pub enum Clipping {
 /// Builds the records of one report.
 pub struct RecordBuilder<'a> {
     assembler: &'a Assembler<'a>,
-    view: &'a View,
-    limits: Limits,
+    pub(super) view: &'a View,
+    pub(super) limits: Limits,
     /// The notes that a report shows only once, and that an earlier record has.
     shown_notes: HashSet<Note>,
     /// The compiler's other notes that an earlier record has, unless they are about the user's code.
@@ -182,7 +182,7 @@ impl<'a> RecordBuilder<'a> {
         let chars = self.max_chars(MESSAGE_CHARS);
         // If one fix repairs every location, their differences are of no interest.
         let mut variants = Vec::new();
-        if group.problem.repairs.is_empty() {
+        if group.problem.repairs.is_empty() && !group.is_one_failed_place() {
             let sites = group.sites().filter(|site| !site.is_enclosing);
             let mut others: Vec<_> = sites.flat_map(|site| site.diagnostics).copied().collect();
             others.retain(|other| !std::ptr::eq(*other, lead));
@@ -250,7 +250,7 @@ impl<'a> RecordBuilder<'a> {
         if self.view.full { usize::MAX } else { limit }
     }
 
-    fn max_chars(&self, usual: usize) -> usize {
+    pub(super) fn max_chars(&self, usual: usize) -> usize {
         self.unless_full(usual).min(self.limits[Part::TextChars])
     }
 
@@ -290,7 +290,7 @@ impl<'a> RecordBuilder<'a> {
     }
 
     /// How many locations a record may list besides its own.
-    fn max_others(&self, level: Level) -> usize {
+    pub(super) fn max_others(&self, level: Level) -> usize {
         match level {
             Level::Error => self.limits[Part::Locations],
             Level::Warning => self.limits[Part::Locations].min(self.limits[Part::WarningLocations]),
@@ -362,7 +362,7 @@ impl<'a> RecordBuilder<'a> {
         compilers.truncate(room);
         let unshown = notes::limit_variants(variants, room - compilers.len());
 
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(self.input_note(lead));
         let api_notes = self.unshown(&group.problem.api_notes);
         let added = causes.into_iter().chain(api_notes);
         for note in added.take(self.limits[Part::AddedNotes]) {
@@ -387,10 +387,8 @@ impl<'a> RecordBuilder<'a> {
             let text = format!("other names or types at {locations}: see {option}");
             notes.push(RecordNote::plain(text));
         }
-        // This one stands for locations, so it shrinks with them and not with the notes.
-        if let Some(text) = self.other_tests(group) {
-            notes.insert(0, RecordNote::plain(text));
-        }
+        // These stand for locations, so they shrink with those and not with the notes.
+        notes.extend(self.other_tests(group));
         notes
     }
 
@@ -464,33 +462,8 @@ impl<'a> RecordBuilder<'a> {
         kept
     }
 
-    /// Names the other tests that fail in the same way, if there are any.
-    fn other_tests(&self, group: &RecordGroup) -> Option<String> {
-        let lead = group.lead();
-        let others = group
-            .diagnostics
-            .iter()
-            .filter(|it| !std::ptr::eq(**it, lead));
-        let others = others.take(self.max_others(lead.level));
-        let mut tests: Vec<&str> = others.filter_map(|other| other.test.as_deref()).collect();
-        tests.dedup();
-        tests.retain(|test| Some(*test) != lead.test.as_deref());
-        if tests.is_empty() {
-            return None;
-        }
-        let mut text = format!("also in {}", tests.join(", "));
-        if group
-            .diagnostics
-            .iter()
-            .any(|other| !outputs(other).eq(outputs(lead)))
-        {
-            text += &format!("; for their own output, see {}", self.unfold_option(group));
-        }
-        Some(text)
-    }
-
     /// Writes the option that gives each of a group's locations a record of its own.
-    fn unfold_option(&self, group: &RecordGroup) -> String {
+    pub(super) fn unfold_option(&self, group: &RecordGroup) -> String {
         format!(
             "{} {}",
             self.view.frontend.option_name("only"),
@@ -523,7 +496,8 @@ impl<'a> RecordBuilder<'a> {
                 if fix.is_auto() {
                     *auto_counts.entry(fix.id.clone()).or_default() += 1;
                 }
-                if seen_ids.contains(&fix.id) || seen_edits.contains(&fix.suggestion.edits) {
+                let edits = &fix.suggestion.edits;
+                if seen_ids.contains(&fix.id) || (!edits.is_empty() && seen_edits.contains(edits)) {
                     continue;
                 }
                 if fixes.len() < max {
@@ -579,8 +553,9 @@ impl<'a> RecordBuilder<'a> {
         };
         let has_same_edits =
             |each: &Diagnostic| each.fixes().any(|it| it.edits == suggestion.edits);
-        let is_shared =
-            applicability != Applicability::ByHand && group.innermost().all(has_same_edits);
+        let is_shared = applicability != Applicability::ByHand
+            && diagnostic.code() != TEST_CODE
+            && group.innermost().all(has_same_edits);
         RecordFix {
             id: fix.id.clone(),
             help: clip(help, self.max_chars(HELP_CHARS)).into(),
@@ -629,12 +604,4 @@ impl<'a> RecordBuilder<'a> {
         }
         shown
     }
-}
-
-/// Returns what the program behind a diagnostic printed.
-fn outputs(diagnostic: &Diagnostic) -> impl Iterator<Item = &Text> {
-    let notes = diagnostic
-        .useful_notes()
-        .filter(|note| note.kind.is_output());
-    notes.map(|note| &note.text)
 }

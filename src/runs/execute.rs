@@ -103,7 +103,7 @@ impl Execution<'_> {
             plan,
         } = planned;
         let states = &self.scheduler.states;
-        let context = StepContext::new(before, &self.run.progress, &self.scheduler.parser);
+        let context = StepContext::new(before, &self.run.progress);
         let cfgs = CfgPlanner::new(before, plan);
         let mut steps = match self.run_steps_and_confirm(planned, &cfgs, &context).await? {
             Pass::Finished(steps) => steps,

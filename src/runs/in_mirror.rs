@@ -20,7 +20,6 @@ use crate::cfgs::CfgPlanner;
 use crate::checkers::{Plan, RunProgress, StepContext};
 use crate::diagnostic::{Diagnostic, Edit, Hint, Relevance, Safety, SourceFile, Suggestion};
 use crate::options::{CheckerName, Job};
-use crate::syntax::Parser;
 use crate::tasks::blocking;
 use crate::text::joined_list;
 use crate::workspace::{
@@ -30,12 +29,7 @@ use crate::workspace::{
 
 /// Checks a filled mirror as a workspace of its own, since a revision may have other members.
 /// `plan` is for `workspace`, the one that the mirror copies.
-pub async fn check_mirror(
-    plan: &Plan,
-    mirror: &Mirror,
-    workspace: &Workspace,
-    parser: &Parser,
-) -> Result<Outcome> {
+pub async fn check_mirror(plan: &Plan, mirror: &Mirror, workspace: &Workspace) -> Result<Outcome> {
     let mut plan = plan.clone().in_mirror(mirror, workspace)?;
     let first = &plan.steps[0];
     let workspace = Arc::new(Workspace::load(&first.dir, &first.args).await?);
@@ -54,7 +48,7 @@ pub async fn check_mirror(
     plan.adapt_to_revision(&state.workspace);
 
     let progress = RunProgress::default();
-    let context = StepContext::new(&state, &progress, parser);
+    let context = StepContext::new(&state, &progress);
     let cfgs = CfgPlanner::without_change(&state, &plan);
     let steps = run_mirrored_plan(&plan, mirror, &cfgs, &context).await?;
     Ok(blocking(|| {
@@ -127,7 +121,7 @@ pub async fn check_unsaved(
     mirror.fill(&state.workspace, job, overlay)?;
 
     let progress = RunProgress::default();
-    let context = StepContext::new(state, &progress, &scheduler.parser);
+    let context = StepContext::new(state, &progress);
     let cfgs = CfgPlanner::without_change(state, plan);
     let running = async {
         tokio::join!(

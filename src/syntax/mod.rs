@@ -6,6 +6,7 @@
 //! goes through [`Parser`] and its child process.
 
 pub mod cfg;
+mod constants;
 mod definitions;
 mod documentation;
 mod includes;
@@ -20,10 +21,12 @@ mod references;
 mod rewrite;
 mod statements;
 mod surroundings;
+mod test_bodies;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
+pub use constants::{Constant, Literal};
 pub use definitions::{Declarations, Definition, ParsedFile, header_at};
 pub use documentation::code_blocks;
 pub use includes::{declares_module_file, included_files, included_paths, module_files};
@@ -42,8 +45,9 @@ pub use rewrite::{
     rewrite_text,
 };
 pub use statements::{
-    Extent, ListKind, Statements, argument_list, attribute_before, count_arguments,
+    Extent, ListKind, Statements, argument_list, attribute_before, count_arguments, expressions,
     start_with_preamble, statement_len,
 };
 pub use surroundings::Surroundings;
+pub use test_bodies::{Call, InputPart, TestBodies, TestFunction};
 pub use tokens::{Token, Tokens, comments, lex, tokenize, unpaired_quote, without_comments};

@@ -46,6 +46,22 @@ pub fn statement_len(tokens: &[Token]) -> usize {
     attributes + end
 }
 
+/// Splits the tokens of a block or a macro call into their statements.
+pub(super) fn split_statements<'t, 'a>(mut rest: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
+    let mut statements = Vec::new();
+    while !rest.is_empty() {
+        let (statement, later) = rest.split_at(statement_len(rest).max(1));
+        statements.push(statement);
+        rest = later;
+    }
+    statements
+}
+
+/// Splits the tokens of a call's arguments, a tuple or an array.
+pub fn expressions<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
+    ListKind::Expressions.split(tokens)
+}
+
 /// Whether the expression or pattern that starts at `start` ends with the braces at `braces`.
 fn ends_at_braces(tokens: &[Token], start: usize, braces: usize) -> bool {
     let Some(next) = tokens.get(tokens.after(braces)) else {

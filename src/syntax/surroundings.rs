@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::items::attributes_len;
-use super::statements::statement_len;
-use super::tokens::{Token, Tokens, tokenize};
+use super::statements::{split_statements, statement_len};
+use super::tokens::{Token, Tokens, tokenize, tokens_in};
 use crate::diagnostic::SourceFile;
 
 /// A statement of up to this many lines is shown whole.
@@ -76,12 +76,9 @@ impl<'a> Surroundings<'a> {
             return None;
         }
         let mut lines = self.lines_of(&self.tokens[value.start - 1..=value.end]);
-        let mut rest = self.tokens.inside(value.end);
-        while !rest.is_empty() {
-            let (arm, later) = rest.split_at(statement_len(rest).max(1));
+        for arm in split_statements(self.tokens.inside(value.end)) {
             let arrow = arm.level_from(0).find(|index| arm.text(*index) == "=>");
             lines.extend(self.lines_of(&arm[..arrow.map_or(0, |index| index + 1)]));
-            rest = later;
         }
         Some(lines)
     }
@@ -120,9 +117,7 @@ impl<'a> Surroundings<'a> {
     }
 
     fn tokens_in(&self, bytes: &Range<usize>) -> Range<usize> {
-        let start = self.tokens.partition_point(|it| it.end() <= bytes.start);
-        let end = self.tokens.partition_point(|it| it.start < bytes.end);
-        start..end.max(start)
+        tokens_in(&self.tokens, bytes)
     }
 
     fn lines_of(&self, tokens: &[Token]) -> BTreeSet<u32> {

@@ -293,6 +293,13 @@ impl<'a> Tokens<'a> for [Token<'a>] {
     }
 }
 
+/// The indexes of the tokens that overlap these bytes.
+pub(super) fn tokens_in(tokens: &[Token], bytes: &Range<usize>) -> Range<usize> {
+    let start = tokens.partition_point(|it| it.end() <= bytes.start);
+    let end = tokens.partition_point(|it| it.start < bytes.end);
+    start..end.max(start)
+}
+
 /// Whether this is a comma that comes and goes with the layout. That of the tuple `(T,)` is not.
 pub(super) fn is_trailing_comma(tokens: &[Token], index: usize) -> bool {
     let comma = &tokens[index];

@@ -164,6 +164,11 @@ impl Store {
         self.dir.join("run-log")
     }
 
+    /// The directory in which insta stores new snapshots, during a run that is to accept some.
+    pub fn pending_snapshots(&self) -> PathBuf {
+        self.dir.join("pending-snapshots")
+    }
+
     /// The directory with the copy of the workspace at `root`.
     pub fn mirror_dir(&self, root: &Path) -> PathBuf {
         self.dir.join(format!("mirror-{:x}", path_hash(root) >> 32))

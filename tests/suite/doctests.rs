@@ -79,7 +79,7 @@ fn a_failure_in_an_included_file_is_placed_there() {
             [
                 "README.md:4:1",
                 "README.md:8:13",
-                "README.md:11",
+                "README.md:12:8",
                 "src/lib.rs:4:5"
             ]
         );

@@ -130,3 +130,81 @@ fn variables_for_its_display_change_no_report() {
         plain["diagnostics"]
     );
 }
+
+#[test]
+fn its_own_reasons_for_failing_are_named() {
+    let project = Project::lib(
+        "#[test] fn leaks() { std::process::Command::new(\"sleep\").arg(\"3\").spawn().unwrap(); }
+         #[test] fn flaky() { if std::fs::create_dir(\"../tried\").is_ok() { panic!(\"at first\") } }
+         #[test] fn slow() { println!(\"waiting\"); std::thread::sleep(std::time::Duration::from_secs(60)) }
+         #[test] fn slow_later() {}",
+    )
+    .with("seed.sh", "echo 'error: the database is down' >&2; exit 3")
+    .with(
+        ".config/nextest.toml",
+        r#"experimental = ["setup-scripts"]
+        [scripts.setup]
+        fine = { command = "echo hello" }
+        seed = { command = "sh seed.sh" }
+        captured = { command = "sh seed.sh", capture-stderr = true }
+        [profile]
+        fine.scripts = [{ filter = "all()", setup = "fine" }]
+        seed.scripts = [{ filter = "all()", setup = ["fine", "seed"] }]
+        captured.scripts = [{ filter = "all()", setup = "captured" }]
+        leak = { leak-timeout = { period = "100ms", result = "fail" } }
+        flaky = { retries = 1, flaky-result = "fail" }
+        global = { global-timeout = "3s", test-threads = 1 }"#,
+    );
+    let (down, code) = (
+        "output: error: the database is down",
+        "failed with exit code 3",
+    );
+    for (profile, test, counts, words) in [
+        (
+            "seed",
+            "flaky",
+            [1, 0],
+            &["setup script `seed`", code, down, "\"1 test\""][..],
+        ),
+        (
+            "captured",
+            "flaky",
+            [1, 0],
+            &["setup script `captured`", code, down],
+        ),
+        (
+            "fine",
+            "leaks",
+            [0, 1],
+            &["the test passed, but a process that it started outlived it"],
+        ),
+        (
+            "leak",
+            "leaks",
+            [1, 0],
+            &["the test leaked, which nextest is set to fail"],
+        ),
+        (
+            "flaky",
+            "flaky",
+            [1, 0],
+            &["passed only on try 2, which nextest is set to fail as flaky, after: at first"],
+        ),
+        (
+            "global",
+            "slow",
+            [1, 0],
+            &[
+                "still running at nextest's `global-timeout`",
+                "waiting",
+                "\"1 test\"",
+            ],
+        ),
+    ] {
+        let report = project.report(&["test", "--nextest", "-P", profile, test]);
+        assert_eq!([&report["errors"], &report["warnings"]], counts, "{report}");
+        for word in words {
+            assert_has(&report, word);
+        }
+    }
+}

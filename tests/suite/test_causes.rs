@@ -41,7 +41,7 @@ fn each_assertion_library_gives_its_cause_with_either_runner() {
                 "src/lib.rs:17:5",
                 &["<    1120,\\n>    7654321,", "lines cut]"],
             ),
-            ("snapshot", "src/lib.rs:22", &["-OLD", "+NEW"]),
+            ("snapshot", "src/lib.rs:22:5", &["-OLD", "+NEW"]),
             (
                 "chain",
                 "src/lib.rs:30:4",
@@ -226,8 +226,12 @@ fn a_configuration_that_turns_the_capture_off_loses_no_message() {
 
 #[test]
 fn a_panic_stays_with_its_test_although_another_thread_tears_a_line() {
-    let [a, b] = ["a", "b"]
-        .map(|test| format!("\nthread '{test}' (7) panicked at tests/own.rs:1:1:\nof {test}\n"));
+    let [a, b] = ["a", "b"].map(|test| {
+        format!(
+            "\nthread '{test}' (7) panicked at tests/own.rs:1:{}:\nof {test}\n",
+            test.as_bytes()[0]
+        )
+    });
     let end = "test b ... FAILED\n\nfailures:\n\nfailures:\n    a\n    b\n\n\
         test result: FAILED. 0 passed; 2 failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.00s\n";
     let project = Project::lib("").with(

@@ -153,6 +153,10 @@ impl Invocation<'_> {
         if self.subcommand.product == Product::TestRuns {
             // Unlike a missing value, this one wins over cargo's `[env]`.
             command.env("RUST_TEST_NOCAPTURE", "0");
+            if let Some(dir) = &self.args.testing.pending_snapshots {
+                command.env("INSTA_UPDATE", "new");
+                command.env("INSTA_PENDING_DIR", dir);
+            }
             if let Some(threads) = self.test_threads() {
                 command.env("RUST_TEST_THREADS", threads.to_string());
             }

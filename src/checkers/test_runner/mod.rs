@@ -1,11 +1,14 @@
 //! The test checker: builds the tests, runs them with cargo or nextest, and reports the failures.
 //! While they run, it shows their state, and stops them at a timeout or a signal.
 
+mod assertions;
 mod doctests;
 mod failure;
 mod libtest;
 mod nextest;
+mod snapshots;
 mod tally;
+mod test_code;
 mod test_functions;
 
 use std::time::Duration;
@@ -16,7 +19,9 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 pub use libtest::{CargoTest, Marker, TestOutcome, after_dots};
 pub use nextest::{Event, Nextest};
+use snapshots::Snapshots;
 pub use tally::{Stop, Suite, Tally};
+pub use test_code::TestCode;
 use tokio::time::Instant;
 
 use super::cargo::{
@@ -168,7 +173,12 @@ async fn run<'a>(step: &'a Step, context: &'a StepContext<'a>) -> Result<Attempt
         }
         tally.ensure_stop_is_reported(stop);
     }
-    test_functions::locate_at_functions(&mut tally.failures, context.state, context.parser);
+    let snapshots = Snapshots {
+        state: context.state,
+        pending_dir: args.testing.pending_snapshots.as_deref(),
+    };
+    blocking(|| test_functions::add_test_code(&mut tally.failures, context.state, &snapshots));
+    snapshots.remove_pending();
     let test_count = tally.results.passed + tally.results.failed + tally.results.ignored;
     let mut output = run.finish(&exit, tally.failures)?;
     output.tests = Some(tally.results);

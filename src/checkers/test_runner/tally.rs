@@ -23,7 +23,8 @@ pub struct Suite {
     pub root: Text,
     /// The directory in which the tests run.
     pub package_dir: PathBuf,
-    pub is_doctests: bool,
+    /// If these are doctests, the name of their library's crate.
+    pub doctests_of: Option<String>,
 }
 
 impl Suite {
@@ -31,7 +32,7 @@ impl Suite {
         Suite {
             root: state.workspace.relative(&paths::normalize(root)).into(),
             package_dir: manifest.parent().unwrap_or(manifest).to_owned(),
-            is_doctests: false,
+            doctests_of: None,
         }
     }
 
@@ -40,8 +41,17 @@ impl Suite {
         Suite {
             root: MANIFEST.into(),
             package_dir: PathBuf::new(),
-            is_doctests: false,
+            doctests_of: None,
         }
+    }
+
+    pub fn is_doctests(&self) -> bool {
+        self.doctests_of.is_some()
+    }
+
+    /// Returns the root file, unless these are doctests.
+    fn binary(&self) -> Option<Text> {
+        Some(self.root.clone()).filter(|_| !self.is_doctests())
     }
 
     /// Returns the location of a failure that has no better one.
@@ -131,13 +141,14 @@ impl<'a> Tally<'a> {
     /// Makes the diagnostic for a failed test. A doctest that does not compile has one per error.
     pub fn diagnose(&self, test: &str, output: TestOutput, suite: &Suite) -> Vec<Diagnostic> {
         let (text, extra) = output.into_main_and_extra();
-        let mut diagnostics = if suite.is_doctests {
+        let mut diagnostics = if suite.is_doctests() {
             doctests::diagnostics(test, &text, suite, self.state)
         } else {
             vec![Cause::parse(&text, test).into_diagnostic(test, suite, self.state)]
         };
         if let Some(first) = diagnostics.first_mut() {
             first.span.get_or_insert_with(|| suite.span());
+            first.suite = suite.binary();
             let note = failure::output_note(NoteKind::UncapturedOutput, &extra);
             first.notes.extend(note);
         }
@@ -163,7 +174,7 @@ impl<'a> Tally<'a> {
     pub fn add_stopped(&mut self, stop: Stop, test: Option<&str>, suite: &Suite, output: &str) {
         let subject = match test {
             Some(_) => "the test",
-            None if suite.is_doctests => "the doctests",
+            None if suite.is_doctests() => "the doctests",
             None => "the test binary",
         };
         self.is_stop_reported = true;
@@ -181,14 +192,23 @@ impl<'a> Tally<'a> {
     /// Adds an error at the suite or the doctest, without counting a failed test.
     pub fn add_error(&mut self, message: &str, test: Option<&str>, suite: &Suite, output: &str) {
         let span = match test {
-            Some(test) if suite.is_doctests => doctests::start_span(test, self.state),
+            Some(test) if suite.is_doctests() => doctests::start_span(test, self.state),
             _ => None,
         };
         let mut error = failure::error(message, test, span.or_else(|| Some(suite.span())));
+        error.suite = suite.binary();
         error
             .notes
             .extend(failure::output_note(NoteKind::Output, output));
         self.failures.push(error);
+    }
+
+    pub fn add_warning(&mut self, message: &str, test: &str, suite: &Suite) {
+        self.failures.push(Diagnostic {
+            level: Level::Warning,
+            suite: suite.binary(),
+            ..failure::error(message, Some(test), Some(suite.span()))
+        });
     }
 
     /// Stores output that is in no diagnostic, if the caller asked for it.

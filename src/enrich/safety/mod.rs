@@ -21,7 +21,7 @@ use crate::api::Catalog;
 use crate::diagnostic::splice::{are_in_order, fits};
 use crate::diagnostic::{
     Diagnostic, Edit, FMT_CODE, Findings, FixAgreement, MACHETE_CODE, Objections, Safety,
-    SourceFile, Suggestion, Text, edits_key,
+    SourceFile, Suggestion, TEST_CODE, Text, edits_key,
 };
 use crate::log::OrLog;
 use crate::options::Job;
@@ -73,7 +73,8 @@ fn fixes_to_review(findings: &Findings) -> Vec<Fix<'_>> {
         fixes.extend(problem.repairs.iter().map(|fix| (problem.lead(), fix)));
         for diagnostic in &problem.diagnostics {
             // Rustfmt sees the code behind every `cfg`, and nobody comments a lock file.
-            if diagnostic.code() != FMT_CODE && !diagnostic.is_stale_lock() {
+            // A test's fix replaces only a value that the test has just compared.
+            if !matches!(diagnostic.code(), FMT_CODE | TEST_CODE) && !diagnostic.is_stale_lock() {
                 fixes.extend(diagnostic.fixes().map(|fix| (diagnostic, fix)));
             }
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::source::{Mark, SpanLine, drop_middle, gap_line, mark_line, needs_clipping, span_lines};
-use crate::diagnostic::{Span, Text};
+use crate::diagnostic::{Span, TestInput, Text};
 use crate::report::record::{Clipping, Quotation};
 use crate::text::clip;
 
@@ -66,6 +66,21 @@ impl Listing {
         file.line(span.start.line, "").add_label(order, label);
     }
 
+    /// Adds the lines of a test, which are clipped already.
+    pub fn add_input(&mut self, input: &TestInput) {
+        let file = self.file(&input.file);
+        let mut previous = 0;
+        for own in &input.lines {
+            if own.follows_cut {
+                file.extents.push(previous..=own.number);
+            }
+            previous = own.number;
+            let line = file.line(own.number, &own.text);
+            line.is_verbatim = own.is_verbatim;
+            line.is_input = line.text.trim() == own.text.trim();
+        }
+    }
+
     /// Whether [`Listing::add`] would mark a span.
     pub fn can_mark(&mut self, span: &Span, quotation: &Quotation) -> bool {
         let file = self.file(&span.file);
@@ -88,7 +103,7 @@ impl Listing {
                     }
                 }
                 let text = line.render(clipping);
-                if !text.is_empty() {
+                if !text.is_empty() || line.is_verbatim {
                     let file = &file.name;
                     rows.push(Row::Source { file, number, text });
                 }
@@ -158,6 +173,10 @@ struct ListedLine {
     text: String,
     /// Whether the text is a whole signature, in which nothing is marked.
     is_signature: bool,
+    /// Whether it is a test's, and short enough for that to be shown whole.
+    is_input: bool,
+    /// Whether the white space at its ends is part of a string.
+    is_verbatim: bool,
     marks: Vec<Mark>,
     /// Each label with the byte at which its span starts.
     labels: Vec<(usize, String)>,
@@ -177,9 +196,14 @@ impl ListedLine {
         } else {
             let mut marks = self.marks.clone();
             marks.sort_by_key(|mark| (mark.bytes.start, mark.bytes.end));
-            let is_clipped = needs_clipping(self.text.trim(), clipping);
+            let is_clipped = !self.is_input && needs_clipping(self.text.trim(), clipping);
             mark_line(&self.text, &marks, is_clipped)
         };
+        if self.is_verbatim {
+            let content = self.text.trim_start();
+            let (indent, _) = self.text.split_at(self.text.len() - content.len());
+            text = format!("{indent}{text}{}", &content[content.trim_end().len()..]);
+        }
         for (_, label) in &self.labels {
             text.extend([ARROW, label]);
         }

@@ -12,6 +12,7 @@ mod summary;
 mod text;
 pub mod uses;
 
+pub(super) use source::gap_line;
 pub use summary::ROOT_TITLES;
 
 use super::Report;

@@ -8,6 +8,7 @@ use crate::diagnostic::{Level, NoteKind, SourceLocation, Span, Status, Text, is_
 use crate::json_report::Fixed;
 use crate::report::notes::RecordNote;
 use crate::report::record::{Applicability, Clipping, OtherLocation, Quotation, Record, RecordFix};
+use crate::report::test_cases::{INPUT_NOTE, OTHER_TEST_NOTE};
 use crate::report::{BriefWarnings, Report, nonzero_counts};
 use crate::text::{clip, printable};
 
@@ -115,6 +116,10 @@ impl TextWriter {
         }
         let mut unlisted_notes = Vec::new();
         for note in &record.notes {
+            if let Some(input) = note.input.as_ref().filter(|_| note.text == INPUT_NOTE) {
+                listing.add_input(input);
+                continue;
+            }
             match note.span.as_ref().filter(has_line) {
                 Some(span) => {
                     let quotation = Quotation::for_note(note, record.clipping);
@@ -139,20 +144,38 @@ impl TextWriter {
             }
         }
 
-        for row in listing.rows(record.clipping) {
+        self.listing(&listing, record.clipping);
+        if lead.is_none() && !record.label.is_empty() {
+            self.line(&format!("note: {}", record.label));
+        }
+        for note in unlisted_notes {
+            if note.text.starts_with(OTHER_TEST_NOTE) {
+                self.other_test(note, record.clipping);
+            } else {
+                self.note(note);
+            }
+        }
+        self.fixes(&record.fixes, record.clipping);
+        self.other_locations(record, &unquoted);
+    }
+
+    fn listing(&mut self, listing: &Listing, clipping: Clipping) {
+        for row in listing.rows(clipping) {
             match row {
                 Row::Source { file, number, text } => self.source_line(file, number, "", &text),
                 Row::Gap(text) => self.line(&text),
             }
         }
-        if lead.is_none() && !record.label.is_empty() {
-            self.line(&format!("note: {}", record.label));
+    }
+
+    /// Adds a further test of a record, and then the lines of its input.
+    fn other_test(&mut self, note: &RecordNote, clipping: Clipping) {
+        self.line(&note.text);
+        if let Some(input) = &note.input {
+            let mut listing = Listing::default();
+            listing.add_input(input);
+            self.listing(&listing, clipping);
         }
-        for note in unlisted_notes {
-            self.note(note);
-        }
-        self.fixes(&record.fixes, record.clipping);
-        self.other_locations(record, &unquoted);
     }
 
     /// Adds a note that is not a label on a source line.

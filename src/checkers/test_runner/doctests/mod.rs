@@ -2,35 +2,29 @@
 //! names have to be found again in the source: <https://github.com/rust-lang/rust/issues/73469>.
 
 mod blocks;
+mod panics;
 mod rendered;
 
 use std::ops::Range;
+use std::path::Path;
 
 pub use blocks::{DocLine, code_lines as doctest_lines};
+use panics::{CopyPanic, panics_at, prelude_lines};
 use rendered::Quote;
 
 use super::failure::{self, Cause};
 use super::tally::Suite;
+use super::test_code::TestCode;
 use crate::diagnostic::{
     Diagnostic, Level, Note, NoteKind, Reporter, SourceFile, Span, rate_relevance,
 };
+use crate::syntax::TestBodies;
 use crate::text::{char_offset, tokens};
 use crate::workspace::{WorkspaceState, is_rust};
 
 const NOT_COMPILED: &str = "Couldn't compile the test";
 /// The most lines that rustdoc puts before a doctest's own.
 const MAX_PRELUDE_LINES: usize = 12;
-/// The starts of the names of macros and methods that panic.
-const PANICKING_WORDS: &[&str] = &[
-    "assert",
-    "debug_assert",
-    "panic",
-    "unreachable",
-    "todo",
-    "unimplemented",
-    "unwrap",
-    "expect",
-];
 
 /// Makes the diagnostics for a failed doctest from its output: its compile errors, or its panic.
 pub fn diagnostics(
@@ -48,18 +42,55 @@ pub fn diagnostics(
     let output = without_framing(output);
     let mut cause = Cause::parse(&output, "main");
     let block = blocks::find(test, None, &state.workspace).unwrap_or_default();
-    let mut span = None;
-    if let Some((_, _, column)) = cause.location
-        && is_in_copy(&cause, test, block.len(), state)
-    {
-        cause.location = None;
-        span = find_panic(&block, column, &cause.message);
+    let mut place_in_copy = None;
+    if is_in_copy(&cause, test, block.len(), state) {
+        place_in_copy = cause.location.take();
     }
     let mut failure = cause.into_diagnostic(test, suite, state);
-    failure.span = span
-        .or(failure.span)
-        .or_else(|| block_span(&block, test, state));
+    if let Some(code) = TestCode::from_doctest(&block) {
+        add_test_code(&mut failure, &code, place_in_copy, suite, state);
+    }
+    failure.span = failure.span.or_else(|| block_span(&block, test, state));
     vec![failure]
+}
+
+/// Gives a doctest's failure its input, and if the statement that panicked can be told, its place
+/// and its fix.
+fn add_test_code(
+    failure: &mut Diagnostic,
+    code: &TestCode,
+    place_in_copy: Option<(&str, u32, u32)>,
+    suite: &Suite,
+    state: &WorkspaceState,
+) {
+    let text = code.text();
+    let bodies = TestBodies::new(text);
+    let offset = place_in_copy.and_then(|(file, line, column)| {
+        let mut line_index = None;
+        if !is_merged_copy(Path::new(file))
+            && let Some(root) = state.source(&suite.root)
+            && let Some(library) = &suite.doctests_of
+        {
+            let prelude = prelude_lines(text, &bodies, library, &[&root.text, &code.source.text]);
+            line_index = prelude.and_then(|prelude| (line as usize).checked_sub(prelude + 1));
+        }
+        let panic = CopyPanic {
+            message: &failure.message,
+            line_index,
+            column,
+        };
+        panic.find(text, &bodies)
+    });
+    let body = 0..text.len();
+    let own = offset.filter(|offset| bodies.is_own(&body, *offset));
+    code.add_input(failure, &bodies, (&body, own), &[]);
+    if let Some(offset) = offset {
+        let word = offset..offset + tokens(&text[offset..]).next().map_or(0, str::len);
+        failure.span = code.span(&bodies.macro_call_at(offset).map_or(word, |call| call.bytes));
+    }
+    if let Some(offset) = own {
+        code.offer_new_literal(failure, &bodies, (&body, offset));
+    }
 }
 
 /// Returns where a doctest starts.
@@ -121,8 +152,7 @@ fn is_in_copy(cause: &Cause, test: &str, block_lines: usize, state: &WorkspaceSt
     };
     let path = state.workspace.absolute(file);
     if path != state.workspace.absolute(test_file) {
-        let name = path.file_name().unwrap_or_default();
-        return name.to_string_lossy().starts_with("doctest_");
+        return is_merged_copy(&path);
     }
     // It is in the real file only if that has code there which can be the panic.
     if is_rust(&path)
@@ -131,55 +161,15 @@ fn is_in_copy(cause: &Cause, test: &str, block_lines: usize, state: &WorkspaceSt
         && !code.trim_start().starts_with("//")
     {
         let is_past_copy = block_lines > 0 && line as usize > block_lines + MAX_PRELUDE_LINES;
-        return !is_past_copy && panicking_word(code, column).is_none();
+        return !is_past_copy && !panics_at(code, column);
     }
     true
 }
 
-/// Returns the word that starts at a column, if it names something that panics.
-fn panicking_word(line: &str, column: u32) -> Option<&str> {
-    let rest = &line[char_offset(line, column.saturating_sub(1) as usize)..];
-    tokens(rest).next().filter(|word| {
-        rest.starts_with(word) && PANICKING_WORDS.iter().any(|start| word.starts_with(start))
-    })
-}
-
-/// Finds a panic in a block by its column and message, if only one line fits. The copy has other
-/// line numbers than the source, but the same columns.
-fn find_panic(block: &[DocLine], column: u32, message: &str) -> Option<Span> {
-    let margin = block
-        .iter()
-        .filter(|line| !line.code().is_empty())
-        .map(|line| line.text.len() - line.text.trim_start_matches(' ').len())
-        .min()?;
-    let fits_message = |word: &str, code: &str| match message.strip_prefix("assertion failed: ") {
-        Some(condition) if !condition.starts_with('`') => {
-            word == "assert" && code.contains(condition.split(' ').next().unwrap_or_default())
-        }
-        _ => !message.contains("left == right") || word.ends_with("assert_eq"),
-    };
-    let mut spans = Vec::new();
-    for line in block {
-        let is_hidden = line.text.trim_start().starts_with("# ");
-        let code = if is_hidden {
-            line.code()
-        } else {
-            line.text.get(margin..).unwrap_or_default()
-        };
-        if let Some(word) = panicking_word(code, column)
-            && fits_message(word, code)
-        {
-            let start = column.saturating_sub(1) as usize;
-            let chars = start..start + word.len();
-            spans.extend(span_in_line(
-                &line.source,
-                line.number,
-                code.trim_end(),
-                chars,
-            ));
-        }
-    }
-    if spans.len() == 1 { spans.pop() } else { None }
+/// Whether this is a file into which rustdoc has copied many doctests.
+fn is_merged_copy(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().starts_with("doctest_")
 }
 
 /// Returns the span of these characters of `code`, which is a part of the line `number`.

@@ -151,8 +151,9 @@ impl<'a> CargoTest<'a> {
     }
 
     pub fn expect_doctests(&mut self, library: &str, mut suite: Suite) {
-        suite.is_doctests = true;
-        self.libraries.insert(library.replace('-', "_"), suite);
+        let name = library.replace('-', "_");
+        suite.doctests_of = Some(name.clone());
+        self.libraries.insert(name, suite);
     }
 
     /// If the line starts a binary, ends the previous one and returns the new one's name.

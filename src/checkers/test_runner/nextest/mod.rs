@@ -4,24 +4,24 @@
 //! The events have some output too, but lose it at a crash, at a timeout and with libtest-mimic.
 //! Their format is unfinished: <https://github.com/nextest-rs/nextest/issues/1152>.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+mod stderr;
+
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
+use stderr::{Stderr, has_passed, split_remark};
 
 use super::failure::TestOutput;
-use super::libtest::{Log, single_test_output};
 use super::tally::{Suite, Tally};
 use super::{LineKind, RunState, Runner};
 use crate::checkers::cargo::{Artifacts, panic};
-use crate::diagnostic::Level;
+use crate::diagnostic::{Blocked, Level};
 use crate::text::without_colors;
 
-/// The indent of a test's output on stderr.
-const INDENT: &str = "    ";
-/// The width of the status before its bracket. In a line that a test prints, the indent moves the
-/// bracket to the right.
-const STATUS_WIDTH: usize = 12;
-const OUTPUT_HEADINGS: [&str; 4] = ["  output ", "  stdout ", "  stderr ", "  execfail "];
+/// These only repeat what the records say.
+const VERDICTS: [&str; 2] = ["error: test run failed", "error: setup script failed"];
+const LEAK: &str = "a process that it started outlived it and kept its output open";
+const GLOBAL_TIMEOUT: &str = "the test was still running at nextest's `global-timeout`";
 
 /// A line of libtest's JSON, which nextest prints too.
 #[derive(Deserialize)]
@@ -64,8 +64,11 @@ enum TestState {
     Passed {
         tries: u32,
     },
-    /// It has the event's own copy of the output.
-    Failed(String),
+    Failed {
+        /// The event's own copy.
+        output: String,
+        tries: u32,
+    },
     Ignored,
     /// It failed after we had asked nextest to stop.
     Stopped,
@@ -124,7 +127,10 @@ impl<'a> Nextest<'a> {
             "started" => TestState::Started,
             "ok" => TestState::Passed { tries },
             "failed" if self.is_stopping => TestState::Stopped,
-            "failed" => TestState::Failed(event.stdout),
+            "failed" => TestState::Failed {
+                output: event.stdout,
+                tries,
+            },
             "ignored" => TestState::Ignored,
             _ => return None,
         };
@@ -148,10 +154,10 @@ impl<'a> Nextest<'a> {
     /// Whether stderr shows the test `key` in this state.
     fn is_on_stderr(&self, key: &str, state: &TestState) -> bool {
         match state {
-            TestState::Failed(_) | TestState::Stopped | TestState::Passed { tries: 2.. } => {
+            TestState::Failed { .. } | TestState::Stopped | TestState::Passed { tries: 2.. } => {
                 self.stderr.failed.contains_key(key)
             }
-            TestState::Passed { .. } => self.stderr.passed.contains_key(key),
+            TestState::Passed { .. } => has_passed(self.stderr.last_status(key)),
             TestState::Started | TestState::Ignored => self.stderr.skipped.contains(key),
         }
     }
@@ -188,14 +194,30 @@ impl<'a> Nextest<'a> {
                     }
                     if *tries > 1 {
                         let output = failure.cloned().unwrap_or_default();
-                        add_flaky(tally, test, *tries, output, suite);
+                        add_flaky(tally, test, *tries, output, suite, Level::Warning);
+                    }
+                    if self.stderr.last_status(&key).ends_with("LEAK") {
+                        tally.add_warning(&format!("the test passed, but {LEAK}"), test, suite);
                     }
                 }
-                (TestState::Failed(stdout), _) => {
+                (TestState::Failed { output, tries }, _) => {
                     let output = failure
                         .cloned()
-                        .unwrap_or_else(|| TestOutput::captured(stdout));
-                    add_failed(tally, test, output, suite);
+                        .unwrap_or_else(|| TestOutput::captured(output));
+                    let status = self.stderr.last_status(&key);
+                    if has_passed(status) {
+                        tally.results.failed += 1;
+                        add_flaky(tally, test, *tries, output, suite, Level::Error);
+                    } else if status.ends_with("LEAK-FAIL") || status.ends_with("LKFAIL") {
+                        let message =
+                            format!("the test leaked, which nextest is set to fail: {LEAK}");
+                        tally.add_broken(&message, Some(test), suite, "");
+                    } else if self.stderr.cancelled.contains(&key) {
+                        let (text, _) = split_remark(&output.uncaptured);
+                        tally.add_broken(GLOBAL_TIMEOUT, Some(test), suite, text);
+                    } else {
+                        add_failed(tally, test, output, suite);
+                    }
                 }
                 (TestState::Ignored, _) => tally.results.ignored += 1,
                 (TestState::Started, _) if self.stderr.skipped.contains(&key) => {
@@ -221,7 +243,7 @@ impl Runner for Nextest<'_> {
                 .map_or(LineKind::Test, LineKind::SuiteStart);
         }
         let is_about_test = self.stderr.read(&without_colors(line));
-        if is_about_test || line == "error: test run failed" {
+        if is_about_test || VERDICTS.contains(&line) {
             return LineKind::Test;
         }
         // It indents the details of a wrong filter.
@@ -244,21 +266,13 @@ impl Runner for Nextest<'_> {
         for ((binary, test), states) in &self.states {
             self.add_tests(&mut tally, binary, test, states, run);
         }
+        if let Some(script) = self.stderr.script.as_ref().filter(|it| it.has_failed) {
+            tally.failures.push(script.failure());
+        }
         tally
-    }
-}
-
-/// Splits off the last line if it is nextest's remark, in brackets, on a process that did not fail
-/// in the usual way.
-fn split_remark(output: &str) -> (&str, Option<&str>) {
-    let output = output.trim_end();
-    let (before, last) = output.rsplit_once('\n').unwrap_or(("", output));
-    match last
-        .strip_prefix('(')
-        .and_then(|last| last.strip_suffix(')'))
-    {
-        Some(remark) if remark.starts_with("test ") => (before, Some(remark)),
-        _ => (output, None),
+            .unreached
+            .extend(self.stderr.not_run.map(Blocked::SomeTests));
+        tally
     }
 }
 
@@ -279,72 +293,22 @@ fn add_failed(tally: &mut Tally, test: &str, mut output: TestOutput, suite: &Sui
     }
 }
 
-/// Adds a warning for a test that passed on a retry, from the output of its last failure.
-fn add_flaky(tally: &mut Tally, test: &str, tries: u32, output: TestOutput, suite: &Suite) {
-    for mut warning in tally.diagnose(test, output, suite) {
-        let reason = warning.message;
-        warning.message = format!("the test passed only on try {tries}, after: {reason}").into();
-        warning.level = Level::Warning;
-        tally.failures.push(warning);
+/// Adds a test that passed on a retry, from the output of its last failure.
+fn add_flaky(
+    tally: &mut Tally,
+    test: &str,
+    tries: u32,
+    output: TestOutput,
+    suite: &Suite,
+    level: Level,
+) {
+    let mut verdict = format!("the test passed only on try {tries}");
+    if level == Level::Error {
+        verdict += ", which nextest is set to fail as flaky";
     }
-}
-
-/// Reads nextest's stderr, which has a status line for each try of a test, and the output indented
-/// below it. Tests are keyed by `binary-id name`.
-#[derive(Default)]
-struct Stderr {
-    skipped: HashSet<String>,
-    /// The output of the last try that failed.
-    failed: HashMap<String, TestOutput>,
-    passed: HashMap<String, TestOutput>,
-    last_test: String,
-    has_passed: bool,
-    /// The output of `last_test`, while it is being read.
-    block: Option<Log>,
-}
-
-impl Stderr {
-    /// Reads a line, and returns whether it was about a test.
-    fn read(&mut self, line: &str) -> bool {
-        if let Some((status, test)) = parse_status(line) {
-            self.end_block();
-            if status == "SKIP" {
-                self.skipped.insert(test.to_owned());
-            }
-            self.has_passed = status.ends_with("PASS") || status.ends_with("LEAK");
-            test.clone_into(&mut self.last_test);
-        } else if OUTPUT_HEADINGS.iter().any(|start| line.starts_with(start)) {
-            self.block.get_or_insert_default();
-        } else if let Some(block) = &mut self.block
-            && (line.is_empty() || line.starts_with(INDENT))
-        {
-            block.push(line.strip_prefix(INDENT).unwrap_or(line));
-        } else {
-            self.end_block();
-            return false;
-        }
-        true
+    for mut failure in tally.diagnose(test, output, suite) {
+        failure.message = format!("{verdict}, after: {}", failure.message).into();
+        failure.level = level;
+        tally.failures.push(failure);
     }
-
-    fn end_block(&mut self) {
-        let Some(block) = self.block.take() else {
-            return;
-        };
-        let output = single_test_output(&block);
-        if self.has_passed {
-            self.passed.insert(self.last_test.clone(), output);
-        } else {
-            self.failed.insert(self.last_test.clone(), output);
-        }
-    }
-}
-
-/// Returns the status and the test of `  TRY 2 FAIL [   0.025s] ( 2/10) demo::cli parses`.
-fn parse_status(line: &str) -> Option<(&str, &str)> {
-    let (status, rest) = line.split_at_checked(STATUS_WIDTH)?;
-    let (_, test) = rest.strip_prefix(" [")?.split_once("] ")?;
-    let counted = test
-        .strip_prefix('(')
-        .and_then(|rest| rest.split_once(") "));
-    Some((status.trim(), counted.map_or(test, |(_, test)| test)))
 }
