@@ -176,7 +176,9 @@ impl Engine {
             job: with_tests.as_ref().unwrap_or(&job),
             ..*call
         };
+        let mut compiled = None;
         if with_tests.is_some() {
+            compiled = Some(before.outcome);
             before = self.run_compare_and_enrich(&finding).await?;
         }
         let context = self.refactor_context(&fixing);
@@ -202,7 +204,7 @@ impl Engine {
             before = self.run_compare_and_enrich(&finding).await?;
         }
         let found = Arc::downgrade(&before.outcome);
-        let mut repaired = fixer.apply(before).await?;
+        let mut repaired = fixer.apply(before, compiled).await?;
         if repaired.summary.applied == 0 {
             left_to_compiler.clear();
         }

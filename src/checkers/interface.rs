@@ -1,7 +1,9 @@
 //! What every checker can do, and the step that runs one. Only this file knows all checkers.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use futures::future::BoxFuture;
@@ -13,7 +15,7 @@ use super::fmt::Fmt;
 use super::machete::Machete;
 use super::output::{RunProgress, StepOutput};
 use super::test_runner::Tests;
-use crate::diagnostic::{Blocked, StepEnd, StepSummary};
+use crate::diagnostic::{Blocked, StepEnd, StepSummary, TargetName};
 use crate::options::{CargoArgs, CheckerName};
 use crate::workspace::{MirrorPaths, Workspace, WorkspaceState};
 
@@ -87,6 +89,39 @@ pub struct Role {
     pub is_cfg_step: bool,
     /// Why it is not to run. Any step can be skipped, whether it is optional or not.
     pub skip_reason: Option<String>,
+    pub stage: Option<Arc<Stage>>,
+}
+
+/// What a step knows that runs only some test targets of the planned one.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Stage {
+    /// The flags of the planned step.
+    pub whole: CargoArgs,
+    pub condition: Condition,
+    /// How many stages come before its group. The condition is about those.
+    pub group: usize,
+    /// The targets that an earlier stage has too.
+    pub repeated: BTreeSet<TargetName>,
+}
+
+/// What earlier stages must have shown for a stage to run. None runs after a failed build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Condition {
+    Passed,
+    /// They passed without finding a test.
+    NoTestRan,
+}
+
+impl Stage {
+    /// Whether it is to run after these stages.
+    pub fn is_due(&self, earlier: &[&StepOutput]) -> bool {
+        let holds = |output: &&StepOutput| {
+            let has_run_tests = output.tests.as_ref().is_some_and(|tests| tests.total() > 0);
+            output.exit_code == 0 && (self.condition == Condition::Passed || !has_run_tests)
+        };
+        !earlier.iter().any(|output| output.has_ended_early)
+            && earlier.iter().take(self.group).all(holds)
+    }
 }
 
 impl Step {

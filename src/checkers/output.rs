@@ -24,6 +24,8 @@ pub struct StepOutput {
     pub hints: Vec<Hint>,
     /// `None` unless a build began.
     pub configuration: Option<LazyConfiguration>,
+    /// Whether its tests did not all get to run, because the build failed or they were stopped.
+    pub has_ended_early: bool,
     /// Why the step did not run, and so says nothing about the code.
     pub skipped: Option<String>,
 }
@@ -93,6 +95,8 @@ pub struct Coverage {
     pub blocked: Vec<Blocked>,
     /// The targets whose required features are off.
     pub missing_features: Vec<MissingFeatures>,
+    /// For a stage, the test targets of its step that it did not ask for.
+    pub untested: BTreeSet<TargetName>,
     /// The reached targets that have required features.
     pub reached: HashSet<TargetName>,
     /// The root file of each blocked target.

@@ -222,6 +222,9 @@ impl Planner<'_> {
         let collects_snapshots = job.scope.is_for_test_fixes && self.uses_insta();
         for (number, step) in steps.iter_mut().enumerate() {
             step.role.step_number = number;
+            if step.args.testing.affected {
+                step.args.testing.since.clone_from(&job.scope.base);
+            }
             if collects_snapshots && step.checker == CheckerName::Test {
                 let dir = self.workspace.store().pending_snapshots();
                 step.args.testing.pending_snapshots = Some(dir);

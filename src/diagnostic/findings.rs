@@ -126,6 +126,10 @@ pub struct TestResults {
 }
 
 impl TestResults {
+    pub fn total(&self) -> usize {
+        self.passed + self.failed + self.ignored
+    }
+
     pub fn plus(mut self, other: TestResults) -> TestResults {
         self.passed += other.passed;
         self.failed += other.failed;

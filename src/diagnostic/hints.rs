@@ -46,6 +46,8 @@ pub enum Hint {
         is_filtered: bool,
     },
     NextestSkipsDoctests,
+    /// A slow run has failed in only some of its targets.
+    FailedFirstIsSooner,
     /// Stable rustfmt met options that only the nightly has.
     NightlyFmtOptions {
         count: usize,
@@ -131,6 +133,8 @@ impl UnverifiedFile {
 pub struct Unchecked {
     pub blocked: BTreeSet<Blocked>,
     pub features: BTreeSet<MissingFeatures>,
+    /// The test targets that were left out on purpose.
+    pub tests: BTreeSet<TargetName>,
     /// Changed files that nothing compiled, or that kept changing.
     pub files: Vec<String>,
     pub cfg: Vec<UncheckedCfg>,
@@ -144,6 +148,7 @@ pub struct Unchecked {
 pub struct SavedUnchecked {
     pub blocked: BTreeSet<String>,
     pub features: BTreeSet<String>,
+    pub tests: BTreeSet<String>,
     pub cfg: BTreeSet<String>,
     /// Those of [`Unchecked::files`] that an entry of `cfg` names.
     pub gated_files: Vec<String>,
@@ -190,6 +195,11 @@ impl Blocked {
         }
     }
 }
+
+/// The kinds of [`TargetName`] for a library's doctests, and for an example that a test run only
+/// builds.
+pub const DOCTESTS: &str = "doctests";
+pub const BUILT_EXAMPLE: &str = "built example";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TargetName {

@@ -19,8 +19,8 @@ pub use findings::{
 };
 pub use fold::{DiagnosticSet, Problem, RenamedItem, fold, short_hash, without_positions};
 pub use hints::{
-    BaselineGap, Blocked, CfgRemedy, ExtraMembers, GatedLine, Hint, MissingFeatures,
-    SavedUnchecked, TargetName, Touch, Unchecked, UncheckedCfg, UnverifiedFile,
+    BUILT_EXAMPLE, BaselineGap, Blocked, CfgRemedy, DOCTESTS, ExtraMembers, GatedLine, Hint,
+    MissingFeatures, SavedUnchecked, TargetName, Touch, Unchecked, UncheckedCfg, UnverifiedFile,
 };
 pub use missing::{missing_paths, private_path};
 pub use model::{

@@ -141,7 +141,8 @@ impl<'a> Fixer<'a> {
         self.journal = blocking(|| transaction.files.into_journal());
     }
 
-    /// Applies the chosen fixes of a check that was made after [`Fixer::begin`].
+    /// Applies the chosen fixes of a check that was made after [`Fixer::begin`]. If that has run
+    /// tests, `compiled` is the check that has only built them.
     pub async fn apply(
         self,
         ComparedOutcome {
@@ -149,6 +150,7 @@ impl<'a> Fixer<'a> {
             filter,
             baseline,
         }: ComparedOutcome,
+        compiled: Option<Arc<Outcome>>,
     ) -> Result<Repaired> {
         let Fixer {
             scheduler,
@@ -192,6 +194,7 @@ impl<'a> Fixer<'a> {
             summary,
         );
         rounds.baseline = baseline;
+        rounds.compiled = compiled;
         if request.dry_run {
             rounds.preview();
         } else {

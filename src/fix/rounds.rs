@@ -35,6 +35,8 @@ pub struct Rounds<'a> {
     must_stop: bool,
     /// The check of the files as they stand.
     pub outcome: Arc<Outcome>,
+    /// If that is a test run, the check without the tests. It may have built other targets.
+    pub compiled: Option<Arc<Outcome>>,
     pub chooser: Chooser,
     /// The baseline that the chooser's filter goes by.
     pub baseline: Option<Arc<Baseline>>,
@@ -69,6 +71,7 @@ impl<'a> Rounds<'a> {
             originals: HashMap::new(),
             must_stop: false,
             outcome,
+            compiled: None,
             chooser,
             baseline: None,
             summary,
@@ -119,6 +122,7 @@ impl<'a> Rounds<'a> {
             }
             self.chooser.end_round(&self.outcome.findings, &deferred);
             self.apply(batch).await?;
+            self.compiled = None;
             self.note_changes();
             if self.must_stop {
                 return Ok(());
@@ -251,6 +255,7 @@ impl<'a> Rounds<'a> {
             written: &written,
             files: &self.files,
             before,
+            known: &self.compiled.as_deref().unwrap_or(before).findings,
             after: &after,
         };
         let fault = trial.fault(&self.scheduler.parser).await;

@@ -44,13 +44,15 @@ pub struct Trial<'a> {
     pub written: &'a [&'a Candidate],
     pub files: &'a Files,
     pub before: &'a Outcome,
+    /// The same steps' findings from before. Those of `before` may be a test run's.
+    pub known: &'a Findings,
     pub after: &'a Outcome,
 }
 
 impl Trial<'_> {
     /// Why the group must be rolled back, if it must.
     pub async fn fault(&self, parser: &Parser) -> Option<String> {
-        let mut new_errors = new_errors(&self.before.findings, &self.after.findings);
+        let mut new_errors = new_errors(self.known, &self.after.findings);
         if let Some(error) = new_errors
             .iter()
             .find(|error| self.is_in_step_that_passed(error))

@@ -183,6 +183,8 @@ impl Server {
     fn cargo_args(&self, given: &ToolArguments) -> Result<CargoArgs> {
         let mut args = CargoArgs::parse_confined(&given.args).context("in `args`")?;
         args.no_locked |= self.options.no_locked && args.may_write_lock_file();
+        args.testing.failed_first |= given.failed_first;
+        args.testing.affected |= given.affected;
         if let Some(name) = &given.cfgs {
             args.cfgs = Some(Cfgs::parse(name)?);
         }

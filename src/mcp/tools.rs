@@ -31,12 +31,14 @@ const ARGUMENTS: &[Argument] = &[
     argument("cfgs", Kind::Cfgs, &[Check, Fix, Ready], "Other features, platforms"),
     argument("only", Kind::Strings, &[Check, Fix, Test, Ready], "Ids (unfolded), codes or levels"),
     argument("files", Kind::Strings, &[Check, Fix, Ready], "Keep these paths"),
-    argument("since", Kind::String, &[Check, Ready], "Git rev: only warnings on changed lines"),
+    argument("failed_first", Kind::Bool, &[Test], "Stop if the last failures remain"),
+    argument("affected", Kind::Bool, &[Test], "Only what the git change reaches"),
+    argument("since", Kind::String, &[Check, Test, Ready], "Git rev: only warnings on changed lines"),
     argument("baseline", Kind::String, &[Check, Ready], "Git rev: only warnings it lacks"),
     argument("full", Kind::Bool, &[Check, Test, Ready, Explain], "Unfold all"),
     argument("explain", Kind::Bool, &[Check], "Explain codes"),
     argument("analyzer", Kind::Bool, &[Check], "Ask rust-analyzer past failures"),
-    argument("apply", Kind::Strings, &[Fix], "Fix ids, with the report's checker and args"),
+    argument("apply", Kind::Strings, &[Fix], "Fix ids"),
     argument("rename", Kind::String, &[Fix], "Item, as for `uses`"),
     argument("rewrite", Kind::String, &[Fix], "Pattern, e.g. f($a, $$$rest)"),
     argument("to", Kind::String, &[Fix], "New name, or template, e.g. g($$$rest, $a)"),
@@ -62,6 +64,8 @@ pub struct ToolArguments {
     pub checker: Option<String>,
     pub args: Vec<String>,
     pub cfgs: Option<String>,
+    pub failed_first: bool,
+    pub affected: bool,
     /// Unlike the flag, this can also turn off what `mcp --analyzer` has turned on.
     pub analyzer: Option<bool>,
     #[serde(flatten)]
@@ -383,7 +387,7 @@ mod tests {
             json!({"only": ["a", 1]}),
             json!({"max_bytes": 1.5}),
             json!({"max_diagnostics": -1}),
-            json!({"since": "HEAD"}),
+            json!({"apply": []}),
         ];
         let errors = given.map(|given| parse(Test, given).unwrap_err().to_string());
         insta::assert_snapshot!(errors.join("\n"), @r#"
@@ -391,7 +395,7 @@ mod tests {
         `only` must be a list of strings, not ["a",1]
         `max_bytes` must be a whole number, 0 or more, not 1.5
         `max_diagnostics` must be a whole number, 0 or more, not -1
-        `test` has no argument `since`; accepted: path, args, only, full, max_diagnostics, max_bytes
+        `test` has no argument `apply`; accepted: path, args, only, failed_first, affected, since, full, max_diagnostics, max_bytes
         "#);
     }
 

@@ -208,6 +208,17 @@ impl CargoArgs {
         args
     }
 
+    /// Returns only the flags that decide the dependency graph and its features.
+    pub fn for_resolving(&self) -> CargoArgs {
+        let mut args = self.for_checker(CheckerName::Doc);
+        args.passthrough.ignore_rust_version = false;
+        args.release = false;
+        args.profile = None;
+        args.jobs = None;
+        args.target_dir = None;
+        args
+    }
+
     /// Fills in from `defaults` each group of flags that is not given at all: packages, targets,
     /// features and so on. The trailing arguments stay as they are.
     pub fn with_defaults(mut self, defaults: &CargoArgs) -> CargoArgs {
@@ -257,6 +268,8 @@ impl CargoArgs {
         };
         args.testing.timeout = args.testing.timeout.or(step.testing.timeout);
         args.testing.nextest |= step.testing.nextest;
+        args.testing.failed_first |= step.testing.failed_first;
+        args.testing.affected |= step.testing.affected;
         if args.testing.nextest_flags == NextestFlags::default() {
             args.testing.nextest_flags = step.testing.nextest_flags.clone();
         }
@@ -481,6 +494,15 @@ pub struct TestFlags {
     /// End the tests this long after they start, and name those that hang
     #[arg(long, value_name = "SECONDS", value_parser = positive_seconds)]
     pub timeout: Option<Duration>,
+    /// Run the targets that failed last time first, and stop there if a test still fails
+    #[arg(long)]
+    pub failed_first: bool,
+    /// Run only the targets that the change since HEAD, or since --since REV, can reach
+    #[arg(long)]
+    pub affected: bool,
+    /// The revision for `affected`, unless that is HEAD.
+    #[arg(skip)]
+    pub since: Option<String>,
     /// Run the tests with cargo-nextest
     #[arg(long)]
     pub nextest: bool,
@@ -493,8 +515,14 @@ pub struct TestFlags {
 
 impl TestFlags {
     fn validate_for(&self, subcommand: &str) -> Result<()> {
-        accept_only_in(&["test"], subcommand, "--timeout", self.timeout.is_some())?;
-        accept_only_in(&["test"], subcommand, "--nextest", self.nextest)?;
+        for (flag, is_given) in [
+            ("--timeout", self.timeout.is_some()),
+            ("--failed-first", self.failed_first),
+            ("--affected", self.affected),
+            ("--nextest", self.nextest),
+        ] {
+            accept_only_in(&["test"], subcommand, flag, is_given)?;
+        }
         if self.nextest {
             return Ok(());
         }
@@ -554,6 +582,18 @@ impl NextestFlags {
     /// Whether the run may end before all tests have run.
     pub fn stops_early(&self) -> bool {
         self.fail_fast || self.max_fail.is_some()
+    }
+
+    /// Whether they may leave out some of a binary's tests.
+    pub fn is_partial(&self) -> bool {
+        !self.filterset.is_empty()
+            || self.partition.is_some()
+            || self.run_ignored.is_some()
+            || self.stops_early()
+    }
+
+    pub fn allow_no_tests(&mut self) {
+        self.no_tests = Some("pass".to_owned());
     }
 
     /// Returns the flags as arguments for nextest.

@@ -143,6 +143,33 @@ pub fn asks_for_output(arg: &str) -> bool {
     turns_capture_off(arg) || arg == "--show-output"
 }
 
+/// Returns the names that select tests. Returns `None` if there are none, or if an unknown flag may
+/// have one as its value.
+pub fn test_names(args: &[String]) -> Option<Vec<&str>> {
+    let mut names = Vec::new();
+    let mut args = args.iter();
+    while let Some(arg) = args.next() {
+        if matches!(&**arg, "--skip" | "--test-threads") {
+            args.next();
+        } else if !arg.starts_with('-') {
+            names.push(arg.as_str());
+        } else if !HARMLESS_TEST_FLAGS.contains(&flag_name(arg)) {
+            return None;
+        }
+    }
+    Some(names).filter(|names| !names.is_empty())
+}
+
+/// Whether they leave out no test that runs without them.
+pub fn selects_all(args: &[String]) -> bool {
+    let threads = test_threads(args);
+    args.iter().all(|arg| {
+        asks_for_output(arg)
+            || matches!(flag_name(arg), "--test-threads" | "--include-ignored")
+            || Some(arg.as_str()) == threads
+    })
+}
+
 /// Returns the value of `--test-threads`.
 pub fn test_threads(args: &[String]) -> Option<&str> {
     let index = args

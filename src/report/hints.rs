@@ -1,8 +1,8 @@
 //! Puts a run's hints and its unchecked entries into words.
 
 use crate::diagnostic::{
-    BaselineGap, Blocked, CfgRemedy, ExtraMembers, GatedLine, Hint, MissingFeatures, TargetName,
-    Touch, Unchecked, UncheckedCfg, UnverifiedFile,
+    BUILT_EXAMPLE, BaselineGap, Blocked, CfgRemedy, DOCTESTS, ExtraMembers, GatedLine, Hint,
+    MissingFeatures, TargetName, Touch, Unchecked, UncheckedCfg, UnverifiedFile,
 };
 use crate::json_report::UncheckedLists;
 use crate::options::Frontend;
@@ -53,6 +53,10 @@ pub fn hint_text(hint: &Hint, frontend: Frontend) -> String {
         }
         Hint::NoTestRan { is_filtered: true } => "no test matches the filter".into(),
         Hint::NoTestRan { is_filtered: false } => "no test ran".into(),
+        Hint::FailedFirstIsSooner => format!(
+            "{} answers sooner while a test still fails",
+            frontend.option_name("failed_first")
+        ),
         Hint::NextestSkipsDoctests => {
             "nextest runs no doctests: `--doc` without `--nextest` does".into()
         }
@@ -177,10 +181,18 @@ pub fn unchecked_lists(unchecked: &Unchecked, max: usize) -> UncheckedLists {
     blocked.extend(unchecked.blocked.iter().map(blocked_text));
     let mut features = unchecked.saved.features.clone();
     features.extend(unchecked.features.iter().map(features_text));
+    let mut tests = unchecked.saved.tests.clone();
+    let targets = Vec::from_iter(&unchecked.tests);
+    tests.extend(
+        targets
+            .chunk_by(|a, b| a.package == b.package)
+            .map(untested_text),
+    );
     let cfg = unchecked.cfg.iter().map(cfg_text);
     let mut lists = UncheckedLists {
         blocked: blocked.into_iter().collect(),
         features: features.into_iter().collect(),
+        tests: tests.into_iter().collect(),
         files: unchecked.files.clone(),
         cfg: cfg.chain(unchecked.saved.cfg.iter().cloned()).collect(),
         more: 0,
@@ -188,6 +200,7 @@ pub fn unchecked_lists(unchecked: &Unchecked, max: usize) -> UncheckedLists {
     for list in [
         &mut lists.blocked,
         &mut lists.features,
+        &mut lists.tests,
         &mut lists.files,
         &mut lists.cfg,
     ] {
@@ -195,6 +208,22 @@ pub fn unchecked_lists(unchecked: &Unchecked, max: usize) -> UncheckedLists {
         list.truncate(max);
     }
     lists
+}
+
+/// Words the test targets of one package. Many of one kind are counted.
+fn untested_text(targets: &[&TargetName]) -> String {
+    const MAX_NAMED: usize = 4;
+    let mut parts = Vec::new();
+    for of_kind in targets.chunk_by(|a, b| a.kind == b.kind) {
+        match of_kind[0].kind.replace(BUILT_EXAMPLE, "example") {
+            kind if kind == "lib" || kind == DOCTESTS => parts.push(kind),
+            kind if of_kind.len() > MAX_NAMED => {
+                parts.push(counted(of_kind.len(), &format!("{kind} target")));
+            }
+            kind => parts.extend(of_kind.iter().map(|it| format!("{kind}:{}", it.name))),
+        }
+    }
+    format!("{} ({})", targets[0].package, parts.join(", "))
 }
 
 fn blocked_text(blocked: &Blocked) -> String {

@@ -366,6 +366,14 @@ impl Conclusion {
                 && step.args.cfgs.is_none()
                 && !is_cfg_step;
         }
+        let steps: Vec<_> = self.steps.iter().collect();
+        for stages in steps.chunk_by(|a, b| a.0.role.step_number == b.0.role.step_number) {
+            let sets = stages
+                .iter()
+                .map(|(_, output)| output.coverage.untested.clone());
+            let untested = sets.reduce(|a, b| &a & &b).unwrap_or_default();
+            unchecked.tests.extend(untested);
+        }
         // Another step may have had the features.
         for output in &self.steps.outputs {
             unchecked
@@ -442,8 +450,12 @@ impl Conclusion {
         {
             hints.push(Hint::AllCodeCountsAsChanged);
         }
-        for hint in self.steps.outputs.iter().flat_map(|output| &output.hints) {
-            if !hints.contains(hint) {
+        let outputs = &self.steps.outputs;
+        let mut results = outputs.iter().filter_map(|output| output.tests.as_ref());
+        let has_run_tests = results.any(|tests| tests.total() > 0);
+        for hint in outputs.iter().flat_map(|output| &output.hints) {
+            let is_outdated = has_run_tests && matches!(hint, Hint::NoTestRan { .. });
+            if !hints.contains(hint) && !is_outdated {
                 hints.push(hint.clone());
             }
         }

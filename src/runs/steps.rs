@@ -51,6 +51,28 @@ impl FinishedSteps {
             && self.iter().all(|(step, _)| step.is_repeatable())
     }
 
+    /// Whether the next step is a stage of the tests that those before it have made needless.
+    fn is_needless_stage(&self, next: &Step) -> bool {
+        let siblings = self
+            .iter()
+            .filter(|(step, _)| step.role.step_number == next.role.step_number);
+        let earlier: Vec<_> = siblings.map(|(_, output)| output).collect();
+        next.role
+            .stage
+            .as_ref()
+            .is_some_and(|stage| !stage.is_due(&earlier))
+    }
+
+    /// Removes a stage, and the later ones of its step.
+    fn drop_stages_from(&mut self, index: usize) {
+        let number = self.plan.steps[index].role.step_number;
+        let later = self.plan.steps[index..].iter();
+        let count = later
+            .take_while(|step| step.role.step_number == number)
+            .count();
+        self.plan.steps.drain(index..index + count);
+    }
+
     /// Says why the next step must not run, if so. Fails if an interrupt would leave only steps
     /// that succeeded.
     fn reason_to_skip(&self, next: &Step, context: &StepContext) -> Result<Option<String>> {
@@ -130,6 +152,10 @@ pub async fn run_steps(
     context.progress.set_earlier(Vec::new());
     while let Some(step) = done.plan.steps.get(done.outputs.len()) {
         let index = done.outputs.len();
+        if done.is_needless_stage(step) {
+            done.drop_stages_from(index);
+            continue;
+        }
         if done.is_last_chance_to_restart(step)
             && let Some(file) = changed_file()
         {

@@ -22,6 +22,7 @@ mod rewrite;
 mod statements;
 mod surroundings;
 mod test_bodies;
+mod test_outline;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -50,4 +51,5 @@ pub use statements::{
 };
 pub use surroundings::Surroundings;
 pub use test_bodies::{Call, InputPart, TestBodies, TestFunction};
+pub use test_outline::TestOutline;
 pub use tokens::{Token, Tokens, comments, lex, tokenize, unpaired_quote, without_comments};

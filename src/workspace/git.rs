@@ -182,8 +182,19 @@ pub async fn differences(repo: &Path, tree: &str, root: &Path) -> Result<Vec<Dif
     Ok(differences)
 }
 
+/// Lists the tracked files and the submodules whose content differs from `tree`.
+pub async fn changed_files(repo: &Path, tree: &str) -> Result<Vec<PathBuf>> {
+    const DIFF: &str = "-c diff.autoRefreshIndex=true diff --name-only -z --no-renames \
+        --no-relative --no-ext-diff --ignore-submodules=none";
+    let list = git(repo, DIFF, &[tree, "--"]).await?;
+    Ok(list
+        .split_terminator('\0')
+        .map(|name| repo.join(name))
+        .collect())
+}
+
 /// Lists the files and whole directories under `dir` that git neither tracks nor ignores.
-pub(super) async fn untracked(dir: &Path) -> Result<Vec<PathBuf>> {
+pub async fn untracked(dir: &Path) -> Result<Vec<PathBuf>> {
     let args = "ls-files -z --others --exclude-standard --directory --no-empty-directory";
     let list = git(dir, args, &[]).await?;
     let paths = list.split_terminator('\0').map(|name| dir.join(name));

@@ -226,6 +226,18 @@ impl Snapshot {
         hasher.finish()
     }
 
+    /// Hashes the toolchain, and the text of manifests and configuration.
+    pub fn settings_hash(&self) -> u64 {
+        let is_setting =
+            |path: &Path| is_source(path) && !is_rust(path) && !path.ends_with(LOCK_FILE);
+        let settings = self
+            .sources
+            .iter()
+            .filter(|(path, _)| is_setting(path) || is_cargo_config(path));
+        let hashes: Vec<_> = settings.map(|(path, source)| (path, source.hash)).collect();
+        hash_of((self.toolchain, hashes))
+    }
+
     /// Whether every source was last written well before `time`.
     pub(super) fn is_older_than(&self, time: i64) -> bool {
         let mut sources = self.sources.values();

@@ -39,6 +39,8 @@ pub enum CacheKind {
     Memos,
     /// The dependency graph, and the index of each dependency's items.
     Api,
+    /// What test runs have shown of each target, and the features of sets of members.
+    Tests,
     /// The diagnostics of git revisions.
     Baselines,
     /// The item names and the token hashes around diagnostics, as the last comparison computed
@@ -59,6 +61,7 @@ impl CacheKind {
             CacheKind::Failures => ("failures", Some(16)),
             CacheKind::Memos => ("memos", Some(32)),
             CacheKind::Api => ("api", None),
+            CacheKind::Tests => ("tests", Some(128)),
             CacheKind::Baselines => ("baselines", Some(32)),
             CacheKind::Excerpts => ("excerpts", Some(8)),
             CacheKind::Sessions => ("sessions", Some(64)),

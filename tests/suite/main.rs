@@ -62,6 +62,7 @@ mod test_fixes;
 mod test_hangs;
 mod test_inputs;
 mod test_runs;
+mod test_selection;
 mod text;
 mod tools;
 mod truth;

@@ -4,6 +4,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use super::command::{Product, Requested};
 use super::freshness::{self, Unit, UnitKind};
 use super::messages::{Artifact, FailedTarget};
@@ -168,6 +170,43 @@ fn count_builds(root: &Path, build: Build) -> BuildCounts {
         }
     }
     counts
+}
+
+/// The files that one compilation, or one run of a build script, has read.
+pub struct ReadByUnit {
+    /// The root file of its target.
+    pub root: PathBuf,
+    pub role: UnitRole,
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum UnitRole {
+    Plain,
+    Tests,
+    /// A build script, or its run.
+    Script,
+}
+
+impl ReadByUnit {
+    /// Returns `None` if the compiler's list is missing. A script that watches nothing runs after
+    /// any change in its package.
+    pub fn new(unit: &Unit) -> Option<ReadByUnit> {
+        let mut files = unit.inputs.clone();
+        let role = match unit.kind {
+            UnitKind::Code if unit.is_test => UnitRole::Tests,
+            UnitKind::Code | UnitKind::Documentation => UnitRole::Plain,
+            UnitKind::BuildScript | UnitKind::ScriptRun => UnitRole::Script,
+        };
+        if unit.kind == UnitKind::ScriptRun {
+            files.get_or_insert_with(|| vec![unit.package_dir.clone()]);
+        }
+        Some(ReadByUnit {
+            root: unit.root.clone(),
+            role,
+            files: files?,
+        })
+    }
 }
 
 /// Lists what the units that passed have read. With a `mirror`, its paths become the real ones.

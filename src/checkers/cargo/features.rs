@@ -1,13 +1,22 @@
-//! Works out which features of a member the flags turn on, without asking cargo.
+//! Works out which features the flags turn on: of a member by itself, and of all packages by asking
+//! cargo.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use cargo_metadata::Edition;
+use serde::{Deserialize, Serialize};
 
-use super::command::selected_members;
+use super::command::{Invocation, Subcommand, selected_members};
+use crate::log::OrLog;
 use crate::options::CargoArgs;
+use crate::process;
+use crate::tasks::blocking;
 use crate::workspace::manifest::Manifest;
-use crate::workspace::{MANIFEST, Package, Workspace};
+use crate::workspace::{
+    CacheKind, MANIFEST, Package, Workspace, WorkspaceState, build_env_hash, hash_of, manifest_dir,
+    read_text,
+};
 
 /// Whether the workspace uses version 1 of the feature resolver.
 pub fn uses_resolver_1(workspace: &Workspace) -> bool {
@@ -93,4 +102,67 @@ pub fn with_implied<'a>(
         }
     }
     enabled
+}
+
+/// A package with the features of one of its builds.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ResolvedPackage {
+    /// Its name, its version, and for a local one its directory in parentheses.
+    title: String,
+    pub features: Vec<String>,
+}
+
+impl ResolvedPackage {
+    pub fn is_member(&self, member: &Package) -> bool {
+        self.title
+            .ends_with(&format!("({})", manifest_dir(member).display()))
+    }
+}
+
+/// Asks cargo which packages the tests of the selected members are built from, with which features.
+pub async fn resolved(
+    dir: &Path,
+    given: &CargoArgs,
+    state: &WorkspaceState,
+) -> Option<BTreeSet<ResolvedPackage>> {
+    const TREE: Subcommand = Subcommand {
+        switches: &[],
+        ..Subcommand::compiling("tree")
+    };
+    let args = &given.for_resolving();
+    let workspace = &state.workspace;
+    let files = (
+        state.snapshot.settings_hash(),
+        read_text(workspace.lock_file()),
+    );
+    let key = hash_of((dir, args, files, build_env_hash()));
+    let entry = workspace.store().entry(CacheKind::Tests, key);
+    if let Some(known) = blocking(|| entry.load()) {
+        return Some(known);
+    }
+    let invocation = Invocation {
+        subcommand: TREE,
+        dir,
+        args,
+    };
+    let mut command = invocation.command_with_format(&["--prefix=none", "--format={p}|{f}|"]);
+    let output = process::output(&mut command)
+        .await
+        .or_log("resolve the features")?;
+    if !output.status.success() {
+        return None;
+    }
+    let parse = |line: &str| {
+        let (title, features) = line.rsplit_once('|')?.0.rsplit_once('|')?;
+        Some(ResolvedPackage {
+            title: title.to_owned(),
+            features: features.split(',').map(str::to_owned).collect(),
+        })
+    };
+    let packages = String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .filter_map(parse)
+        .collect();
+    blocking(|| entry.store(&packages));
+    Some(packages)
 }

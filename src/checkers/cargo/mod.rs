@@ -24,6 +24,7 @@ pub use command::{
     Invocation, Product, Subcommand, matches_any, matches_name, matches_package, needs_lib_flag,
     selected_members, shell_text, validate_members,
 };
+pub use coverage::{ReadByUnit, UnitRole};
 use follower::RunLogWriter;
 pub use follower::{RunFollower, TargetBuild};
 use freshness::{Ledger, StopGuard};
@@ -62,6 +63,8 @@ pub struct CargoRun<'a> {
     /// When the run took the ledger's lock.
     started: i64,
     read: FilesRead,
+    /// What each local unit read. Only a test run keeps this.
+    pub units: Vec<ReadByUnit>,
     /// The packages that cargo calls fresh, in a layout that the audit does not know.
     unverifiable: BTreeSet<String>,
 }
@@ -147,7 +150,12 @@ impl<'a> CargoRun<'a> {
                     return Ok(None);
                 }
             }
+            let mut read_by_unit = Vec::new();
+            if invocation.subcommand.product == Product::TestRuns {
+                read_by_unit.extend(units.iter().filter_map(ReadByUnit::new));
+            }
             let run = CargoRun {
+                units: read_by_unit,
                 invocation,
                 transcript,
                 started: ledger.locked_at,

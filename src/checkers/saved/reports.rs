@@ -178,6 +178,7 @@ impl SavedReports {
         for lists in self.reports.iter().map(|report| &report.unchecked) {
             saved.blocked.extend(lists.blocked.iter().cloned());
             saved.features.extend(lists.features.iter().cloned());
+            saved.tests.extend(lists.tests.iter().cloned());
             saved.cfg.extend(lists.cfg.iter().cloned());
             files.extend(lists.files.iter().cloned());
         }

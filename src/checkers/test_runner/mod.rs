@@ -6,6 +6,7 @@ mod doctests;
 mod failure;
 mod libtest;
 mod nextest;
+mod selection;
 mod snapshots;
 mod tally;
 mod test_code;
@@ -19,6 +20,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 pub use libtest::{CargoTest, Marker, TestOutcome, after_dots};
 pub use nextest::{Event, Nextest};
+use selection::{TestIndex, Witnessed, requested_targets};
 use snapshots::Snapshots;
 pub use tally::{Stop, Suite, Tally};
 pub use test_code::TestCode;
@@ -27,11 +29,11 @@ use tokio::time::Instant;
 use super::cargo::{
     CargoRun, Pipes, Product, Subcommand, Transcript, denied_warnings, is_not_installed,
 };
-use super::interface::{Attempt, Checker, NotInstalled, Step, StepContext};
+use super::interface::{Attempt, Checker, NotInstalled, Step, StepContext, Substitute};
 use super::output::{RunProgress, StepOutput};
-use crate::diagnostic::{Hint, Level};
+use crate::diagnostic::{Hint, Level, TestResults};
 use crate::options::{CargoArgs, TestFlags, trailing};
-use crate::process::InterruptListener;
+use crate::process::{self, InterruptListener};
 use crate::tasks::blocking;
 use crate::workspace::Workspace;
 
@@ -49,6 +51,8 @@ const NEXTEST_MISSING: NotInstalled = NotInstalled {
 const NEXTEST_REFUSALS: [i32; 4] = [2, 92, 94, 96];
 /// The exit code that a shell reports for a killed process.
 const EXIT_KILLED: i32 = 137;
+/// A run that fails after this long gets the hint to `--failed-first`.
+const SLOW_RUN: Duration = Duration::from_secs(5);
 /// How often the state of the tests is shown.
 const TICK: Duration = Duration::from_millis(250);
 /// The wait for the next tick is at least this many times as long as the last one took.
@@ -135,7 +139,31 @@ impl Checker for Tests {
 }
 
 async fn run<'a>(step: &'a Step, context: &'a StepContext<'a>) -> Result<Attempt> {
+    if step.role.stage.is_none()
+        && let Some(steps) = selection::stages(step, context.state).await
+    {
+        if steps.is_empty() {
+            return Ok(Attempt::Finished(nothing_affected(step, context).into()));
+        }
+        let left_out = Vec::new();
+        return Ok(Attempt::Replaced(Substitute { steps, left_out }));
+    }
+    run_command(step, context).await
+}
+
+fn nothing_affected(step: &Step, context: &StepContext) -> StepOutput {
+    let mut output = StepOutput::skipped("the change reaches no test".to_owned());
+    output.coverage.untested = requested_targets(&step.args, &context.state.workspace);
+    output.tests = Some(TestResults::default());
+    output
+}
+
+/// Runs a step, or one of its stages.
+async fn run_command<'a>(step: &'a Step, context: &'a StepContext<'a>) -> Result<Attempt> {
+    let began = Instant::now();
     let args = &step.args;
+    let stage = step.role.stage.as_deref();
+    let whole = stage.map_or(args, |stage| &stage.whole);
     let invocation = SUBCOMMAND.invocation(step);
     let Some((mut run, mut pipes)) = CargoRun::build(invocation, context).await? else {
         return Ok(Attempt::Stale);
@@ -144,7 +172,11 @@ async fn run<'a>(step: &'a Step, context: &'a StepContext<'a>) -> Result<Attempt
         .trailing
         .iter()
         .any(|flag| trailing::asks_for_output(flag));
-    let tally = Tally::new(context.state, shows_output);
+    let index = blocking(|| TestIndex::load(step, whole, context.state));
+    let mut tally = Tally::new(context.state, shows_output);
+    tally.repeated = stage
+        .map(|it| index.suite_keys(&it.repeated))
+        .unwrap_or_default();
     let artifacts = run.transcript.artifacts();
     let mut runner: Box<dyn Runner> = if args.testing.nextest {
         Box::new(Nextest::new(artifacts, tally))
@@ -179,8 +211,33 @@ async fn run<'a>(step: &'a Step, context: &'a StepContext<'a>) -> Result<Attempt
     };
     blocking(|| test_functions::add_test_code(&mut tally.failures, context.state, &snapshots));
     snapshots.remove_pending();
-    let test_count = tally.results.passed + tally.results.failed + tally.results.ignored;
+    let test_count = tally.results.total();
+    let targets = requested_targets(args, &context.state.workspace);
+    let is_complete = run.transcript.is_built && stop.is_none();
+    if context.mirror.is_none() && !process::is_interrupted() {
+        let witnessed = Witnessed {
+            args,
+            targets: &targets,
+            artifacts: run.transcript.artifacts(),
+            units: &run.units,
+            failed: &tally.failed_suites,
+            doctests: &tally.doctests,
+            is_complete,
+        };
+        index.record(&witnessed).await;
+    }
     let mut output = run.finish(&exit, tally.failures)?;
+    output.has_ended_early = !is_complete;
+    if stage.is_some() {
+        output.coverage.untested = &requested_targets(whole, &context.state.workspace) - &targets;
+        // The other targets read files too.
+        output.files_read.is_complete = false;
+    }
+    let is_plain = context.index == 0 && !args.testing.failed_first;
+    let could_skip = (1..targets.len()).contains(&tally.failed_suites.len());
+    if is_plain && could_skip && began.elapsed() >= SLOW_RUN {
+        output.hints.push(Hint::FailedFirstIsSooner);
+    }
     output.tests = Some(tally.results);
     output.coverage.blocked.extend(tally.unreached);
     if args.testing.nextest {

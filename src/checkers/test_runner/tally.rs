@@ -1,5 +1,6 @@
 //! Counts test results and collects the failures, whichever runner reported them.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -15,6 +16,9 @@ use crate::workspace::{MANIFEST, WorkspaceState, find_remapped_source, is_rust, 
 /// The limit on all output outside diagnostics. Past it, only the start of each printout is stored.
 const MAX_PRINTOUT_BYTES: usize = 64 << 20;
 const MIN_PRINTOUT_CHARS: usize = 200;
+
+/// A suite's root file, and whether it is doctests.
+pub type SuiteKey = (String, bool);
 
 /// The tests of one binary, or the doctests of one library.
 #[derive(Clone)]
@@ -47,6 +51,10 @@ impl Suite {
 
     pub fn is_doctests(&self) -> bool {
         self.doctests_of.is_some()
+    }
+
+    fn key(&self) -> SuiteKey {
+        (self.root.to_string(), self.is_doctests())
     }
 
     /// Returns the root file, unless these are doctests.
@@ -113,6 +121,11 @@ pub struct Tally<'a> {
     pub failures: Vec<Diagnostic>,
     /// The suites and tests that never started.
     pub unreached: Vec<Blocked>,
+    pub failed_suites: BTreeSet<SuiteKey>,
+    /// The suites whose tests an earlier stage has counted.
+    pub repeated: BTreeSet<SuiteKey>,
+    /// The names of the doctests that ran to their end, by the root file of their library.
+    pub doctests: BTreeMap<String, Vec<String>>,
     /// Whether the caller asked for the output of passing tests.
     shows_output: bool,
     is_stop_reported: bool,
@@ -126,15 +139,26 @@ impl<'a> Tally<'a> {
             results: TestResults::default(),
             failures: Vec::new(),
             unreached: Vec::new(),
+            failed_suites: BTreeSet::new(),
+            repeated: BTreeSet::new(),
+            doctests: BTreeMap::new(),
             shows_output,
             is_stop_reported: false,
             printout_bytes: 0,
         }
     }
 
+    pub fn count(&mut self, suite: &Suite, passed: usize, ignored: usize) {
+        if !self.repeated.contains(&suite.key()) {
+            self.results.passed += passed;
+            self.results.ignored += ignored;
+        }
+    }
+
     /// Counts a failed test whose output has the reason.
     pub fn add_failed(&mut self, test: &str, output: TestOutput, suite: &Suite) {
         self.results.failed += 1;
+        self.failed_suites.insert(suite.key());
         self.failures.extend(self.diagnose(test, output, suite));
     }
 
@@ -197,6 +221,7 @@ impl<'a> Tally<'a> {
         };
         let mut error = failure::error(message, test, span.or_else(|| Some(suite.span())));
         error.suite = suite.binary();
+        self.failed_suites.insert(suite.key());
         error
             .notes
             .extend(failure::output_note(NoteKind::Output, output));

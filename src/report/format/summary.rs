@@ -44,6 +44,7 @@ pub fn remarks(report: &Report, lists_passed: bool) -> Vec<(&'static str, String
     files.retain(|file| !report.cfg_summary.files.contains(file));
     remarks.push((blocked_title, unchecked.blocked.join(", ")));
     remarks.push(("not checked, feature off", unchecked.features.join(", ")));
+    remarks.push(("tests not run", unchecked.tests.join(", ")));
     remarks.push(("not checked, nothing compiles it", files.join(", ")));
     remarks.push(("not checked, cfg off", report.cfg_summary.line.clone()));
     let more = unchecked.more.saturating_sub(report.cfg_summary.unlisted);

@@ -308,6 +308,21 @@ impl Manifest {
         resolver.or(self.get("package", "resolver"))?.as_str()
     }
 
+    /// Whether a target has `harness = false`. `kind` is the name of its table, such as `test`.
+    pub fn has_own_harness(&self, kind: &str, name: &str) -> bool {
+        let Some(section) = self.root.get(kind) else {
+            return false;
+        };
+        let entries = (0..).map_while(|index| section.get(index));
+        entries.chain([section]).any(|target| {
+            target.get("harness").and_then(Item::as_bool) == Some(false)
+                && target
+                    .get("name")
+                    .and_then(Item::as_str)
+                    .is_none_or(|it| kind == "lib" || it == name)
+        })
+    }
+
     /// Returns the paths and globs of `default-members`, if the manifest has that list.
     pub fn default_members(&self) -> Option<Vec<&str>> {
         Some(strings(Some(self.get("workspace", "default-members")?)).collect())

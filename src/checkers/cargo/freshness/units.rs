@@ -24,7 +24,9 @@ pub struct Unit {
     pub package: String,
     pub package_dir: PathBuf,
     /// Its target's root file.
-    root: PathBuf,
+    pub root: PathBuf,
+    /// Whether it is a build of tests.
+    pub is_test: bool,
     /// When the unit last started, which is what cargo compares modification times with.
     pub started: i64,
     /// When its process ran.
@@ -80,6 +82,7 @@ impl Unit {
             package: artifact.package.clone(),
             package_dir,
             root: artifact.target.src_path.clone(),
+            is_test: artifact.is_test,
             started,
             duration: started..=end.map_or(started, |stamp| stamp.modified),
             rebuilt: None,
@@ -122,7 +125,9 @@ pub fn build_units(build: Build) -> Vec<Unit> {
     let mut units = Vec::new();
     let mut by_package: HashMap<&str, &Artifact> = HashMap::new();
     for artifact in &build.artifacts.passed {
-        by_package.insert(&artifact.package_id, artifact);
+        if artifact.target.kind == ["custom-build"] {
+            by_package.insert(&artifact.package_id, artifact);
+        }
         units.extend(artifact_units(artifact, build));
     }
     for script in &build.artifacts.scripts {
@@ -156,7 +161,7 @@ pub fn artifact_units(artifact: &Artifact, build: Build) -> Vec<Unit> {
     units
 }
 
-/// Finds the unit of a build script's run. `artifact` is any one of the same package.
+/// Finds the unit of a build script's run. `artifact` is the compiled script.
 fn script_unit(out_dir: &Path, artifact: &Artifact, build: Build) -> Option<Unit> {
     let fingerprint = fingerprint_in(&fingerprint_dir(out_dir, &artifact.package)?)?;
     let mut unit = Unit::read(fingerprint, artifact, build)?;

@@ -9,7 +9,7 @@ mod results;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -83,14 +83,7 @@ impl Binary {
             .await
             .or_log("read a test binary")?;
         blocking(|| memchr::memmem::find(&program, LIST_HELP))?;
-        let mut command = process::command(&self.path, &self.suite.package_dir);
-        command.args(LIST_FLAGS).args(filters);
-        let output = tokio::time::timeout(LIST_TIMEOUT, process::output(&mut command)).await;
-        let output = output
-            .or_log("list the tests in time")?
-            .or_log("list the tests")?;
-        let stdout = String::from_utf8_lossy(&output.stdout);
-        Some(stdout.lines().filter_map(parse_listed_test).collect())
+        list_tests(&self.path, &self.suite.package_dir, filters).await
     }
 }
 
@@ -263,6 +256,7 @@ impl<'a> CargoTest<'a> {
         let runs = doctest_runs(chunks);
         let mut listed = self.doctests.get(library).cloned().unwrap_or_default();
         let mut is_between_runs = true;
+        let mut names = Some(Vec::new()).filter(|_| unfinished.is_none() && !runs.is_empty());
         for range in &runs {
             let mut run = TestRun::parse(&chunks[range.clone()]);
             if let Some(summary) = &run.summary {
@@ -276,6 +270,13 @@ impl<'a> CargoTest<'a> {
             }
             let ended: HashSet<&str> = run.lines.iter().map(|line| line.test).collect();
             listed.retain(|test| !ended.contains(test.as_str()));
+            names = names.filter(|_| run.announced == Some(ended.len()));
+            if let Some(names) = &mut names {
+                names.extend(ended.into_iter().map(str::to_owned));
+            }
+        }
+        if let Some(names) = names {
+            tally.doctests.insert(suite.root.to_string(), names);
         }
         if is_between_runs && let Some(stop) = unfinished.and_then(|state| state.stop) {
             tally.add_stopped(stop, None, suite, "");
@@ -461,6 +462,20 @@ async fn list_doctests(invocation: Invocation<'_>, library: &str) -> Option<Vec<
     let result = tokio::time::timeout(LIST_TIMEOUT, read_names).await;
     result.or_log("list the doctests in time")?;
     Some(names)
+}
+
+/// Asks a binary of libtest's for its tests, in the order in which they start. `filters` are the
+/// arguments after `--`.
+pub async fn list_tests(binary: &Path, dir: &Path, filters: &[String]) -> Option<Vec<String>> {
+    let mut command = process::command(binary, dir);
+    command.args(LIST_FLAGS).args(filters);
+    let output = tokio::time::timeout(LIST_TIMEOUT, process::output(&mut command)).await;
+    let output = output
+        .or_log("list the tests in time")?
+        .or_log("list the tests")?;
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let names = stdout.lines().filter_map(parse_listed_test).collect();
+    Some(names).filter(|_| output.status.success())
 }
 
 /// Parses a line of `--list`, such as `parses_empty: test`.

@@ -62,8 +62,8 @@ impl<'a, 'state> Recorder<'a, 'state> {
     }
 
     pub fn add_complete(mut self, summary: &Summary) {
-        self.tally.results.passed += summary.counts.passed;
-        self.tally.results.ignored += summary.counts.ignored;
+        self.tally
+            .count(self.suite, summary.counts.passed, summary.counts.ignored);
         for test in &summary.failed {
             self.tally
                 .add_failed(test, self.outputs.remove(test), self.suite);

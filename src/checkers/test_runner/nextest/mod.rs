@@ -188,7 +188,7 @@ impl<'a> Nextest<'a> {
             let failure = self.stderr.failed.get(&key);
             match (state, run) {
                 (TestState::Passed { tries }, _) => {
-                    tally.results.passed += 1;
+                    tally.count(suite, 1, 0);
                     if let Some(output) = self.stderr.passed.get(&key) {
                         tally.add_printout(Some(test), suite, &output.joined());
                     }
@@ -219,9 +219,9 @@ impl<'a> Nextest<'a> {
                         add_failed(tally, test, output, suite);
                     }
                 }
-                (TestState::Ignored, _) => tally.results.ignored += 1,
+                (TestState::Ignored, _) => tally.count(suite, 0, 1),
                 (TestState::Started, _) if self.stderr.skipped.contains(&key) => {
-                    tally.results.ignored += 1;
+                    tally.count(suite, 0, 1);
                 }
                 (TestState::Started | TestState::Stopped, RunState::Stopped(stop)) => {
                     let output = failure.map_or("", |output| split_remark(&output.uncaptured).0);
