@@ -23,8 +23,10 @@ pub enum Likeness {
     SameName,
     DocAlias,
     Changelog,
-    /// The names differ in their case, by one slip of the finger, or in how long a word is spelled.
+    /// The names differ in their case, or by one slip of the finger.
     Spelling,
+    /// They differ in how long a word is spelled. That may be another word, as `host` in `hostname`.
+    Abbreviation,
     /// Its name has all words of the missing one, and it fits the call.
     Words,
 }
@@ -50,10 +52,12 @@ impl MissingName<'_> {
         }
         let wanted = split_words(self.name);
         let offered = split_words(name);
-        let is_misspelled =
-            is_slip(&wanted.concat(), &offered.concat()) || is_abbreviation(&wanted, &offered);
+        let is_misspelled = is_slip(&wanted.concat(), &offered.concat());
         if wanted.concat() == offered.concat() || (is_misspelled && self.fits_call(item)) {
             return Some(Likeness::Spelling);
+        }
+        if is_abbreviation(&wanted, &offered) && self.fits_call(item) {
+            return Some(Likeness::Abbreviation);
         }
         let has_all_words = !wanted.is_empty() && wanted.iter().all(|it| offered.contains(it));
         if has_all_words && self.fits_call(item) {

@@ -179,7 +179,9 @@ fn fact(wanted: &MissingName, candidate: &Candidate, evidence: Likeness) -> Stri
         Likeness::SameName => format!("{title} has the same name"),
         Likeness::DocAlias => format!("{title} has the doc alias `{}`", wanted.name),
         Likeness::Changelog => format!("the changelog names {title} with `{}`", wanted.name),
-        Likeness::Spelling | Likeness::Words => format!("{title} has a similar name"),
+        Likeness::Spelling | Likeness::Abbreviation | Likeness::Words => {
+            format!("{title} has a similar name")
+        }
     }
 }
 
