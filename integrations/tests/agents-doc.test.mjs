@@ -35,17 +35,43 @@ function cursorHooks(snippet) {
   assert.equal(fire("stop", { status: "completed", loop_count: 1 }), "");
 }
 
+// It has all that the examples for refactoring name, and a macro call on line 12.
+const LIBRARY = `pub struct Span;
+impl Span {
+    pub fn new() {}
+}
+pub fn f(_: u8, _: u8) {}
+pub fn calls() {
+    Span::new();
+    f(1, 2);
+}
+
+pub fn list() -> Vec<u8> {
+    vec![1]
+}
+`;
+
 function shellInstructions(snippet) {
   const { dir, main, env } = brokenProject();
   const run = (command) => spawnSync(command, { shell: true, cwd: dir, env, encoding: "utf8" });
   const commit = run("git init -q && git add . && git -c user.name=test -c user.email=test@test.invalid commit -qm start");
   assert.equal(commit.status, 0, commit.stderr);
-  const outcomes = [...snippet.matchAll(/`(cargo diag[^`]*)`/g)].map(([, command]) => run(command));
+  const commands = [...snippet.matchAll(/`(cargo diag[^`]*)`/g)].map(([, command]) => command);
+  const firstRefactoring = commands.findIndex((command) => command.startsWith("cargo diag uses"));
+  const outcomes = commands.slice(0, firstRefactoring).map(run);
   assert.deepEqual(outcomes.map(({ status }) => status), [1, 1, 1, 0, 1, 0]);
   for (const { stdout } of outcomes.filter(({ status }) => status === 1)) {
     assert.match(stdout, /^E0384 |"code":"E0384"/m);
   }
   assert.equal(fs.readFileSync(main, "utf8"), FIXED);
+
+  const library = main.replace("main.rs", "lib.rs");
+  fs.writeFileSync(library, LIBRARY);
+  const answers = commands.slice(firstRefactoring).map(run);
+  assert.deepEqual(answers.map(({ status }) => status), [0, 0, 0, 0]);
+  assert.match(answers[0].stdout, /"count":1/);
+  assert.match(fs.readFileSync(library, "utf8"), /Span::between\(\);\s+f\(2, 1\)/);
+  assert.match(answers[3].stdout, /into_vec|box_new|box_assume_init/);
 }
 
 const REAL_HOSTS = ["Claude Code", "Codex", "Gemini CLI", "opencode"];
