@@ -14,6 +14,7 @@ import real_workspace
 import refactoring
 import renames
 import scale
+import selection
 import size
 import speed
 import static
@@ -30,6 +31,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "upgrades": upgrades.run,
     "size": size.run,
     "tests": failing_tests.run,
+    "selection": selection.run,
+    "planted": selection.run_planted,
     "baseline": baselines.run,
     "cfgs": readiness.run_cfgs,
     "ready": readiness.run_ready,

@@ -52,15 +52,31 @@ def _emptied(name: str) -> Path:
     return root
 
 
-def published(crate: str, version: str) -> Path:
-    """A fresh git repository with the crate's source."""
+def _downloaded(crate: str, version: str) -> Path:
     shell(["cargo", "info", f"{crate}@{version}"], WORK).check_returncode()
     cargo_home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
+    return next(cargo_home.glob(f"registry/src/*/{crate}-{version}"))
+
+
+def published(crate: str, version: str) -> Path:
+    """A fresh git repository with the crate's source."""
     root = _emptied(crate)
-    source = next(cargo_home.glob(f"registry/src/*/{crate}-{version}"))
-    shutil.copytree(source, root, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    shutil.copytree(_downloaded(crate, version), root, copy_function=shutil.copyfile, dirs_exist_ok=True)
     with (root / "Cargo.toml").open("a") as manifest:
         manifest.write("\n[workspace]\n")
+    _commit(root)
+    return root
+
+
+def family(name: str, crates: dict[str, str]) -> Path:
+    """A fresh git repository in which published crates are the members, and use each other."""
+    root = _emptied(name)
+    for crate, version in crates.items():
+        unwanted = shutil.ignore_patterns("Cargo.lock")
+        shutil.copytree(_downloaded(crate, version), root / crate, copy_function=shutil.copyfile, ignore=unwanted)
+    patches = "".join(f'{crate}.path = "{crate}"\n' for crate in crates)
+    members = json.dumps(list(crates))
+    (root / "Cargo.toml").write_text(f'[workspace]\nresolver = "2"\nmembers = {members}\n[patch.crates-io]\n{patches}')
     _commit(root)
     return root
 
