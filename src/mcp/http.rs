@@ -12,16 +12,17 @@ use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, Uri, header};
-use axum::middleware::{Next, from_fn_with_state};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
+use futures::future::join_all;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 
-use super::{MAX_MESSAGE_BYTES, Server};
+use super::{MAX_MESSAGE_BYTES, Server, batches};
 use crate::log::OrLog;
 use crate::tasks::lock;
 
@@ -46,6 +47,7 @@ pub(super) async fn serve(server: Arc<Server>, address: &str) -> Result<()> {
     let router = Router::new()
         .nest_service("/mcp", service)
         .layer(from_fn_with_state(RunningCalls::default(), relay_cancel))
+        .layer(from_fn(answer_batch))
         .layer(from_fn_with_state(token, authorize));
     let listener = TcpListener::bind(address).await;
     let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
@@ -111,6 +113,40 @@ fn constant_time_eq(given: &str, token: &str) -> bool {
     given.len() == token.len() && difference == 0
 }
 
+/// Reads a request's body, and answers a batch by making a request of each of its messages.
+async fn answer_batch(request: Request, next: Next) -> Response {
+    let (head, body) = request.into_parts();
+    let Ok(body) = to_bytes(body, MAX_MESSAGE_BYTES).await else {
+        let text = format!("a message may have {} MB at most", MAX_MESSAGE_BYTES >> 20);
+        return (StatusCode::PAYLOAD_TOO_LARGE, text).into_response();
+    };
+    let Some(messages) = batches::split(&body) else {
+        return next.run(Request::from_parts(head, Body::from(body))).await;
+    };
+    let answer = async |message: &Value| {
+        let request = Request::from_parts(head.clone(), Body::from(message.to_string()));
+        next.clone().run(request).await
+    };
+    let mut responses = Vec::new();
+    for answer in join_all(messages.iter().map(|message| answer(message))).await {
+        if !answer.status().is_success() {
+            return answer;
+        }
+        let events = to_bytes(answer.into_body(), usize::MAX)
+            .await
+            .unwrap_or_default();
+        for line in events.split(|byte| *byte == b'\n') {
+            let message = serde_json::from_slice(line.strip_prefix(b"data:").unwrap_or(line));
+            responses.extend(message.ok().filter(|it| batches::response_id(it).is_some()));
+        }
+    }
+    if responses.is_empty() {
+        return StatusCode::ACCEPTED.into_response();
+    }
+    let json = [(header::CONTENT_TYPE, "application/json")];
+    (json, Value::Array(responses).to_string()).into_response()
+}
+
 /// What cancels each call under way, by session id and request id.
 type RunningCalls = Arc<Mutex<HashMap<(HeaderValue, String), Weak<Notify>>>>;
 
@@ -122,10 +158,8 @@ type RunningCalls = Arc<Mutex<HashMap<(HeaderValue, String), Weak<Notify>>>>;
 /// whose request an id names.
 async fn relay_cancel(State(calls): State<RunningCalls>, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
-    let Ok(body) = to_bytes(body, MAX_MESSAGE_BYTES).await else {
-        let text = format!("a message may have {} MB at most", MAX_MESSAGE_BYTES >> 20);
-        return (StatusCode::PAYLOAD_TOO_LARGE, text).into_response();
-    };
+    // `answer_batch` has read the body, within the limit.
+    let body = to_bytes(body, usize::MAX).await.unwrap_or_default();
     let message: Value = serde_json::from_slice(&body).unwrap_or_default();
     let session = head.headers.remove(SESSION_HEADER);
     let answering = next.run(Request::from_parts(head, Body::from(body)));

@@ -1,16 +1,16 @@
-//! The Model Context Protocol server: lists the tools and answers their calls, over any transport,
-//! for the directories that it may use.
+//! The Model Context Protocol server: lists the tools and answers their calls, over any transport.
 
+mod batches;
+mod directories;
 mod http;
 mod stdio;
 mod tools;
 
 use std::convert::Infallible;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
@@ -22,6 +22,7 @@ use serde_json::{Map, Value};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use self::directories::Directories;
 use self::tools::{Tool, ToolArguments};
 use crate::diagnostic::Status;
 use crate::engine::Engine;
@@ -32,7 +33,6 @@ use crate::options::{
 use crate::report::format;
 use crate::runs::Watch;
 use crate::tasks::{catch_panic, lock};
-use crate::workspace::{Worktrees, git, linked_worktree_of, paths, redirect_to_worktree};
 
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// How often progress is repeated. Hosts give up on a call that has shown none for a while.
@@ -80,11 +80,16 @@ impl Server {
         &self,
         tool: Tool,
         arguments: Map<String, Value>,
+        client: &RequestContext<RoleServer>,
         on_progress: &(dyn Fn(&str) + Sync),
     ) -> Result<CallToolResult> {
         let deadline = Instant::now().checked_add(self.wait);
         let given = tool.parse_arguments(arguments)?;
-        let (dir, allowed) = self.directories.resolve(&given.path)?;
+        let directories =
+            self.directories
+                .for_call(&given.path, given.has_absolute_files(), client);
+        let directories = directories.await;
+        let (dir, allowed) = directories.resolve(&given.path)?;
         let mut job = Job::new(dir, None, self.cargo_args(&given)?);
         let max_bytes = self.budget.bytes;
         let mut is_ready = tool == Tool::Ready;
@@ -130,7 +135,7 @@ impl Server {
         job.scope = view.scope(is_ready);
         let repair = given.report.repair(given.report.apply.is_empty());
         if given.path.is_empty() {
-            if let Some((dir, files)) = self.directories.follow_files(&view.files) {
+            if let Some((dir, files)) = directories.follow_files(&view.files) {
                 job.dir = dir;
                 view.files = files;
             }
@@ -138,7 +143,7 @@ impl Server {
             let names_worktree =
                 !repair.ids.is_empty() || view.files.iter().any(|file| file.is_absolute());
             if tool == Tool::Fix && !repair.dry_run && !names_worktree {
-                self.directories.refuse_ambiguous_write()?;
+                directories.refuse_ambiguous_write()?;
             }
         }
 
@@ -247,7 +252,7 @@ impl ServerHandler for Server {
         };
         let arguments = request.arguments.unwrap_or_default();
         let answer = tokio::select! {
-            answer = catch_panic(self.answer(tool, arguments, &on_progress)) => answer,
+            answer = catch_panic(self.answer(tool, arguments, &context, &on_progress)) => answer,
             // rmcp lets a cancelled handler run on. Dropping the work is what ends cargo.
             () = context.ct.cancelled() => Err(anyhow!("the call was cancelled")),
             never = report_progress(&context, activities) => match never {},
@@ -282,104 +287,4 @@ async fn report_progress(
         }
     }
     std::future::pending().await
-}
-
-/// The directories that a server may be asked about.
-struct Directories {
-    /// What a call without `path` asks about, and what a relative one starts from.
-    start: PathBuf,
-    /// Those that `--workspace` names. If none, the repository around `start` is served.
-    workspaces: Vec<PathBuf>,
-}
-
-impl Directories {
-    fn new(given: &[PathBuf]) -> Result<Directories> {
-        let mut workspaces = Vec::new();
-        for dir in given {
-            match paths::real(dir) {
-                Ok(real) if real.is_dir() => workspaces.push(real),
-                _ => bail!("--workspace `{}` is not a folder", dir.display()),
-            }
-        }
-        let mut start = paths::working_dir()?;
-        if let Some(first) = workspaces.first()
-            && !is_within(&start, &workspaces)
-        {
-            start.clone_from(first);
-        }
-        Ok(Directories { start, workspaces })
-    }
-
-    /// Returns the directory that a call's `path` asks about, and all that are allowed now.
-    fn resolve(&self, path: &str) -> Result<(PathBuf, Vec<PathBuf>)> {
-        let joined = std::iter::once(&self.start)
-            .chain(&self.workspaces)
-            .map(|base| base.join(path))
-            .find(|path| path.exists())
-            .unwrap_or_else(|| self.start.join(path));
-        // A missing path is judged by its nearest ancestor, so no answer tells what exists outside.
-        let real = joined.ancestors().find_map(|path| paths::real(path).ok());
-        let mut real = real.unwrap_or_default();
-        let allowed = self.allowed();
-        let names: Vec<_> = allowed.iter().map(|dir| dir.to_string_lossy()).collect();
-        ensure!(
-            is_within(&real, &allowed),
-            "`path` {path} is outside the folders that this server may use ({}); start it with \
-             --workspace to add one",
-            names.join(", ")
-        );
-        ensure!(
-            joined.exists(),
-            "`path` {path} does not exist; a relative one starts from {}",
-            self.start.display()
-        );
-        if !real.is_dir() {
-            real.pop();
-        }
-        Ok((real, allowed))
-    }
-
-    /// Like [`redirect_to_worktree`] from the start directory, but only into a worktree that is allowed.
-    fn follow_files(&self, files: &[PathBuf]) -> Option<(PathBuf, Vec<PathBuf>)> {
-        redirect_to_worktree(&self.start, files).filter(|(dir, _)| is_within(dir, &self.allowed()))
-    }
-
-    /// Fails if a write without a `path` could mean several worktrees. A host leaves its server in
-    /// the main checkout when the agent enters a worktree.
-    fn refuse_ambiguous_write(&self) -> Result<()> {
-        if linked_worktree_of(&self.start).is_some() {
-            return Ok(());
-        }
-        let worktrees = Worktrees::around(&self.start);
-        let allowed = self.allowed();
-        for top in worktrees.roots() {
-            ensure!(
-                worktrees.other_than(&self.start, top).is_none() || !is_within(top, &allowed),
-                "the repository has several worktrees, so `fix` needs the `path` of the one that \
-                 you work in, such as {} or {}; nothing was written",
-                self.start.display(),
-                top.display()
-            );
-        }
-        Ok(())
-    }
-
-    /// Lists the allowed directories anew, since worktrees come and go while an agent works.
-    fn allowed(&self) -> Vec<PathBuf> {
-        if !self.workspaces.is_empty() {
-            return self.workspaces.clone();
-        }
-        let top = git::repo_root(&self.start).unwrap_or_else(|| self.start.clone());
-        let worktrees = Worktrees::around(&top);
-        // The worktrees of a repository around this one are not ours to use.
-        if worktrees.containing(&top) == Some(&top) {
-            worktrees.roots().map(Path::to_owned).collect()
-        } else {
-            vec![top]
-        }
-    }
-}
-
-fn is_within(path: &Path, dirs: &[PathBuf]) -> bool {
-    dirs.iter().any(|dir| path.starts_with(dir))
 }

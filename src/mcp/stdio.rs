@@ -1,9 +1,7 @@
 //! Serves one client over standard input and output.
 
 use std::io;
-use std::pin::Pin;
-use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,26 +9,31 @@ use rmcp::service::{RxJsonRpcMessage, ServerInitializeError, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{RoleServer, ServiceExt};
-use tokio::io::{AsyncRead, ReadBuf, Stdin};
-use tokio::sync::{oneshot, watch};
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream, Stdout};
+use tokio::sync::watch;
 
+use super::batches::{self, OpenBatches};
 use super::{MAX_MESSAGE_BYTES, Server};
+use crate::log::OrLog;
+use crate::tasks::lock;
 
 /// How long calls under way get to answer once stdin has closed. rmcp would wait longer, but a host
 /// that has gone expects cargo to go too.
 const GRACE_PERIOD: Duration = Duration::from_secs(1);
 const MAX_UNSENT_MESSAGES: usize = 64;
+const PIPE_BYTES: usize = 64 << 10;
 
 pub(super) async fn serve(server: Arc<Server>) -> Result<()> {
-    let (until_eof, eof) = oneshot::channel();
-    let stdin = WatchedStdin {
-        stdin: tokio::io::stdin(),
-        until_eof: Some(until_eof),
-    };
+    let (to_server, input) = tokio::io::duplex(PIPE_BYTES);
+    let (output, from_server) = tokio::io::duplex(PIPE_BYTES);
     let transport = Backpressure {
-        inner: AsyncRwTransport::new_server(stdin, tokio::io::stdout())
-            .with_max_line_length(MAX_MESSAGE_BYTES),
+        inner: AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES),
         unsent: watch::Sender::new(0),
+    };
+    let relay = Relay {
+        batches: Mutex::default(),
+        stdout: tokio::io::stdout().into(),
     };
     let serving = async {
         match server.serve(transport).await {
@@ -40,33 +43,86 @@ pub(super) async fn serve(server: Arc<Server>) -> Result<()> {
         }
     };
     let abandoned = async {
-        let _ = eof.await;
+        relay
+            .read_client(to_server)
+            .await
+            .or_log("read from the client");
         tokio::time::sleep(GRACE_PERIOD).await;
     };
     tokio::select! {
-        result = serving => result,
+        (result, _) = async { tokio::join!(serving, relay.write_client(from_server)) } => result,
         () = abandoned => Ok(()),
     }
 }
 
-/// Standard input that signals its end by dropping a sender.
-struct WatchedStdin {
-    stdin: Stdin,
-    until_eof: Option<oneshot::Sender<()>>,
+/// Carries lines between the client and rmcp, and handles batches on the way.
+struct Relay {
+    batches: Mutex<OpenBatches>,
+    stdout: tokio::sync::Mutex<Stdout>,
 }
 
-impl AsyncRead for WatchedStdin {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let room = buffer.remaining();
-        let read = Pin::new(&mut self.stdin).poll_read(context, buffer);
-        if read.is_ready() && room > 0 && buffer.remaining() == room {
-            self.until_eof = None;
+impl Relay {
+    /// Passes standard input on until it ends. A line that is too long goes in parts, to be refused.
+    async fn read_client(&self, mut server: DuplexStream) -> io::Result<()> {
+        let mut stdin = BufReader::new(tokio::io::stdin());
+        let mut starts_line = true;
+        loop {
+            let mut line = Vec::new();
+            let mut limited = (&mut stdin).take(MAX_MESSAGE_BYTES as u64);
+            if limited.read_until(b'\n', &mut line).await? == 0 {
+                return Ok(());
+            }
+            if starts_line && let Some(messages) = batches::split(&line) {
+                lock(&self.batches).open(&messages);
+                for message in messages {
+                    self.heed_cancellation(&message).await?;
+                    server.write_all(format!("{message}\n").as_bytes()).await?;
+                }
+            } else {
+                if let Some(message) = self.parse_if_needed(&line) {
+                    self.heed_cancellation(&message).await?;
+                }
+                server.write_all(&line).await?;
+            }
+            starts_line = line.ends_with(b"\n");
         }
-        read
+    }
+
+    /// Passes rmcp's messages on until it has ended.
+    async fn write_client(&self, server: DuplexStream) -> io::Result<()> {
+        let mut lines = BufReader::new(server).lines();
+        while let Some(line) = lines.next_line().await? {
+            let due = match self.parse_if_needed(line.as_bytes()) {
+                Some(message) => lock(&self.batches).pass(message).map(|it| it.to_string()),
+                None => Some(line),
+            };
+            if let Some(line) = due {
+                self.print(line).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Single messages matter only while a batch is open.
+    fn parse_if_needed(&self, line: &[u8]) -> Option<Value> {
+        if lock(&self.batches).is_empty() {
+            return None;
+        }
+        serde_json::from_slice(line).ok()
+    }
+
+    async fn heed_cancellation(&self, message: &Value) -> io::Result<()> {
+        let responses = lock(&self.batches).heed_cancellation(message);
+        match responses {
+            Some(responses) => self.print(responses.to_string()).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn print(&self, line: String) -> io::Result<()> {
+        let mut stdout = self.stdout.lock().await;
+        stdout.write_all((line + "\n").as_bytes()).await?;
+        stdout.flush().await
     }
 }
 

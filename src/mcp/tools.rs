@@ -1,6 +1,8 @@
 //! The tools, their arguments and their descriptions. A model pays for every byte of these in every
 //! session, so they are terse.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -75,6 +77,20 @@ pub struct ToolArguments {
 }
 
 impl ToolArguments {
+    /// Whether an argument besides `path` may name a file outside the workspace.
+    pub fn has_absolute_files(&self) -> bool {
+        let places = [&self.at, &self.name, &self.rename, &self.of]
+            .into_iter()
+            .flatten();
+        let mut files = self
+            .report
+            .files
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(places.map(Path::new));
+        files.any(Path::is_absolute)
+    }
+
     /// The rename or rewrite that a call of `fix` asks for.
     pub fn refactoring(&self) -> Result<Option<Refactoring>> {
         let refactoring = match (

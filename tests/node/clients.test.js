@@ -7,14 +7,17 @@ import { appendFileSync, cpSync, existsSync, mkdirSync, mkdtempSync, readFileSyn
 import { request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { after, before, test } from "node:test";
 import { setTimeout } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
 
 import * as second from "@modelcontextprotocol/client";
 import * as secondStdio from "@modelcontextprotocol/client/stdio";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
 const command = process.env.CARGO_DIAG_BIN;
 assert.ok(command, "set CARGO_DIAG_BIN, or run scripts/test");
@@ -99,6 +102,52 @@ for (const hasProgress of [true, false]) {
     await client.close();
   });
 }
+
+test("a client's roots are allowed while it lists them, and do not widen --workspace", async (t) => {
+  const other = mkdtempSync(join(tmpdir(), "diag root "));
+  t.after(() => rmSync(other, { recursive: true }));
+  for (const part of ["Cargo.toml", "src"]) cpSync(join(cwd, part), join(other, part), { recursive: true });
+  for (const [args, expected] of [[[], /E0061/], [["--workspace", cwd], /outside/]]) {
+    let roots = [{ uri: "file:///no/such/folder" }, { uri: pathToFileURL(other).href }];
+    const client = new Client(identity, { capabilities: { roots: {} } });
+    client.setRequestHandler(ListRootsRequestSchema, () => ({ roots }));
+    await client.connect(new StdioClientTransport({ ...stdio, args: ["mcp", "--wait", "55", ...args] }));
+    t.after(() => client.close());
+    const check = async () => (await client.callTool({ name: "check", arguments: { path: other } })).content[0].text;
+    assert.match(await check(), expected);
+    roots = [];
+    assert.match(await check(), /outside/);
+  }
+});
+
+// The SDKs send no batches, though version 2025-03-26 lets a client do so.
+const BATCH = JSON.stringify([
+  { jsonrpc: "2.0", id: "a", method: "tools/list" },
+  { jsonrpc: "2.0", method: "notifications/roots/list_changed" },
+  { jsonrpc: "2.0", id: 2, method: "tools/call", params: { name: "explain", arguments: { code: "E0061" } } },
+]);
+
+function assertBatchAnswer(responses) {
+  assert.equal(responses.length, 2);
+  assert.equal(responses.find(({ id }) => id === "a").result.tools[0].name, "check");
+  assert.match(responses.find(({ id }) => id === 2).result.content[0].text, /number of arguments/);
+}
+
+test("a batch over stdio gets one answer", async (t) => {
+  const child = spawn(command, ["mcp"], { cwd });
+  t.after(() => child.kill());
+  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+  const params = { protocolVersion: "2025-03-26", capabilities: {}, clientInfo: identity };
+  child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: 0, method: "initialize", params })}\n`);
+  await lines.next();
+  child.stdin.write(`{"jsonrpc":"2.0","method":"notifications/initialized"}\n${BATCH}\n`);
+  assertBatchAnswer(JSON.parse((await lines.next()).value));
+});
+
+test("a batch over HTTP gets one answer", async () => {
+  const headers = { ...authorized, "Content-Type": "application/json", Accept: "application/json, text/event-stream" };
+  assertBatchAnswer(await (await fetch(url, { method: "POST", headers, body: BATCH })).json());
+});
 
 async function eventually(holds) {
   for (let tries = 0; !holds(); tries++) {
