@@ -11,7 +11,7 @@ inputs:
     description: A folder of the workspace.
     default: .
   from:
-    description: The URL under which the archives are. By default, the release with the tag that this action is used at.
+    description: The URL under which the archives are. By default, the release of the version that this action has in its Cargo.toml.
     default: ""
 runs:
   using: composite
@@ -19,9 +19,11 @@ runs:
     - shell: bash
       env:
         FROM: ${{ inputs.from }}
-        RELEASE: ${{ github.server_url }}/${{ github.action_repository }}/releases/download/${{ github.action_ref }}
+        RELEASES: ${{ github.server_url }}/${{ github.action_repository }}/releases/download
+      # The action's ref may be a commit or a branch, which names no release.
       run: |
-        "$GITHUB_ACTION_PATH/packaging/install" "${FROM:-$RELEASE}" "$RUNNER_TEMP/cargo-diag"
+        version=$(sed -n 's/^version = "\(.*\)".*/\1/p' "$GITHUB_ACTION_PATH/Cargo.toml" | head -n 1)
+        "$GITHUB_ACTION_PATH/packaging/install" "${FROM:-$RELEASES/v$version}" "$RUNNER_TEMP/cargo-diag"
         echo "$RUNNER_TEMP/cargo-diag" >> "$GITHUB_PATH"
     - if: inputs.run == 'true'
       shell: bash
