@@ -13,7 +13,7 @@ use lsp_types::notification::{
 use lsp_types::request::{Request, WorkspaceConfiguration};
 use serde_json::{Value, json};
 
-use super::client::{AnalyzerEvent, Client};
+use super::client::{AnalyzerEvent, Client, merge_json};
 use super::diagnostics::AnalyzedFile;
 use super::positions::PositionMap;
 use crate::options::CargoArgs;
@@ -329,8 +329,6 @@ fn is_built_at_load(file: &Path, workspace: &Workspace, loaded: &Snapshot) -> bo
 
 /// The settings under which rust-analyzer sees the code as the project's cargo does.
 fn settings_for(Project { state, args }: &Project) -> Value {
-    let features = args.features.iter().flat_map(|list| list.split([',', ' ']));
-    let features: Vec<&str> = features.filter(|name| !name.is_empty()).collect();
     let mut extra_args = Vec::new();
     if state.workspace.is_locked(args) || args.frozen {
         extra_args.push("--locked");
@@ -338,7 +336,7 @@ fn settings_for(Project { state, args }: &Project) -> Value {
     if args.offline || args.frozen {
         extra_args.push("--offline");
     }
-    json!({
+    let mut settings = json!({
         "cachePriming": {"enable": false},
         "files": {"watcher": "client"},
         "diagnostics": {"experimental": {"enable": true}},
@@ -346,11 +344,30 @@ fn settings_for(Project { state, args }: &Project) -> Value {
         "cargo": {
             // Its default also has `miri`, which cargo does not set.
             "cfgs": ["debug_assertions"],
-            "features": if args.all_features { json!("all") } else { json!(features) },
-            "noDefaultFeatures": args.no_default_features,
-            "target": args.target_triples.first(),
             "extraArgs": extra_args,
             "extraEnv": {"CARGO_TARGET_DIR": state.workspace.target_dir.to_string_lossy()},
         },
-    })
+    });
+    merge_json(&mut settings, &cfg_settings(args));
+    settings
+}
+
+/// Returns the settings for the features and the platform that cargo's flags select, as far as
+/// those are not the default ones.
+pub fn cfg_settings(args: &CargoArgs) -> Value {
+    let features = args.features.iter().flat_map(|list| list.split([',', ' ']));
+    let features: Vec<&str> = features.filter(|name| !name.is_empty()).collect();
+    let mut cargo = json!({});
+    if args.all_features {
+        cargo["features"] = json!("all");
+    } else if !features.is_empty() {
+        cargo["features"] = json!(features);
+    }
+    if args.no_default_features {
+        cargo["noDefaultFeatures"] = json!(true);
+    }
+    if let Some(triple) = args.target_triples.first() {
+        cargo["target"] = json!(triple);
+    }
+    json!({"cargo": cargo})
 }

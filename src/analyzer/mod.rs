@@ -18,7 +18,7 @@ use std::time::Duration;
 use anyhow::Result;
 pub use client::{AnalyzerEvent, Client, merge_json};
 pub use diagnostics::{AnalyzedFile, KnownDiagnostic, code_of};
-pub use disk::{DiskAnalyzer, Document, Project};
+pub use disk::{DiskAnalyzer, Document, Project, cfg_settings};
 pub use pool::{AnalyzerPool, Lease};
 use tokio::time::{Instant, timeout_at};
 

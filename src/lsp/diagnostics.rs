@@ -17,8 +17,10 @@ use crate::runs::Outcome;
 use crate::syntax::unpaired_quote;
 use crate::text::{bom_length, clip, is_word_char, quoted, without_bom};
 use crate::workspace::manifest::Manifest;
-use crate::workspace::{MANIFEST, read_text};
+use crate::workspace::{LOCK_FILE, MANIFEST, read_text};
 
+/// Only [`for_own_error`] has this source. The VS Code extension relies on that.
+pub const OWN_SOURCE: &str = "cargo-diag";
 const MAX_MESSAGE_CHARS: usize = 4_000;
 const MAX_TITLE_CODE_CHARS: usize = 60;
 const MAX_RELATED: usize = 20;
@@ -154,11 +156,10 @@ pub fn from_outcome(
     converted
 }
 
-/// The diagnostic for a check that could not be made, without which the code would look clean. It
-/// stands at the setting that the error quotes, or else at the start of the nearest manifest.
-pub fn for_failed_check(error: &anyhow::Error, dir: &Path) -> AnchoredDiagnostic {
-    let reason = format!("{error:#}");
-    let names: Vec<&str> = quoted(&reason).collect();
+/// The diagnostic for a check that was not made as asked, without which the code would look clean.
+/// It stands at the setting that the message quotes, or else at the start of the nearest manifest.
+pub fn for_own_error(message: String, dir: &Path) -> AnchoredDiagnostic {
+    let names: Vec<&str> = quoted(&message).collect();
     let anchor_in = |dir: &Path| {
         let path = real_path(&dir.join(MANIFEST));
         let text: Arc<str> = without_bom(&read_text(&path)?).into();
@@ -176,9 +177,8 @@ pub fn for_failed_check(error: &anyhow::Error, dir: &Path) -> AnchoredDiagnostic
         level: Level::Error,
         lsp: lsp_types::Diagnostic {
             severity: Some(DiagnosticSeverity::ERROR),
-            // No other diagnostic has this source. The VS Code extension relies on that.
-            source: Some("cargo-diag".to_owned()),
-            message: format!("nothing was checked: {reason}"),
+            source: Some(OWN_SOURCE.to_owned()),
+            message,
             ..lsp_types::Diagnostic::default()
         },
         related: Vec::new(),
@@ -388,6 +388,8 @@ fn fix_title(fix: &Suggestion, all: &[&Suggestion]) -> String {
             .filter(is_distinctive)
             .max_by_key(|edit| edit.new.matches(is_word_char).count()),
     };
+    // The help of a lock file's fix names the packages, and its text is for cargo alone.
+    let shown = shown.filter(|edit| !edit.span.file.ends_with(LOCK_FILE));
     let new = shown.map_or("", |edit| &edit.new);
     let code = new.split_whitespace().collect::<Vec<_>>().join(" ");
     let is_redundant = alternatives.is_empty() && title.contains(&format!("`{code}`"));

@@ -1,10 +1,10 @@
-//! The hover over a diagnostic: its message, and the explanation of its code.
+//! The hover over a diagnostic: the explanation of its code. Editors show the message themselves.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use lsp_types::{Diagnostic, Position, Range};
+use lsp_types::{Position, Range};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -14,14 +14,13 @@ use super::tracking::CurrentFiles;
 use crate::analyzer::code_of;
 use crate::engine::Engine;
 use crate::tasks::lock;
-use crate::text::printable;
 
 /// The diagnostics under the cursor.
 pub struct HoverTarget {
     /// The range of the narrowest of them.
     range: Range,
-    diagnostics: Vec<Diagnostic>,
-    /// The directory whose toolchain explains their codes.
+    codes: Vec<String>,
+    /// The directory whose toolchain explains the codes.
     dir: PathBuf,
 }
 
@@ -35,9 +34,12 @@ impl HoverTarget {
     ) -> Option<HoverTarget> {
         let mut hovered = CurrentFiles::new(documents).diagnostics_in(path, diagnostics);
         hovered.retain(|it| (it.lsp.range.start..=it.lsp.range.end).contains(&position));
+        let mut seen = HashSet::new();
+        let codes = hovered.iter().filter_map(|it| code_of(&it.lsp));
+        let codes = codes.filter(|code| seen.insert(*code));
         Some(HoverTarget {
             range: hovered.iter().min_by_key(|it| it.bytes.len())?.lsp.range,
-            diagnostics: hovered.into_iter().map(|it| it.lsp).collect(),
+            codes: codes.map(str::to_owned).collect(),
             dir: dir.to_owned(),
         })
     }
@@ -50,21 +52,14 @@ impl HoverTarget {
         is_markdown: bool,
     ) -> Value {
         let mut sections = Vec::new();
-        let mut explained = Vec::new();
-        for diagnostic in &self.diagnostics {
-            let code = code_of(diagnostic);
-            let prefix = code.map(|code| format!("{code}: ")).unwrap_or_default();
-            let mut section = printable(&(prefix + &diagnostic.message)).into_owned();
-            if is_markdown {
-                section = fenced(&section);
+        for code in &self.codes {
+            if let Some(explanation) = explanations.get(&self.dir, code).await {
+                let mark = if is_markdown { "**" } else { "" };
+                sections.push(format!("{mark}{code}{mark}: {}", explanation.trim_start()));
             }
-            if let Some(code) = code.filter(|code| !explained.contains(code)) {
-                explained.push(code);
-                if let Some(explanation) = explanations.get(&self.dir, code).await {
-                    section += &format!("\n\n{explanation}");
-                }
-            }
-            sections.push(section);
+        }
+        if sections.is_empty() {
+            return from_analyzer.clone();
         }
         // An item's documentation may run to many screens, so it comes last.
         let contents = &from_analyzer["contents"];
@@ -76,13 +71,6 @@ impl HoverTarget {
             "range": Range::deserialize(&from_analyzer["range"]).unwrap_or(self.range),
         })
     }
-}
-
-/// Puts a message into a fence that it cannot close, since it may hold any text of the user's.
-fn fenced(text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("{fence}text\n{text}\n{fence}")
 }
 
 /// Caches explanations by directory and code, since each costs a process or two.

@@ -21,7 +21,7 @@ use super::settings::EditorSettings;
 use crate::diagnostic::{Diagnostic, Level};
 use crate::engine::Engine;
 use crate::log::OrLog;
-use crate::options::Job;
+use crate::options::{CargoArgs, Job};
 use crate::runs::{Outcome, Update, Watch};
 use crate::text::{counted, without_bom};
 use crate::workspace::{
@@ -43,6 +43,10 @@ pub struct Projects {
     editor: Editor,
     by_dir: BTreeMap<PathBuf, Project>,
     pub shows_progress: bool,
+    /// Why the editor's settings are not in use, if they are not.
+    pub settings_error: Option<String>,
+    /// That error, on the manifest of each project.
+    settings_marks: Vec<AnchoredDiagnostic>,
 }
 
 impl Projects {
@@ -56,6 +60,8 @@ impl Projects {
             editor,
             by_dir: BTreeMap::new(),
             shows_progress: false,
+            settings_error: None,
+            settings_marks: Vec::new(),
         }
     }
 
@@ -75,6 +81,11 @@ impl Projects {
                 None => self.launcher.start_project(job),
             };
             self.by_dir.insert(dir, project);
+        }
+        self.settings_marks.clear();
+        if let Some(error) = &self.settings_error {
+            let mark = |dir: &PathBuf| diagnostics::for_own_error(error.clone(), dir);
+            self.settings_marks.extend(self.by_dir.keys().map(mark));
         }
     }
 
@@ -185,11 +196,8 @@ impl Projects {
 
     /// The first `limit` diagnostics of all projects, errors first.
     pub fn diagnostics(&self, limit: usize) -> Vec<&AnchoredDiagnostic> {
-        let mut all: Vec<_> = self
-            .by_dir
-            .values()
-            .flat_map(|it| &it.diagnostics)
-            .collect();
+        let found = self.by_dir.values().flat_map(|it| &it.diagnostics);
+        let mut all: Vec<_> = self.settings_marks.iter().chain(found).collect();
         all.sort_by_key(|diagnostic| diagnostic.level);
         all.truncate(limit);
         all
@@ -231,6 +239,23 @@ impl Projects {
             job: project.job.clone(),
             unsaved,
         })
+    }
+
+    /// The last outcome for the files of the project with this generation.
+    pub fn saved_outcome(&self, generation: u64) -> Option<&Outcome> {
+        let project = self.by_dir.values().find(|it| it.generation == generation);
+        project?.saved.as_deref()
+    }
+
+    /// The flags that cargo has checked with, if they select the same `cfg`s in all projects.
+    pub fn common_flags(&self) -> Option<CargoArgs> {
+        let outcomes = self.by_dir.values().filter_map(|it| it.saved.as_ref());
+        let mut flags = outcomes.map(|outcome| outcome.plan.compile_args());
+        let first = flags.next()?;
+        if flags.all(|other| other.cfg_flags() == first.cfg_flags()) {
+            return Some(first);
+        }
+        Some(CargoArgs::default())
     }
 
     /// The directory of the innermost project around a file, or else that of any project.
@@ -330,7 +355,8 @@ impl Project {
                 self.saved = None;
                 self.shown = None;
                 self.live = None;
-                self.diagnostics = vec![diagnostics::for_failed_check(&error, &self.job.dir)];
+                let message = format!("nothing was checked: {error:#}");
+                self.diagnostics = vec![diagnostics::for_own_error(message, &self.job.dir)];
                 self.omitted = 0;
             }
         }

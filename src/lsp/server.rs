@@ -3,9 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::future::OptionFuture;
 use lsp_types::error_codes::REQUEST_CANCELLED;
 use lsp_types::notification::{
@@ -18,10 +17,11 @@ use lsp_types::request::{
     WorkspaceConfiguration,
 };
 use lsp_types::{
-    CodeAction, CodeActionParams, MessageType, TextDocumentPositionParams, WorkspaceEdit,
+    CodeAction, CodeActionParams, Diagnostic, MessageType, TextDocumentPositionParams,
+    WorkspaceEdit,
 };
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tower_lsp::jsonrpc::ErrorCode;
 
@@ -34,16 +34,15 @@ use super::projects::{CheckUpdate, Projects};
 use super::publisher::Publisher;
 use super::renames::{Completions, PendingRenames};
 use super::settings::{EditorCapabilities, EditorSettings, SECTION, server_capabilities};
-use crate::analyzer::{AnalyzerEvent, Client};
+use crate::analyzer::AnalyzerEvent;
 use crate::engine::Engine;
 use crate::log::OrLog;
-use crate::options::LspOptions;
+use crate::options::{Job, LspOptions};
 use crate::runs::{Update, Watch};
 use crate::tasks::blocking;
 
 const NOT_INITIALIZED: ErrorCode = ErrorCode::ServerError(-32002);
 const REQUEST_FAILED: ErrorCode = ErrorCode::ServerError(-32803);
-const ANALYZER_START_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Serves an editor on stdin and stdout, and returns the exit code.
 pub async fn serve(options: LspOptions) -> u8 {
@@ -99,9 +98,11 @@ struct Server {
     capabilities: EditorCapabilities,
     /// From the command line and `initializationOptions`. The editor's configuration goes on top.
     base_settings: EditorSettings,
+    /// Why `initializationOptions` were refused, if they were.
+    base_error: Option<String>,
     settings: EditorSettings,
     /// The id of our last request for the settings.
-    settings_request: Value,
+    settings_request: Option<Value>,
     documents: Documents,
     projects: Projects,
     publisher: Publisher,
@@ -121,7 +122,8 @@ impl Server {
             capabilities: EditorCapabilities::default(),
             base_settings: EditorSettings::new(options.max_diagnostics),
             settings: EditorSettings::new(options.max_diagnostics),
-            settings_request: Value::Null,
+            base_error: None,
+            settings_request: None,
             documents: Documents::default(),
             projects: Projects::new(engine.clone(), editor.clone(), updates),
             publisher: Publisher::new(editor.clone()),
@@ -157,7 +159,9 @@ impl Server {
         self.lifecycle = Lifecycle::Serving;
         self.capabilities = EditorCapabilities::from_json(&params["capabilities"]);
         self.projects.shows_progress = self.capabilities.has_progress;
-        self.base_settings = self.settings_with(&params["initializationOptions"]);
+        (self.base_settings, self.base_error) =
+            self.settings_with(&params["initializationOptions"]);
+        self.projects.settings_error.clone_from(&self.base_error);
         self.settings = self.base_settings.clone();
         self.documents.folders = WorkspaceFolder::from_initialize_params(&params);
         self.documents.encoding = self.capabilities.encoding;
@@ -178,11 +182,13 @@ impl Server {
     async fn start_analyzer(&mut self, params: Value) -> Result<()> {
         let folder = self.documents.folders.first();
         let dir = folder.map_or(Path::new("."), |folder| &folder.real);
-        let starting = Client::start(dir, params, self.settings.analyzer.clone());
-        let started = tokio::time::timeout(ANALYZER_START_TIMEOUT, starting).await;
-        let client = started.ok().context("rust-analyzer does not answer")??;
-        self.documents.encoding = client.encoding;
-        self.bridge = Some(Bridge::new(client, self.editor.clone(), self.capabilities));
+        // Loading with other features first would build the dependencies twice.
+        let settings = &self.settings;
+        let job = Job::new(dir.to_owned(), settings.checker, settings.args.clone());
+        let flags = self.engine.compile_args(&job).await.unwrap_or(job.args);
+        let bridge = Bridge::start(self.editor.clone(), (dir, params), settings, flags).await?;
+        self.documents.encoding = bridge.client.encoding;
+        self.bridge = Some(bridge);
         Ok(())
     }
 
@@ -246,7 +252,11 @@ impl Server {
 
     /// Answers with our quick fixes, followed by rust-analyzer's actions. If the editor cannot ask
     /// for a rename's edit later, the request waits, and comes here again with the `completions`.
-    fn on_code_action(&mut self, request: Request, completions: Option<&Completions>) {
+    fn on_code_action(&mut self, mut request: Request, completions: Option<&Completions>) {
+        // They are any server's, and one of an unknown shape must not cost the others.
+        if let Some(Value::Array(named)) = request.params.pointer_mut("/context/diagnostics") {
+            named.retain(|diagnostic| Diagnostic::deserialize(diagnostic).is_ok());
+        }
         let Ok(params) = CodeActionParams::deserialize(&request.params) else {
             let message = "these are not the parameters of a code action request";
             return request.reply.error(ErrorCode::InvalidParams, message);
@@ -386,11 +396,19 @@ impl Server {
         }
         // This includes `$/cancelRequest`.
         if let Some(bridge) = &self.bridge {
-            bridge.client.notify(method, params);
+            bridge.forward_notification(method, params);
         }
         match method {
             Initialized::METHOD => {
                 self.request_settings();
+                // An editor that only answers requests has sent no settings for it.
+                if let Some(bridge) = self
+                    .bridge
+                    .as_ref()
+                    .filter(|_| self.capabilities.has_configuration)
+                {
+                    bridge.refresh_settings();
+                }
                 self.sync_projects();
                 self.publish(None);
             }
@@ -449,7 +467,9 @@ impl Server {
     }
 
     fn on_response(&mut self, response: Value) {
-        if response["id"] == self.settings_request && self.lifecycle == Lifecycle::Serving {
+        if response.get("id") == self.settings_request.as_ref()
+            && self.lifecycle == Lifecycle::Serving
+        {
             self.configure(&response["result"][0]);
         } else if let Some(bridge) = &mut self.bridge {
             bridge.forward_response(response, &self.settings);
@@ -459,37 +479,38 @@ impl Server {
     fn request_settings(&mut self) {
         if self.capabilities.has_configuration {
             let params = json!({"items": [{"section": SECTION}]});
-            self.settings_request = self.editor.request(WorkspaceConfiguration::METHOD, params);
+            self.settings_request =
+                Some(self.editor.request(WorkspaceConfiguration::METHOD, params));
         }
     }
 
-    /// The base settings with `given` on top. If that is invalid, the present settings stay.
-    fn settings_with(&self, given: &Value) -> EditorSettings {
+    /// Returns the base settings with `given` on top. If that is invalid, the present settings stay.
+    fn settings_with(&self, given: &Value) -> (EditorSettings, Option<String>) {
         match self.base_settings.with(given) {
-            Ok(settings) => settings,
+            Ok(settings) => (settings, None),
             Err(error) => {
                 let message = format!("the settings are ignored: {error:#}");
                 self.editor.show(MessageType::ERROR, &message);
-                self.settings.clone()
+                (self.settings.clone(), Some(message))
             }
         }
     }
 
-    /// Applies the editor's configuration.
+    /// Applies the editor's configuration. A fault in the base settings stays until it has any.
     fn configure(&mut self, given: &Value) {
-        let settings = self.settings_with(given);
-        if settings == self.settings {
+        let (settings, mut error) = self.settings_with(given);
+        if given.as_object().is_none_or(Map::is_empty) {
+            error = self.base_error.clone();
+        }
+        if settings == self.settings && error == self.projects.settings_error {
             return;
         }
         if let Some(bridge) = &self.bridge
             && settings.analyzer != self.settings.analyzer
         {
-            // This makes rust-analyzer ask for its settings.
-            let params = json!({"settings": null});
-            bridge
-                .client
-                .notify(DidChangeConfiguration::METHOD, &params);
+            bridge.refresh_settings();
         }
+        self.projects.settings_error = error;
         self.settings = settings;
         self.projects.apply_limit(self.settings.max_diagnostics);
         self.sync_projects();
@@ -506,6 +527,12 @@ impl Server {
         let limit = self.settings.max_diagnostics;
         self.projects.apply_update(generation, update, limit);
         if is_done {
+            if let Some(bridge) = &mut self.bridge
+                && let Some(outcome) = self.projects.saved_outcome(generation)
+            {
+                bridge.on_checked(&outcome.state.workspace);
+                bridge.set_flags(self.projects.common_flags().unwrap_or_default());
+            }
             self.projects
                 .sync_live_checks(&self.documents, &self.settings, Some(generation));
             self.sync_projects();

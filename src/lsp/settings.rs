@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use lsp_types::{CodeActionKind, TextDocumentSyncKind};
 use serde_json::{Map, Value, json};
 
-use crate::analyzer::merge_json;
 use crate::analyzer::positions::Encoding;
+use crate::analyzer::{cfg_settings, merge_json};
 use crate::options::{CargoArgs, CheckerName, ProjectSettings};
 
 /// The name of our section in the editor's configuration.
@@ -70,10 +70,12 @@ impl EditorSettings {
         Ok(settings)
     }
 
-    /// The settings for rust-analyzer, with the editor's own section for it on top.
-    pub fn for_analyzer(&self, editor_section: &Value) -> Value {
+    /// The settings for rust-analyzer, with the editor's own section for it on top. The features and
+    /// the platform that `flags` name come last: an editor may send a default for every key.
+    pub fn for_analyzer(&self, editor_section: &Value, flags: &CargoArgs) -> Value {
         let mut settings = self.analyzer.clone();
         merge_json(&mut settings, editor_section);
+        merge_json(&mut settings, &cfg_settings(flags));
         settings
     }
 }

@@ -13,13 +13,14 @@ use std::time::{Duration, Instant};
 use lsp_types::{Diagnostic, DiagnosticRelatedInformation, Location, TextEdit};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-use super::diagnostics::{Anchor, AnchoredDiagnostic};
+use super::diagnostics::{Anchor, AnchoredDiagnostic, OWN_SOURCE};
 use super::documents::Documents;
 use crate::analyzer::positions::PositionMap;
 use crate::diagnostic::Text;
 use crate::syntax::{Extent, Statements, without_comments};
 use crate::text::{tokens_and_spaces, with_line_endings_at, without_bom};
-use crate::workspace::{is_rust, read_text};
+use crate::workspace::manifest::Manifest;
+use crate::workspace::{LOCK_FILE, MANIFEST, is_rust, read_text};
 
 /// Past this, a diff turns coarse and more ranges count as edited.
 const DIFF_TIMEOUT: Duration = Duration::from_millis(100);
@@ -112,6 +113,9 @@ impl<'a> CurrentFiles<'a> {
         {
             return None;
         }
+        if self.is_toml_edited(anchored) {
+            return None;
+        }
         // A fix such as an import leaves the diagnostic's own statement as it was.
         for fix in &anchored.fixes {
             if fix.edits.iter().all(|(at, new)| self.is_applied(at, new)) {
@@ -123,6 +127,28 @@ impl<'a> CurrentFiles<'a> {
             bytes,
             lsp,
         })
+    }
+
+    /// Whether an edit of a manifest or a lock file may have repaired one of cargo's diagnostics
+    /// there. Its line stands for a statement. A table's header, the start of the file and all of a
+    /// lock file stand for any edit, since what is wrong is then somewhere below.
+    fn is_toml_edited(&mut self, anchored: &AnchoredDiagnostic) -> bool {
+        let Anchor { path, text, bytes } = &anchored.anchor;
+        let is_placeless = *bytes == (0..0);
+        let is_toml = path.ends_with(MANIFEST) || path.ends_with(LOCK_FILE);
+        let is_about_editor = is_placeless && anchored.lsp.source.as_deref() == Some(OWN_SOURCE);
+        let Some(now) = self.positions(path).filter(|_| is_toml && !is_about_editor) else {
+            return false;
+        };
+        let start = text[..bytes.start].rfind('\n').map_or(0, |end| end + 1);
+        let line = text[start..].lines().next().unwrap_or_default().trim();
+        let now = now.text();
+        if is_placeless || line.starts_with('[') || path.ends_with(LOCK_FILE) {
+            return !text.split_whitespace().eq(now.split_whitespace());
+        }
+        let count = |text: &str| text.lines().filter(|other| other.trim() == line).count();
+        let parses = |text: &str| Manifest::parse(text).is_some();
+        count(now) < count(text) || (!parses(text) && parses(now))
     }
 
     /// The present bytes of an anchor, or `None` if it or its statement has been edited.

@@ -249,3 +249,79 @@ fn a_request_that_rust_analyzer_drops_without_an_edit_is_made_again() {
     let mut lsp = Lsp::start(&project, &["--analyzer"]);
     assert_eq!(lsp.ask("inlayHint", LIB, json!({})), json!(["hint"]));
 }
+
+fn has_definition(lsp: &mut Lsp, position: Value) -> bool {
+    let found = lsp.ask("definition", LIB, json!({"position": position}));
+    found.get(0).is_some()
+}
+
+#[test]
+fn navigation_works_once_a_manifest_that_was_broken_at_the_start_is_repaired() {
+    let source = "mod m;\npub fn f() { m::g() }\n";
+    let project = Project::lib(source).with("src/m.rs", "pub fn g() {}\n");
+    let right = project.read("Cargo.toml");
+    project.write("Cargo.toml", "[package\n");
+    let mut lsp = Lsp::start(&project, &["--analyzer"]);
+    lsp.open(LIB, source);
+    lsp.wait_for_marks("Cargo.toml", 1);
+    lsp.wait_for_analyzer();
+    assert!(!has_definition(&mut lsp, at(1, 16)));
+    project.write("Cargo.toml", right);
+    eventually("the definition", || has_definition(&mut lsp, at(1, 16)));
+}
+
+#[test]
+fn an_open_manifest_gives_no_error() {
+    let project = Project::lib(CLEAN);
+    let mut lsp = Lsp::start(&project, &["--analyzer"]);
+    lsp.open("Cargo.toml", &project.read("Cargo.toml"));
+    lsp.wait_for_analyzer();
+    let range = json!({"start": at(0, 0), "end": at(1, 0)});
+    let params = json!({
+        "textDocument": {"uri": lsp.uri("Cargo.toml")},
+        "position": at(0, 0), "range": range, "context": {"diagnostics": []},
+    });
+    for method in [
+        "documentSymbol",
+        "inlayHint",
+        "foldingRange",
+        "hover",
+        "codeAction",
+    ] {
+        let response = lsp.request(&format!("textDocument/{method}"), params.clone());
+        assert_eq!(response.get("error"), None, "{method}");
+    }
+}
+
+#[test]
+fn a_client_that_takes_no_status_is_told_once_of_missing_sources() {
+    let project = Project::lib(CLEAN).with("../library/core/none", "");
+    let library = project.outside("library");
+    let project = project.with_env("RUST_SRC_PATH", library);
+    let params = json!({"capabilities": {"experimental": {}}});
+    let mut lsp = Lsp::start_with(&project, &["--analyzer"], params);
+    lsp.until(|lsp| lsp.checks_done() > 0 && !lsp.shown().is_empty());
+    assert_eq!(lsp.shown().len(), 1);
+    assert_has(lsp.shown()[0], "sysroot");
+}
+
+#[test]
+fn rust_analyzer_gets_cargos_features_and_the_editors_section() {
+    let source = "#[cfg(feature = \"a\")]\npub fn a() {}\n#[cfg(feature = \"b\")]\npub fn b() {}\n\
+        #[cfg(any(mine, test))]\npub fn c() {}\n";
+    let rest = "[features]\na = []\nb = []\n[package.metadata.diag]\nargs = [\"-Fa\"]\n\
+        [lints.rust]\nunexpected_cfgs = \"allow\"\n";
+    let project = Project::lib(source).with("Cargo.toml", manifest("demo", rest));
+    let mut lsp = Lsp::start(&project, &["--analyzer"]);
+    lsp.configuration = json!({"rust-analyzer": {"cfg": {"setTest": false}}});
+    lsp.open(LIB, source);
+    let inactive = |lsp: &Lsp| -> Vec<u64> {
+        let line = |mark: &Value| mark["range"]["start"]["line"].as_u64().unwrap();
+        let mut lines: Vec<u64> = lsp.marks(LIB).iter().map(line).collect();
+        lines.sort_unstable();
+        lines
+    };
+    lsp.until(|lsp| inactive(lsp) == [2, 4]);
+    project.replace("Cargo.toml", "-Fa", "-Fb");
+    lsp.until(|lsp| inactive(lsp) == [0, 4]);
+}

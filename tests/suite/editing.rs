@@ -119,44 +119,6 @@ fn a_missing_bracket_or_quote_is_one_mark_near_its_cause() {
 }
 
 #[test]
-fn a_wrong_setting_is_marked_and_says_that_nothing_was_checked() {
-    let project = Project::lib(BROKEN);
-    let mut lsp = opened(&project, &[]);
-    for wrong in [
-        "checker = \"clipy\"",
-        "cheker = \"clippy\"",
-        "args = [\"--nope\"]",
-        "exclude = [\"other\"]",
-    ] {
-        project.write(
-            "Cargo.toml",
-            manifest("demo", &format!("[package.metadata.diag]\n\n{wrong}\n")),
-        );
-        let mark = lsp.wait_for_marks("Cargo.toml", 1).remove(0);
-        assert_eq!(
-            (&mark["range"]["start"], &mark["source"]),
-            (&at(6, 0), &json!("cargo-diag")),
-            "{wrong}"
-        );
-        assert!(
-            mark["message"]
-                .as_str()
-                .unwrap()
-                .starts_with("nothing was checked: ")
-        );
-        project.write("Cargo.toml", manifest("demo", ""));
-        lsp.wait_for_marks("Cargo.toml", 0);
-        lsp.wait_for_marks(LIB, 1);
-    }
-    let log: Vec<&Value> = lsp
-        .sent("window/logMessage")
-        .map(|params| &params["message"])
-        .collect();
-    assert_has(log[0], "cargo check");
-    assert_has(log[0], "failed, 1 error, 0 warnings");
-}
-
-#[test]
 fn progress_begins_before_the_workspace_is_read() {
     // No run follows this setting, so only the reading can show.
     let project = Project::lib(BROKEN).with(
@@ -173,38 +135,6 @@ fn progress_begins_before_the_workspace_is_read() {
 }
 
 #[test]
-fn a_wrong_dependency_is_marked_on_its_line() {
-    for wrong in [
-        "a = { path = \"../nope\" }",
-        "other = { package = \"a\", path = \"../nope\" }",
-        "x = { path = \"../a\" }",
-        "a.workspace = true",
-        "a = \"x.y\"",
-        "[dependencies.a]\npath = \"nope\"",
-    ] {
-        let project = Project::pair("", "").with(
-            "b/Cargo.toml",
-            manifest("b", &format!("[dependencies]\n{wrong}\n")),
-        );
-        assert_eq!(
-            Lsp::start(&project, &[]).wait_for_marks("b/Cargo.toml", 1)[0]["range"]["start"],
-            at(5, 0),
-            "{wrong}"
-        );
-    }
-    // The way to it leads through the first member.
-    let project = Project::pair("", "").with(
-        "a/Cargo.toml",
-        manifest("a", "[dependencies]\nc = { path = \"../nope\" }\n"),
-    );
-    project.replace("Cargo.toml", "\"a\", \"b\"", "\"b\"");
-    assert_eq!(
-        project.report(&[])["diagnostics"][0]["at"],
-        "a/Cargo.toml:6"
-    );
-}
-
-#[test]
 fn the_explanation_comes_before_an_items_documentation() {
     let project = Project::lib("pub fn f(_: Vec) {}\n");
     let mut lsp = opened(&project, &["--analyzer"]);
@@ -212,25 +142,6 @@ fn the_explanation_comes_before_an_items_documentation() {
     let hover =
         lsp.ask("hover", LIB, json!({"position": at(0, 13)}))["contents"]["value"].to_string();
     assert!(hover.find("E0107").unwrap() < hover.find("growable array").unwrap());
-}
-
-#[test]
-fn an_outdated_lock_file_hides_no_mark_and_has_its_fix() {
-    let project = Project::pair("", MOVED).with("b/Cargo.toml", manifest("b", ""));
-    project.exec("cargo generate-lockfile --offline");
-    project.write(
-        "b/Cargo.toml",
-        manifest("b", "[dependencies]\na = { path = \"../a\" }\n"),
-    );
-    let mut lsp = Lsp::start(&project, &[]);
-    assert_eq!(lsp.wait_for_marks("b/src/lib.rs", 1)[0]["code"], "E0382");
-    lsp.wait_for_marks("Cargo.lock", 1);
-    let action = lsp.actions("Cargo.lock", &everywhere()).remove(0);
-    assert_has(&action["title"], "update Cargo.lock");
-    assert_has(
-        &action["edit"]["changes"][lsp.uri("Cargo.lock")],
-        "dependencies",
-    );
 }
 
 #[test]

@@ -168,21 +168,31 @@ fn a_fix_that_only_adds_text_cannot_be_applied_twice() {
 }
 
 #[test]
-fn a_hover_explains_and_keeps_markdown_as_text() {
-    let project = Project::lib(&format!("{BROKEN}compile_error!(\"```\\n![x](y) <b>\");\n"));
+fn a_hover_starts_with_the_explanation_and_does_not_repeat_the_message() {
+    let project = Project::lib(&format!("{BROKEN}compile_error!(\"![x](y) <b>\");\n"));
     let mut lsp = Lsp::start(&project, &[]);
     lsp.wait_for_marks(LIB, 2);
-    assert_has(
-        &lsp.ask("hover", LIB, json!({"position": at(1, 6)}))["contents"]["value"],
-        "Expected type did not match",
-    );
+    let mut hover = |position| lsp.ask("hover", LIB, json!({"position": position}));
+    let text = hover(at(1, 6))["contents"]["value"].to_string();
+    assert_has(&text[..50], "E0308**: Expected type did not match");
+    assert_lacks(text, "mismatched types");
     assert_eq!(
-        lsp.ask("hover", LIB, json!({"position": at(3, 2)}))["contents"]["value"],
-        "````text\n```\n![x](y) <b>\n````"
+        (hover(at(3, 2)), hover(at(0, 1))),
+        (json!(null), json!(null))
     );
+}
+
+#[test]
+fn a_strange_diagnostic_of_another_server_costs_no_fix() {
+    let project = Project::lib(UNUSED_MUT);
+    let mut lsp = Lsp::start(&project, &[]);
+    lsp.open(LIB, UNUSED_MUT);
+    let mark = lsp.wait_for_marks(LIB, 1).remove(0);
+    let strange = json!({"range": mark["range"], "message": {"kind": "markdown"}, "code": 1.5});
+    let params = json!({"range": mark["range"], "context": {"diagnostics": [strange, mark]}});
     assert_eq!(
-        lsp.ask("hover", LIB, json!({"position": at(0, 1)})),
-        json!(null)
+        lsp.ask("codeAction", LIB, params)[0]["title"],
+        "remove this `mut`"
     );
 }
 

@@ -42,6 +42,7 @@ mod limits;
 mod live;
 mod log;
 mod lsp;
+mod manifest_marks;
 mod matrix;
 mod mcp;
 mod mirror;

@@ -338,7 +338,11 @@ impl StderrReader<'_> {
                 .find_map(|phrase| quoted_after(phrase, lines).next())?;
             line_of_dependency(&file, spec.split(' ').next()?)
         };
-        let line = stated_line.or_else(key_line).or_else(dependency_line);
+        let named_line = || line_of_named_entry(&file, lines);
+        let line = stated_line
+            .or_else(key_line)
+            .or_else(dependency_line)
+            .or_else(named_line);
         Some(self.point(&file, line.unwrap_or(0), 0))
     }
 
@@ -356,6 +360,26 @@ impl StderrReader<'_> {
         let text = text.replace(&format!(" ({})", root.display()), "");
         self.workspace.with_relative_paths(&text)
     }
+}
+
+/// Finds the entry whose key or value cargo names as its reason for refusing a manifest.
+fn line_of_named_entry(file: &Path, lines: &[&str]) -> Option<u32> {
+    let start = lines
+        .iter()
+        .rposition(|it| it.contains("failed to parse manifest at"))?;
+    let reason = lines[start + 1..]
+        .iter()
+        .filter(|it| !it.trim_start().starts_with("help:"));
+    let reason = reason.copied().collect::<Vec<_>>().join(" ");
+    let is_quoted = |text: &str| {
+        reason.contains(&format!("`{text}`")) || reason.contains(&format!("dependency ({text})"))
+    };
+    Manifest::read(file)?.line_of_best_entry(|key, values| {
+        let is_in_words = |value: &&str| reason.contains(&format!("{key} {value} "));
+        usize::from(is_quoted(key))
+            + usize::from(values.iter().any(|value| is_quoted(value)))
+            + 2 * usize::from(values.iter().any(is_in_words))
+    })
 }
 
 /// Whether a line is part of a drawn snippet of source.

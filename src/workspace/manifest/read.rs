@@ -341,6 +341,31 @@ impl Manifest {
         Some(self.line_of(item.as_table_like()?.key(last)?))
     }
 
+    /// Finds the line of the one entry that `rate` rates highest and above 0. It gets each entry's
+    /// key, and the strings and numbers of its value.
+    pub fn line_of_best_entry(&self, rate: impl Fn(&str, &[&str]) -> usize) -> Option<u32> {
+        let mut rated = Vec::new();
+        let mut tables = vec![&self.root];
+        while let Some(table) = tables.pop() {
+            // Cargo does not read what is under `metadata`.
+            for (key, item) in entries(Some(table)).filter(|(key, _)| key.get() != "metadata") {
+                let elements = (0..).map_while(|index| item.get(index));
+                let (inner, values): (Vec<_>, Vec<_>) =
+                    elements.chain([item]).partition(|it| it.is_table_like());
+                let values: Vec<&str> = values
+                    .into_iter()
+                    .map(|it| it.as_str().unwrap_or(self.text_of(it)))
+                    .collect();
+                rated.push((rate(key.get(), &values), self.line_of(key)));
+                tables.extend(inner);
+            }
+        }
+        rated.sort_unstable();
+        let (best, line) = rated.pop()?;
+        let is_tied = rated.iter().any(|other| other.0 == best && other.1 != line);
+        Some(line).filter(|_| best > 0 && !is_tied)
+    }
+
     /// Finds the entry of `metadata.diag` that has one of `names` as a string in its value, or else
     /// as its key. If `metadata.diag` is not a table, this is its whole value.
     pub fn find_setting(&self, names: &[&str]) -> Option<Range<usize>> {

@@ -76,7 +76,9 @@ impl Lsp {
         };
         params["capabilities"]["window"] = json!({"workDoneProgress": true});
         params["capabilities"]["workspace"]["configuration"] = json!(true);
-        params["capabilities"]["experimental"] = json!({"serverStatusNotification": true});
+        if params["capabilities"]["experimental"].is_null() {
+            params["capabilities"]["experimental"] = json!({"serverStatusNotification": true});
+        }
         if params["rootUri"].is_null() {
             params["rootUri"] = json!(Url::from_file_path(&project.cwd).unwrap());
         }
