@@ -23,7 +23,7 @@ use crate::runs::{self, EditScope, Outcome, Scheduler, Ticket, Update, Watch, Wa
 use crate::syntax::Parser;
 use crate::tasks::{blocking, catch_panic};
 use crate::workspace::{
-    MissingFiles, UnsavedBuffers, WorkspaceState, WorkspaceSummary, find_changed_lines,
+    MissingFiles, UnsavedBuffers, WorkspaceState, WorkspaceSummary, find_changed_lines, git,
     resolve_filter,
 };
 use crate::{enrich, explain, refactor};
@@ -128,6 +128,7 @@ impl Engine {
             .hints
             .extend(blocking(|| fix::interrupted_fix(workspace)));
         extras.root = workspace.root_to_report(&call.job.dir);
+        extras.folder = git::path_in_repository(&workspace.root);
         extras.has_other_worktrees = workspace.has_other_worktrees();
         blocking(|| report::build(&outcome.findings, &extras, filter, call.view))
     }
@@ -372,6 +373,11 @@ impl Engine {
     /// The job's workspace and its files as they are now.
     pub async fn state(&self, job: &Job) -> Result<WorkspaceState> {
         self.scheduler.states.current(job).await
+    }
+
+    /// The flags that the job would compile with, its settings and our defaults included.
+    pub async fn compile_args(&self, job: &Job) -> Result<CargoArgs> {
+        Ok(self.scheduler.plan(job).await?.plan.compile_args())
     }
 
     /// Checks after each change, so that the next call finds its run finished. Returns `None` for

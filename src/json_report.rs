@@ -45,6 +45,8 @@ pub struct JsonReport<'a> {
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub root: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub ran: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cargo_exit: Option<i32>,

@@ -86,6 +86,25 @@ pub fn split_location(text: &str) -> Option<(&str, u32, u32)> {
     Some((file, line.parse().ok()?, column.parse().ok()?))
 }
 
+/// Returns a span's file relative to the top of the repository, since CI services know no other
+/// paths. `prefix` leads from there to the workspace root.
+pub fn path_from(prefix: &str, file: &str) -> String {
+    if std::path::Path::new(file).is_absolute() {
+        return file.to_owned();
+    }
+    let mut parts: Vec<&str> = Vec::new();
+    for part in prefix.split('/').chain(file.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => {
+                parts.pop();
+            }
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
+
 /// Writes a count with its noun, as in `1 test` and `2 tests`.
 pub fn counted(count: usize, noun: &str) -> String {
     let ending = match (count, noun.ends_with("ch") || noun.ends_with('x')) {

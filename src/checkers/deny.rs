@@ -59,6 +59,12 @@ impl Checker for Deny {
             flags.join(" "),
             CHECKS.join(", ")
         );
+        // Cargo-deny has dropped the singular names in 0.20.
+        for name in &mut given.trailing[..checks] {
+            if matches!(name.as_str(), "ban" | "license") {
+                name.push('s');
+            }
+        }
         given.applied_defaults.targets = checks == 0;
         if checks == 0 {
             given.trailing.splice(0..0, configured_checks(workspace));

@@ -21,7 +21,7 @@ use crate::options::{
 };
 use crate::report::format;
 use crate::text::printable;
-use crate::workspace::{git, paths, redirect_to_worktree};
+use crate::workspace::{paths, redirect_to_worktree};
 use crate::{process, tasks};
 
 const EXIT_OK: u8 = 0;
@@ -117,11 +117,10 @@ pub async fn check(
         std::mem::forget(engine);
     }
 
-    let prefix = git::path_in_repository(report.root.as_deref().map_or(&job.dir, Path::new));
     let has_denied_warnings = options.deny_warnings && report.matching_warnings > 0;
     let has_failed = report.status != Status::Ok || has_denied_warnings;
     Ok(Answer {
-        text: format::render(view.format, &report, &prefix),
+        text: format::render(view.format, &report, &report.folder),
         exit: if has_failed { EXIT_FAILED } else { EXIT_OK },
     })
 }

@@ -22,6 +22,8 @@ pub struct Findings {
     pub steps: Vec<StepSummary>,
     pub hints: Vec<Hint>,
     pub fixes: Fixes,
+    /// The path from the repository's root to where the paths start, if saved reports tell it.
+    pub folder: Option<String>,
 }
 
 impl Findings {

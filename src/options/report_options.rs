@@ -20,7 +20,7 @@ pub struct ReportOptions {
     only: Vec<String>,
     /// Keep the places in this file or folder
     #[arg(long = "file", value_name = "PATH")]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// Keep all errors, and the warnings on lines changed since this git revision
     #[arg(long, value_name = "REV")]
     since: Option<String>,
@@ -194,7 +194,11 @@ impl Budget {
 
     pub fn default_for(format: Format) -> Budget {
         match format {
-            Format::Sarif => Budget::UNLIMITED,
+            // GitHub rejects a file with more results.
+            Format::Sarif => Budget {
+                records: 25_000,
+                ..Budget::UNLIMITED
+            },
             // Annotations are not JSON, and each is for one location.
             Format::Github => Budget {
                 records: 50,

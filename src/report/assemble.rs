@@ -138,6 +138,7 @@ impl<'a> Assembler<'a> {
             steps,
             hint: clip(&hints.join("; "), footer_chars.max(1)).into(),
             root: extras.root.clone().filter(fits_footer),
+            folder: findings.folder.as_ref().unwrap_or(&extras.folder).clone(),
             has_other_worktrees: extras.has_other_worktrees,
             ran: step
                 .map(|step| step.command_line.clone())

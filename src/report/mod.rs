@@ -46,6 +46,7 @@ pub struct Extras {
     pub fixed: Option<FixSummary>,
     /// The workspace root, unless it is the directory asked about.
     pub root: Option<String>,
+    pub folder: String,
     pub has_other_worktrees: bool,
     pub hints: Vec<Hint>,
 }
@@ -70,6 +71,8 @@ pub struct Report {
     /// Without that of `cfg_summary`.
     pub hint: String,
     pub root: Option<String>,
+    /// The path from the repository's root to the workspace's.
+    pub folder: String,
     /// If so, the root matters even to a report without a path.
     pub has_other_worktrees: bool,
     pub ran: Option<String>,

@@ -26,9 +26,13 @@ pub(super) fn repos_around(dir: &Path) -> impl Iterator<Item = &Path> {
     dir.ancestors().filter(|dir| dir.join(".git").exists())
 }
 
-/// Returns `dir` relative to the root of its working tree. It is empty outside git.
+/// Returns `dir` relative to the root of its working tree. GitHub's checkout has no `.git` where git
+/// is missing, and its root is then in a variable. The path is empty if there is no root.
 pub fn path_in_repository(dir: &Path) -> String {
-    repo_root(dir).map_or_else(String::new, |repo| paths::relative(dir, &repo))
+    let checkout = || paths::real(Path::new(&std::env::var_os("GITHUB_WORKSPACE")?)).ok();
+    let root = repo_root(dir).or_else(|| checkout().filter(|root| dir.starts_with(root)));
+    let root = root.filter(|root| root != dir);
+    root.map_or_else(String::new, |root| paths::relative(dir, &root))
 }
 
 /// What `git status` says of a workspace, and of its members that are submodules.

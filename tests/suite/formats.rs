@@ -101,6 +101,73 @@ fn github_annotates_every_place_from_the_repository_root() {
 }
 
 #[test]
+fn the_github_log_names_each_place_past_the_tenth_annotation() {
+    let unused = (0..12).map(|n| format!("pub fn f{n:02}() -> u8 {{ let mut n = 1; n }}\n"));
+    let out = nested(&unused.collect::<String>())
+        .run(&["--format", "github"])
+        .out;
+    let messages: String = out
+        .lines()
+        .filter_map(|line| line.splitn(3, "::").nth(2))
+        .collect();
+    for line in 1..=12 {
+        assert_has(&messages, &format!("%0Aat rust, app/src/lib.rs:{line}:26"));
+    }
+}
+
+#[test]
+fn paths_start_at_the_repository_without_git_and_after_a_merge() {
+    let mut project = Project::empty();
+    for name in ["one", "two"] {
+        project.write(&format!("{name}/Cargo.toml"), manifest(name, ""));
+        project.write(&format!("{name}/src/lib.rs"), BROKEN);
+    }
+    let root = project.root.clone();
+    project = project.with_env("GITHUB_WORKSPACE", &root);
+    for name in ["one", "two"] {
+        project.cwd = project.path(name);
+        let annotations = project.run(&["--format", "github"]).out;
+        assert_has(annotations, &format!("file={name}/src/lib.rs,"));
+        let saved = project.run(&["--full", "--no-limit"]).out;
+        project.write(&format!("{name}.json"), saved);
+    }
+    project.cwd = root;
+    project.sh("rm -r one two");
+    let merged = |args: &str| project.try_sh(&format!("\"$DIAG\" --from {args}")).out;
+    assert_has(merged("one.json --format github"), "file=one/src/lib.rs,");
+    assert_has(merged("one.json --format sarif"), "\"one/src/lib.rs\"");
+    project.write("both.json", merged("one.json two.json --full --no-limit"));
+    for files in ["one.json two.json", "both.json"] {
+        let annotations = merged(&format!("{files} --format github"));
+        assert_has(&annotations, "file=one/src/lib.rs,");
+        assert_has(&annotations, "file=two/src/lib.rs,");
+    }
+}
+
+#[test]
+fn sarif_stops_at_githubs_limit_and_counts_the_rest() {
+    let warning = |line: u32| {
+        let span = json!({
+            "file_name": "src/lib.rs", "is_primary": true, "text": [], "byte_start": line, "byte_end": line,
+            "line_start": line, "line_end": line, "column_start": 1, "column_end": 1,
+        });
+        let message = json!({"message": "m", "level": "warning", "spans": [span], "children": []});
+        format!("{message}\n")
+    };
+    let project =
+        Project::empty().with("saved.json", (1..=25_003).map(warning).collect::<String>());
+    let out = project
+        .run(&["--from", "saved.json", "--format", "sarif"])
+        .out;
+    let run = &serde_json::from_str::<Value>(&out).unwrap()["runs"][0];
+    assert_eq!(run["results"].as_array().unwrap().len(), 25_000);
+    assert_has(
+        &run["properties"],
+        "\"omitted\":{\"errors\":0,\"warnings\":3",
+    );
+}
+
+#[test]
 fn sarif_is_valid_and_has_every_place_rule_and_fix() {
     let unused: String = (0..25)
         .map(|n| format!("pub fn f{n}() -> u8 {{ let mut n = 1; n }}\n"))

@@ -131,6 +131,7 @@ fn a_ban_stands_where_the_package_is_pulled_in() {
         ["deny::banned"]
     );
     assert_has(project.run(&["explain", "deny::banned"]).out, "deny.toml");
+    assert_has(project.report(&["deny", "--", "ban"]), "deny::banned");
     assert_has(project.refusal(&["deny", "--fix"]), "does not fix");
 
     project.write("deny.toml", "[bans]\nunknown = 1\n");

@@ -20,7 +20,7 @@ use crate::json_report::{
     TestSummary,
 };
 use crate::options::CheckerName;
-use crate::text::char_offset;
+use crate::text::{char_offset, path_from};
 
 /// A hint with one of these is about how one report was shown, and not about the code.
 const DISPLAY_HINTS: [&str; 6] = [
@@ -84,6 +84,7 @@ impl SavedReports {
             Status::Ok
         };
         let carried = self.unlisted_counts();
+        let folder = self.common_folder();
         if !self.reports.is_empty() || !self.faults.is_empty() {
             diagnostics = self.merge(diagnostics);
         }
@@ -93,12 +94,31 @@ impl SavedReports {
         let mut findings = Findings::new(status, diagnostics, is_own);
         findings.hints = self.hints(&carried);
         findings.unlisted = carried;
+        findings.folder = folder;
         findings.unchecked = self.unchecked();
         findings.steps = self.reports.iter().flat_map(steps).collect();
         let tests = self.reports.into_iter().filter_map(|report| report.tests);
         let results = tests.map(|tests| test_results(tests.into_owned()));
         findings.tests = results.reduce(TestResults::plus);
         findings
+    }
+
+    /// Returns the folder that the reports' paths start from, if any report names one. If they
+    /// differ, this makes all paths start from the repository's root.
+    fn common_folder(&mut self) -> Option<String> {
+        // A report without a verdict has no folder either.
+        let mut reports: Vec<_> = self.reports.iter_mut().collect();
+        reports.retain(|report| report.status != JsonStatus::Error);
+        let first = reports.first()?.folder.clone();
+        if reports.iter().all(|report| report.folder == first) {
+            return first.map(Into::into);
+        }
+        for report in reports {
+            if let Some(folder) = report.folder.take() {
+                start_paths_at_root(report, &folder);
+            }
+        }
+        Some(String::new())
     }
 
     /// Moves the records and the faults out, and merges them with `others`. Each record is labelled
@@ -194,6 +214,31 @@ impl SavedReports {
             saved,
             ..Unchecked::default()
         }
+    }
+}
+
+fn start_paths_at_root(report: &mut JsonReport, folder: &str) {
+    let moved = |path: &str| path_from(folder, path);
+    let move_place = |at: &mut Option<String>, span: &mut Option<JsonSpan>| {
+        *at = at.as_deref().map(moved);
+        if let Some(span) = span {
+            span.file = moved(&span.file).into();
+        }
+    };
+    for record in &mut report.diagnostics {
+        move_place(&mut record.at, &mut record.span);
+        for note in &mut record.notes {
+            move_place(&mut note.at, &mut note.span);
+        }
+        for edit in record.fixes.iter_mut().flat_map(|fix| &mut fix.edits) {
+            move_place(&mut edit.at, &mut edit.span);
+        }
+        for (file, _) in &mut record.also {
+            *file = moved(file).into();
+        }
+    }
+    for file in &mut report.unchecked.to_mut().files {
+        *file = moved(file);
     }
 }
 

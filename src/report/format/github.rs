@@ -6,7 +6,7 @@ use super::summary::{self, ANALYZER_NAME};
 use crate::diagnostic::{Span, Status};
 use crate::report::Report;
 use crate::report::record::Record;
-use crate::text::{clip, printable};
+use crate::text::{clip, path_from, printable};
 
 const MESSAGE_CHARS: usize = 4_000;
 /// GitHub shows this many annotations of each level for one step.
@@ -61,7 +61,14 @@ fn summary_parts(report: &Report) -> Vec<String> {
         parts.push(format!("skipped: {skipped}"));
     }
     let lists = &report.unchecked;
-    let mut unchecked = [&*lists.blocked, &lists.features, &lists.files, &lists.cfg].concat();
+    let mut unchecked = [
+        &*lists.blocked,
+        &lists.features,
+        &lists.tests,
+        &lists.files,
+        &lists.cfg,
+    ]
+    .concat();
     if lists.more > 0 {
         unchecked.push(format!("{} more", lists.more));
     }
@@ -99,7 +106,13 @@ fn annotation(record: &Record, prefix: &str) -> String {
         &record.code
     };
     let title = escape_property(title.trim());
-    let text = escape(&clip(&summary::annotation_text(record), MESSAGE_CHARS));
+    let mut text = clip(&summary::annotation_text(record), MESSAGE_CHARS).into_owned();
+    // The log has the message alone, and is all that there is past the tenth annotation.
+    if let Some(mut place) = span.map(Span::location) {
+        place.file = path_from(prefix, &place.file).into();
+        text += &format!("\nat {place}");
+    }
+    let text = escape(&text);
     format!("::{} {location}title={title}::{text}", record.level.name())
 }
 
@@ -107,7 +120,7 @@ fn annotation(record: &Record, prefix: &str) -> String {
 fn location_properties(span: &Span, prefix: &str) -> String {
     let Span { start, end, .. } = span;
     let has_end = span.exact && start.line > 0;
-    let file = summary::repository_path(prefix, &span.file);
+    let file = path_from(prefix, &span.file);
     let mut text = format!("file={},", escape_property(&file));
     if start.line > 0 {
         text += &format!("line={},", start.line);

@@ -4,11 +4,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::json;
-use super::summary::{annotation_text, repository_path};
+use super::summary::annotation_text;
 use crate::diagnostic::{Edit, Span, Status, documentation_url};
 use crate::report::Report;
 use crate::report::record::{Applicability, Record};
-use crate::text::clip;
+use crate::text::{clip, path_from};
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
 /// GitHub's limit for a rule's descriptions, less the ellipsis.
@@ -155,7 +155,7 @@ fn file_change(edits: &[Edit], prefix: &str) -> Value {
 }
 
 fn artifact(file: &str, prefix: &str) -> Value {
-    let path = repository_path(prefix, file);
+    let path = path_from(prefix, file);
     let scheme = if path.starts_with('/') { "file://" } else { "" };
     json!({"uri": format!("{scheme}{}", utf8_percent_encode(&path, URI_ESCAPES))})
 }

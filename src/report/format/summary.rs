@@ -1,8 +1,6 @@
 //! The sentences and lists that several formats share: what they say around the records, and a
 //! record as the plain text of a CI annotation.
 
-use std::path::Path;
-
 use crate::diagnostic::{Status, StepEnd, StepSummary, TEST_CODE};
 use crate::json_report::Fixed;
 use crate::report::Report;
@@ -194,23 +192,4 @@ pub fn annotation_text(record: &Record) -> String {
         _ => format!("help: {}", fix.help),
     }));
     lines.join("\n")
-}
-
-/// Returns a span's file relative to the top of the repository, since CI services know no other
-/// paths. `prefix` leads from there to the workspace root.
-pub fn repository_path(prefix: &str, file: &str) -> String {
-    if Path::new(file).is_absolute() {
-        return file.to_owned();
-    }
-    let mut parts: Vec<&str> = Vec::new();
-    for part in prefix.split('/').chain(file.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." if parts.last().is_some_and(|last| *last != "..") => {
-                parts.pop();
-            }
-            _ => parts.push(part),
-        }
-    }
-    parts.join("/")
 }
