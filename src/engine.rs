@@ -36,6 +36,13 @@ pub struct Engine {
     analyzers: AnalyzerPool,
 }
 
+/// What a run has found when the hook leaves it.
+pub struct HookCheck {
+    pub outcome: Arc<Outcome>,
+    /// Whether the deadline came before an answer. The outcome is then never `ok`.
+    pub is_overdue: bool,
+}
+
 impl Engine {
     pub fn new() -> Arc<Engine> {
         let scheduler = Arc::new(Scheduler::default());
@@ -337,24 +344,41 @@ impl Engine {
             .await)
     }
 
-    /// Runs the job for the hook until the targets that `edit` can reach are checked, which may be
-    /// before the run's end. Our cargo is then stopped, while that of another process goes on.
+    /// Runs the job for the hook until its end, the deadline, or the moment when the targets that
+    /// `edit` can reach are checked. Our cargo is then stopped, while that of another process goes on.
     ///
     /// `edit` was worked out from `state`. If a file has changed since, only the whole run answers.
-    pub async fn run_for_edit(
+    pub async fn run_for_hook(
         &self,
         call: &Call<'_>,
         state: &WorkspaceState,
-        edit: &EditScope,
-    ) -> Result<Arc<Outcome>> {
+        edit: Option<&EditScope>,
+        deadline: tokio::time::Instant,
+    ) -> Result<HookCheck> {
         let ticket = self.scheduler.join(call.job).await?;
         let mut planned = ticket.run.planned();
         planned.state = state.clone();
-        tokio::select! {
+        let early = async { runs::early_answer(&self.scheduler, call.job, &planned, edit?).await };
+        let overdue = async {
+            tokio::time::sleep_until(deadline).await;
+            let so_far = runs::answer_so_far(&self.scheduler, call.job, &planned).await;
+            so_far.unwrap_or_else(|| Outcome::unfinished(state.clone()))
+        };
+        let (outcome, is_overdue) = tokio::select! {
             biased;
-            checked = self.wait_and_compare(ticket, call) => Ok(checked?.outcome),
-            Some(outcome) = runs::early_answer(&self.scheduler, call.job, &planned, edit) => Ok(outcome.into()),
-        }
+            checked = self.wait_and_compare(ticket, call) => (checked?.outcome, false),
+            Some(outcome) = early => (outcome.into(), false),
+            outcome = overdue => (outcome.into(), true),
+        };
+        Ok(HookCheck {
+            outcome,
+            is_overdue,
+        })
+    }
+
+    /// The job's last failure in any process, if no file has been touched since.
+    pub async fn last_failure(&self, job: &Job) -> Option<Outcome> {
+        runs::last_failure(&self.scheduler, job).await
     }
 
     /// The baseline of a git tree, if it can be had without compiling anything.

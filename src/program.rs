@@ -154,6 +154,9 @@ async fn run(command: Command) -> u8 {
         Command::Hook { format } => {
             return cli::finish_hook(catch_panic(hook::reply(format.into())).await);
         }
+        Command::InternalHookWorker { project, dir } => {
+            return cli::finish_server(hook::serve_worker(project, dir).await);
+        }
         Command::Mcp(options) => return cli::finish_server(mcp::serve(options).await),
         Command::Lsp(options) => return lsp::serve(options).await,
     };

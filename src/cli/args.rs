@@ -172,6 +172,9 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t)]
         format: AgentFormat,
     },
+    /// Go on with a hook's check in the background
+    #[command(hide = true)]
+    InternalHookWorker { project: PathBuf, dir: PathBuf },
 }
 
 #[derive(Args)]

@@ -6,17 +6,13 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::tool_calls::ToolCalls;
-use crate::session::AgentId;
+use crate::options::Format;
+use crate::session::{AgentId, StartKind};
 use crate::workspace::paths;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum EventKind {
-    /// The session begins, or begins anew.
-    Start,
-    /// It goes on after a pause, in which the user may have changed the code.
-    Resume,
-    /// It goes on from a copy of another session, which the host does not name.
-    Fork,
+    Start(StartKind),
     /// The model's context has been compacted, so it has lost what it was told.
     Compaction,
     /// Tools have run, which may have edited the code.
@@ -36,9 +32,9 @@ impl EventKind {
             ("PreCompress", Some("manual"))
             | ("SessionStart", Some("compact"))
             | ("PreCompact" | "PostCompact" | "preCompact", _) => EventKind::Compaction,
-            ("SessionStart", Some("resume")) => EventKind::Resume,
-            ("SessionStart", Some("fork")) => EventKind::Fork,
-            ("SessionStart" | "sessionStart", _) => EventKind::Start,
+            ("SessionStart", Some("resume")) => EventKind::Start(StartKind::Resume),
+            ("SessionStart", Some("fork")) => EventKind::Start(StartKind::Fork),
+            ("SessionStart" | "sessionStart", _) => EventKind::Start(StartKind::New),
             (
                 "PostToolUse"
                 | "PostToolBatch"
@@ -76,8 +72,11 @@ pub struct Event {
 
 impl Event {
     pub fn parse(input: &[u8]) -> Result<Event> {
+        let input = String::from_utf8_lossy(input);
+        // Cursor on Windows sends one byte order mark, or two.
+        let input = without_lone_surrogates(input.trim_start_matches('\u{feff}'));
         let event: Value =
-            serde_json::from_slice(input).context("the hook event on stdin is not JSON")?;
+            serde_json::from_str(&input).context("the hook event on stdin is not JSON")?;
         let text = |key: &str| event[key].as_str().filter(|text| !text.is_empty());
         let list = |key: &str| event[key].as_array().into_iter().flatten();
         let name = text("hook_event_name").unwrap_or_default();
@@ -88,6 +87,7 @@ impl Event {
             .into_iter()
             .chain(list("workspace_roots").filter_map(Value::as_str))
         {
+            let dir = paths::without_slash_before_drive(dir);
             dirs.push(paths::real(dir.as_ref()).unwrap_or_else(|_| dir.into()));
         }
         if dirs.is_empty() {
@@ -137,7 +137,7 @@ impl Event {
     /// The JSON that makes this host show `text` to its model. A `block_reason` also blocks the
     /// stop.
     pub fn response(&self, text: &str, block_reason: Option<&str>) -> Value {
-        let is_cursor = self.name.starts_with(char::is_lowercase);
+        let is_cursor = self.is_from_cursor();
         let context = |text: &str| json!({"hookSpecificOutput": {"hookEventName": self.name, "additionalContext": text}});
         match block_reason.map(|reason| format!("{reason} cargo diag: {text}")) {
             Some(reason) if is_cursor => json!({"followup_message": reason}),
@@ -145,6 +145,32 @@ impl Event {
             Some(reason) => json!({"decision": "block", "reason": reason}),
             None if is_cursor => json!({"additional_context": text}),
             None => context(text),
+        }
+    }
+
+    /// The JSON that shows `text` to the user and not to the model. Cursor has none.
+    pub fn notice_for_user(&self, text: &str) -> Option<Value> {
+        if self.is_from_cursor() {
+            None
+        } else {
+            Some(json!({"systemMessage": text}))
+        }
+    }
+
+    fn is_from_cursor(&self) -> bool {
+        self.name.starts_with(char::is_lowercase)
+    }
+
+    /// Spells a report so that the host passes it on unchanged. After a tool, Gemini CLI would
+    /// turn `&Vec<&str>` into `&Vec&lt;&str&gt;`.
+    pub fn protect(&self, report: &str, format: Format) -> String {
+        if self.name != "AfterTool" || !report.contains(['<', '>']) {
+            report.to_owned()
+        } else if format == Format::Text {
+            let report = report.replace('<', "‹").replace('>', "›");
+            format!("{report}\n(‹ and › stand for the ASCII angle brackets)")
+        } else {
+            report.replace('<', r"\u003c").replace('>', r"\u003e")
         }
     }
 
@@ -165,5 +191,45 @@ impl Event {
             .split(['-', '_']);
         let version: Vec<u32> = parts.map_while(|part| part.parse().ok()).collect();
         self.name == "Stop" && is_its_session && version[..] >= FIRST_KNOWN_VERSION[..]
+    }
+}
+
+/// Replaces each `\uXXXX` that is half of a character. JavaScript writes one for a text that was
+/// cut inside an emoji, and `serde_json` refuses it.
+fn without_lone_surrogates(json: &str) -> String {
+    const ESCAPE_BYTES: usize = r"\uXXXX".len();
+    let unit = |at: usize| {
+        let digits = json.get(at..at + ESCAPE_BYTES)?.strip_prefix(r"\u")?;
+        u16::from_str_radix(digits, 16).ok()
+    };
+    let mut mended = json.to_owned();
+    let mut next = 0;
+    for (at, _) in json.match_indices('\\') {
+        if at < next {
+            continue;
+        }
+        next = at + 2;
+        match (unit(at), unit(at + ESCAPE_BYTES)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => next = at + 2 * ESCAPE_BYTES,
+            (Some(0xd800..=0xdfff), _) => mended.replace_range(at..at + ESCAPE_BYTES, r"\ufffd"),
+            _ => {}
+        }
+    }
+    mended
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_half_a_character_is_replaced() {
+        for whole in [r"\ud83d\ude00", r"\\ud83d", r"\u00e9 é \u", "\\"] {
+            assert_eq!(without_lone_surrogates(whole), whole);
+        }
+        assert_eq!(
+            without_lone_surrogates(r"\ude00 \ud83d\ud83d\ude00 \\\ud83d"),
+            r"\ufffd \ufffd\ud83d\ude00 \\\ufffd"
+        );
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::event::{Event, EventKind};
 use crate::log::OrLog;
+use crate::session::StartKind;
 use crate::tasks::blocking;
 use crate::workspace::{
     CacheEntry, CacheKind, LockKind, Store, git, git_common_dir, hash_of, is_ignored_dir,
@@ -50,7 +51,7 @@ impl SessionProjects {
             is_new: true,
         };
         if let Some(first) = stored.first()
-            && event.kind != EventKind::Start
+            && event.kind != EventKind::Start(StartKind::New)
         {
             session.began = first.began;
             session.is_new = false;

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::authors::Attribution;
 use super::event::{Event, EventKind};
 use super::tool_calls::SeenReport;
 use crate::baseline::compare;
@@ -14,7 +15,7 @@ use crate::diagnostic::{
 use crate::engine::Engine;
 use crate::json_report::Omitted;
 use crate::options::{Call, Format, Frontend};
-use crate::report::{CfgSummary, Extras, Report, brief_cfg_text, cfg_text, unchecked_lists};
+use crate::report::{CfgSummary, Extras, Report, brief_cfg_text, cfg_text, format};
 use crate::runs::Outcome;
 use crate::session::{Author, SessionFile, SessionState, TrackedDiagnostic};
 use crate::tasks::blocking;
@@ -24,10 +25,42 @@ use crate::workspace::{is_rust, uncommitted_lines};
 /// The most `cfg` conditions, or locations of errors reported earlier, that a reply lists.
 const MAX_LISTED: usize = 5;
 
-pub struct HookReply {
-    pub report: Report,
-    /// A sentence that says why the agent may not stop.
-    pub block_reason: Option<&'static str>,
+/// The most files that a reply names as part of no target.
+const MAX_FILES: usize = 10;
+const OVERDUE: &str =
+    "the check has not ended and goes on in the background: `cargo diag` waits for it";
+
+pub enum HookReply {
+    News(Report),
+    /// With a sentence that says why the agent may not stop.
+    Block(Report, String),
+    /// A stop's check has not ended, and no error of the agent's is known.
+    Unverified,
+}
+
+/// What a reply says besides its records.
+#[derive(Default)]
+struct Remarks {
+    hints: Vec<String>,
+    /// The files and `cfg` conditions that the agent has not heard of.
+    unchecked: Unchecked,
+}
+
+impl Remarks {
+    /// Lists at most `max` of each kind, and counts the rest.
+    fn add_unchecked(&self, report: &mut Report, max: usize) {
+        let Unchecked { files, cfg, .. } = &self.unchecked;
+        let max_cfgs = max.min(MAX_LISTED);
+        report.unchecked.files = files.iter().take(max).cloned().collect();
+        report.unchecked.cfg = cfg.iter().take(max_cfgs).map(cfg_text).collect();
+        report.unchecked.more =
+            files.len().saturating_sub(max) + cfg.len().saturating_sub(max_cfgs);
+        let cfgs = Unchecked {
+            cfg: cfg.clone(),
+            ..Unchecked::default()
+        };
+        report.cfg_summary = CfgSummary::new(&cfgs, max_cfgs, false, Frontend::Cli);
+    }
 }
 
 pub struct ReplyBuilder<'a> {
@@ -37,6 +70,8 @@ pub struct ReplyBuilder<'a> {
     /// The files that the event's tool calls have written.
     pub edited: Vec<PathBuf>,
     pub outcome: Arc<Outcome>,
+    /// Whether the deadline came before the check had an answer.
+    pub is_overdue: bool,
     pub session: &'a mut SessionState,
     pub file: Option<&'a SessionFile>,
 }
@@ -44,27 +79,58 @@ pub struct ReplyBuilder<'a> {
 impl ReplyBuilder<'_> {
     /// Records the check in the session, and returns a reply if there is anything to say.
     pub async fn build(mut self) -> Option<HookReply> {
-        let delta = blocking(|| self.session.record_check(&self.outcome));
-        if !delta.first_seen.is_empty() {
-            blocking(|| self.assign_authors(&delta.first_seen));
+        let was_overdue = self.session.overdue.take().is_some();
+        let mut resolved = 0;
+        if self.is_overdue {
+            self.session.mark_overdue(&self.outcome.state);
         }
-        let has_own_error = self
-            .session
-            .tracked
-            .iter()
-            .any(|tracked| tracked.is_error() && !tracked.is_foreign());
-        if !has_own_error {
+        if self.is_overdue && self.outcome.findings.count(Level::Error) == 0 {
+            // Too little is known to call anything new or resolved.
+            self.outcome = Arc::new(Outcome::unfinished(self.outcome.state.clone()));
+        } else {
+            resolved = self.record_check().await;
+        }
+        if !self.session.has_own_error() {
             self.session.has_just_blocked = false;
         }
         let reply = match self.event.kind {
-            EventKind::Edit => self.after_edit(delta.resolved).await,
             EventKind::Stop => self.at_stop().await,
-            _ => None,
+            _ if self.is_overdue && self.outcome.is_running() => Some(self.still_running().await),
+            _ => self.after_edit(resolved, was_overdue).await,
         };
-        if self.outcome.findings.status == Status::Ok {
-            self.session.has_passed_once = true;
+        if !self.is_overdue {
+            self.session.note_verdict(&self.outcome);
         }
         reply
+    }
+
+    /// Returns how many of the reported diagnostics are gone.
+    async fn record_check(&mut self) -> usize {
+        let mut goes_by_baseline = false;
+        if let Some(start) = self.session.unchecked_start()
+            && let Some(tree) = &self.session.start_tree
+            && start.is_at(tree)
+            && !self.session.has_passed_once
+        {
+            let baseline = self
+                .engine
+                .cached_baseline(tree, &self.outcome, self.call.job);
+            goes_by_baseline = baseline.await.is_some();
+        }
+        let attribution = Attribution {
+            file: self.file,
+            tasks_at_stop: match self.event.kind {
+                EventKind::Stop => &self.event.running_tasks,
+                _ => &[],
+            },
+            goes_by_baseline,
+        };
+        attribution.record_check(self.session, &self.outcome).await
+    }
+
+    /// Says that an edit has no answer yet, since silence would mean that it compiles.
+    async fn still_running(&mut self) -> HookReply {
+        HookReply::News(self.report(|_| false, Remarks::default()).await)
     }
 
     /// The check's diagnostics, each with what the session knows of it. `record_check` has put the
@@ -80,43 +146,6 @@ impl ReplyBuilder<'_> {
         self.current()
             .filter(|(_, tracked)| matches(tracked))
             .count()
-    }
-
-    /// Decides who caused each new diagnostic. Agents share the files, so it belongs to the one
-    /// after whose tool calls it was first seen.
-    fn assign_authors(&mut self, first_seen: &[usize]) {
-        let kind = self.event.kind;
-        let others = match (self.file, kind) {
-            (None, _) | (_, EventKind::Start) => Vec::new(),
-            (Some(file), EventKind::Fork) => file.others_in_workspace(),
-            (Some(file), _) => file.others_in_session(),
-        };
-        let claims: Vec<Vec<bool>> = others
-            .iter()
-            .map(|other| other.claims(&self.outcome))
-            .collect();
-        // What is first seen at a stop has followed none of this agent's tool calls. If a subagent
-        // is still at work here, it is that one's, whose own hook has yet to run.
-        let is_at_work = |other: &&SessionState| {
-            let is_running = other
-                .subagent
-                .as_ref()
-                .is_some_and(|id| self.event.running_tasks.contains(id));
-            kind == EventKind::Stop && is_running && other.has_checked()
-        };
-        let at_work = others.iter().find(is_at_work);
-        for &index in first_seen {
-            let claimant = claims
-                .iter()
-                .position(|claims| claims[index])
-                .map(|other| &others[other]);
-            self.session.tracked[index].author = match claimant.or(at_work) {
-                Some(_) if self.session.subagent.is_some() => Author::Other,
-                Some(other) => other.subagent.clone().map_or(Author::Own, Author::Subagent),
-                None if matches!(kind, EventKind::Edit | EventKind::Stop) => Author::Own,
-                None => Author::Other,
-            };
-        }
     }
 
     /// Takes the blame off the agent for diagnostics that the session's first commit already had.
@@ -153,6 +182,8 @@ impl ReplyBuilder<'_> {
             }
             // An edit often breaks lines that it does not touch, so the lines excuse no error.
             None if level == Level::Error => return,
+            // The lines that changed since the start have told already, and more exactly.
+            None if self.session.unchecked_start().is_some() => return,
             None => {
                 let changed = uncommitted_lines(&outcome.findings, &outcome.state.workspace).await;
                 let is_untouched =
@@ -198,7 +229,8 @@ impl ReplyBuilder<'_> {
     }
 
     /// Reports what is new after an edit, that the code is still broken, or that it has recovered.
-    async fn after_edit(&mut self, resolved: usize) -> Option<HookReply> {
+    /// If the last check `was_overdue`, the agent also hears that this one found no error.
+    async fn after_edit(&mut self, resolved: usize, was_overdue: bool) -> Option<HookReply> {
         self.excuse_what_predates_session(Level::Warning).await;
         let mut seen: Vec<&SeenReport> = self.event.tool_calls.seen_reports.iter().collect();
         seen.retain(|report| report.is_about(&self.outcome.state.workspace.root));
@@ -226,17 +258,19 @@ impl ReplyBuilder<'_> {
                 self.count(|tracked| tracked.is_error() && !tracked.is_reported) > 0
             }
             Some(report) if !report.has_failed && !is_broken => new > 0,
-            _ => new > 0 || is_broken || has_recovered,
+            _ => new > 0 || is_broken || has_recovered || was_overdue,
         };
         if !is_worth_saying && files.is_empty() && cfgs.is_empty() {
             return None;
         }
 
         let mut remarks = Vec::new();
-        if has_recovered && self.outcome.is_early_answer() {
+        if (has_recovered || (was_overdue && !is_broken)) && self.outcome.is_early_answer() {
             remarks.push("the edited targets have no errors".to_owned());
         } else if has_recovered {
             remarks.push("the code compiles again".to_owned());
+        } else if was_overdue && !is_broken {
+            remarks.push("the check has ended, and the code compiles".to_owned());
         }
         if self.event.agent.is_some() && new + unchanged + resolved > 0 {
             remarks.push(format!(
@@ -249,20 +283,15 @@ impl ReplyBuilder<'_> {
                 counted(unconfirmed, "earlier error")
             ));
         }
-        let mut report = self.report(is_new, remarks).await;
-        report.unchecked.files = files;
-        let unchecked = Unchecked {
-            cfg: cfgs,
-            ..Unchecked::default()
+        let remarks = Remarks {
+            hints: remarks,
+            unchecked: Unchecked {
+                files,
+                cfg: cfgs,
+                ..Unchecked::default()
+            },
         };
-        let lists = unchecked_lists(&unchecked, MAX_LISTED);
-        report.unchecked.cfg = lists.cfg;
-        report.unchecked.more = lists.more;
-        report.cfg_summary = CfgSummary::new(&unchecked, MAX_LISTED, false, Frontend::Cli);
-        Some(HookReply {
-            report,
-            block_reason: None,
-        })
+        Some(HookReply::News(self.report(is_new, remarks).await))
     }
 
     /// The number of reported errors in targets that an early answer has not got to.
@@ -285,12 +314,17 @@ impl ReplyBuilder<'_> {
         }
         let running = &self.event.running_tasks;
         let is_own_error = |tracked: &TrackedDiagnostic| match &tracked.author {
-            Author::Own => tracked.is_error(),
+            Author::Own | Author::Unknown => tracked.is_error(),
             Author::Subagent(id) => tracked.is_error() && !running.contains(id),
             Author::Other => false,
         };
         let mut errors: Vec<_> = self.current().collect();
         errors.retain(|(error, tracked)| is_own_error(tracked) && !is_disk_error(error));
+        if errors.is_empty() && self.is_overdue {
+            let hidden = &self.session.tracked[self.current().count()..];
+            let known = hidden.iter().filter(|it| is_own_error(it)).count();
+            return Some(self.at_overdue_stop(known).await);
+        }
         if errors.is_empty() {
             return None;
         }
@@ -303,13 +337,18 @@ impl ReplyBuilder<'_> {
                 }
             )
         });
-        let reason = if errors.iter().all(|(error, _)| error.is_stale_lock()) {
+        let mut reason = String::from(if errors.iter().all(|(error, _)| error.is_stale_lock()) {
             "Cargo.lock is out of date: `cargo diag --fix` updates it."
         } else if is_outside_default_members {
             "A member outside `default-members` has errors."
         } else {
             "The Rust code does not compile."
-        };
+        });
+        if errors.iter().any(|(_, it)| it.author == Author::Unknown) {
+            reason.push_str(
+                " Errors on lines that you have not changed may be older than this conversation.",
+            );
+        }
 
         // The errors that the agent has already read are only pointed at.
         errors.retain(|(_, tracked)| tracked.is_reported);
@@ -330,16 +369,36 @@ impl ReplyBuilder<'_> {
         }
         self.session.has_just_blocked = true;
         self.session.was_told_of_errors = true;
-        let report = self
-            .report(
-                |tracked| is_own_error(tracked) && !tracked.is_reported,
-                remarks,
-            )
-            .await;
-        Some(HookReply {
-            report,
-            block_reason: Some(reason),
-        })
+        let is_wanted = |tracked: &TrackedDiagnostic| is_own_error(tracked) && !tracked.is_reported;
+        let remarks = Remarks {
+            hints: remarks,
+            ..Remarks::default()
+        };
+        let report = self.report(is_wanted, remarks).await;
+        for tracked in &mut self.session.tracked {
+            if tracked.author == Author::Unknown && tracked.is_reported {
+                tracked.author = Author::Other;
+            }
+        }
+        Some(HookReply::Block(report, reason))
+    }
+
+    /// Answers a stop whose check has found none of the agent's errors so far. It is blocked if the
+    /// check has yet to get to some that are `known` from an earlier one.
+    async fn at_overdue_stop(&mut self, known: usize) -> HookReply {
+        if known == 0 {
+            return HookReply::Unverified;
+        }
+        self.session.has_just_blocked = true;
+        let remarks = Remarks {
+            hints: vec![format!(
+                "{} not checked again",
+                counted(known, "earlier error")
+            )],
+            ..Remarks::default()
+        };
+        let reason = "The Rust code had errors at its last check.".to_owned();
+        HookReply::Block(self.report(|_| false, remarks).await, reason)
     }
 
     /// The edited files that are part of no target. Each is returned once, until it has compiled.
@@ -394,7 +453,7 @@ impl ReplyBuilder<'_> {
     async fn report(
         &mut self,
         is_wanted: impl Fn(&TrackedDiagnostic) -> bool,
-        remarks: Vec<String>,
+        remarks: Remarks,
     ) -> Report {
         let mut filter = Filter::default();
         let hidden = filter.hidden.insert(HashSet::new());
@@ -408,10 +467,7 @@ impl ReplyBuilder<'_> {
         }
         let outcome = self.outcome.clone();
         let outcome = self.engine.enrich(outcome, &filter, self.call.job).await;
-        let mut report = self
-            .engine
-            .report(&outcome, &filter, self.call, Extras::default())
-            .await;
+        let report = self.fitted_report(&outcome, &filter, &remarks).await;
         let is_listed = |id: &str| report.diagnostics.iter().any(|record| record.id == id);
         let listed = outcome
             .findings
@@ -419,8 +475,43 @@ impl ReplyBuilder<'_> {
             .iter()
             .filter(|problem| is_listed(&problem.id));
         self.mark_reported(listed.flat_map(|problem| filter.matching(problem)));
-        self.drop_repetition(&mut report, remarks);
         report
+    }
+
+    /// Makes the fullest report that is within the budget as the host gets it, remarks and all.
+    async fn fitted_report(
+        &mut self,
+        outcome: &Outcome,
+        filter: &Filter,
+        remarks: &Remarks,
+    ) -> Report {
+        let mut view = self.call.view.clone();
+        let reported_blocked = self.session.reported_blocked.clone();
+        let mut max_listed = MAX_FILES;
+        loop {
+            let call = Call {
+                view: &view,
+                ..*self.call
+            };
+            let mut report = self
+                .engine
+                .report(outcome, filter, &call, Extras::default())
+                .await;
+            report.root = outcome.state.workspace.root_to_report(&self.event.dirs[0]);
+            self.session.reported_blocked.clone_from(&reported_blocked);
+            self.drop_repetition(&mut report, remarks.hints.clone());
+            remarks.add_unchecked(&mut report, max_listed);
+            let text = format::render(view.format, &report, "");
+            let length = self.event.protect(&text, view.format).len();
+            if length <= self.call.view.budget.bytes || max_listed == 0 {
+                return report;
+            }
+            view.budget.bytes = view.budget.bytes * 3 / 4;
+            max_listed = max_listed * 3 / 4;
+            if max_listed == 0 {
+                view.budget.records = 0;
+            }
+        }
     }
 
     /// Removes from a report all that would be the same after each edit, and adds the remarks.
@@ -429,8 +520,10 @@ impl ReplyBuilder<'_> {
         if (has_records || self.outcome.is_early_answer()) && !report.hint.is_empty() {
             remarks.push(report.hint.clone());
         }
+        if self.is_overdue {
+            remarks.push(OVERDUE.to_owned());
+        }
         report.hint = remarks.join("; ");
-        report.cfg_summary = CfgSummary::default();
         let blocked = std::mem::take(&mut report.unchecked).blocked;
         if (has_records || blocked.is_empty()) && blocked != self.session.reported_blocked {
             self.session.reported_blocked.clone_from(&blocked);

@@ -37,6 +37,7 @@ impl ToolCalls {
                 parsed.has_unnamed_writes = true;
             }
             for name in file.into_iter().chain(patched_files(input)) {
+                let name = paths::without_slash_before_drive(name);
                 let path = paths::in_real_dir(&cwd.join(name));
                 parsed
                     .edited

@@ -1,6 +1,7 @@
 //! Child processes. This file chooses each child's toolchain and environment, and runs short ones
 //! to their end. A long-lived child is owned by a [`ProcessTree`].
 
+mod detached;
 mod lines;
 mod tree;
 #[cfg(unix)]
@@ -16,6 +17,7 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+pub use detached::spawn_detached;
 pub use lines::{LineReader, MAX_LINE_BYTES};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;

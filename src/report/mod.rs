@@ -18,7 +18,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub use budget::build;
-pub use hints::{CfgSummary, brief_cfg_text, cfg_text, unchecked_lists};
+pub use hints::{CfgSummary, brief_cfg_text, cfg_text};
 
 use self::record::Record;
 use crate::analyzer::AnalyzerFindings;

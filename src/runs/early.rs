@@ -58,6 +58,21 @@ pub async fn early_answer(
     }
 }
 
+/// What the run of the plan's first step has found by now. Returns `None` if no run on these files
+/// can be followed.
+pub async fn answer_so_far(
+    scheduler: &Scheduler,
+    job: &Job,
+    planned: &PlannedJob,
+) -> Option<Outcome> {
+    let progress = RunProgress::default();
+    let mut follower = planned.plan.steps[0].follower(&planned.state, &progress)?;
+    blocking(|| follower.read_new_lines())?;
+    let output = blocking(|| follower.output())?;
+    let outcome = conclude(&follower, output, planned).await;
+    Some(outcome).filter(|_| scheduler.is_unchanged(job, &planned.state))
+}
+
 /// Makes the early outcome from what the first step has found so far.
 async fn conclude(follower: &RunFollower<'_>, output: StepOutput, planned: &PlannedJob) -> Outcome {
     let PlannedJob { state, plan } = planned;

@@ -18,7 +18,7 @@ mod scheduler;
 mod steps;
 mod watch;
 
-pub use early::{EditScope, early_answer};
+pub use early::{EditScope, answer_so_far, early_answer};
 pub use in_mirror::{check_mirror, check_unsaved};
 pub use last_failure::last_failure;
 pub use outcome::Outcome;

@@ -106,6 +106,11 @@ impl Outcome {
         Outcome { plan, ..outcome }
     }
 
+    /// The outcome of a run of which nothing is known yet.
+    pub fn unfinished(state: WorkspaceState) -> Outcome {
+        Outcome::from_diagnostics(Status::Running, Vec::new(), state)
+    }
+
     /// Makes an outcome of status `running` without diagnostics. It is for a call whose deadline
     /// passed after this run, during a later `activity` such as checking the baseline.
     pub fn out_of_time(&self, state: WorkspaceState, activity: &str) -> Outcome {

@@ -139,7 +139,7 @@ impl EditTracker {
 
 /// Whether this is a member's Rust file in which only signatures reach other crates. The function
 /// bodies of a build script or a proc macro make other crates' code.
-fn is_plain_code(file: &Path, workspace: &Workspace) -> bool {
+pub(super) fn is_plain_code(file: &Path, workspace: &Workspace) -> bool {
     let makes_code = |target: &Target| {
         target.is_proc_macro()
             || (TargetKind::from_target(target) == TargetKind::BuildScript

@@ -2,9 +2,10 @@
 //! of, and which were there before it began.
 //!
 //! [`SessionState`] is that memory, and [`SessionFile`] stores it between events. `edits` works out
-//! how much must be checked after an edit.
+//! how much must be checked after an edit, and `start` remembers the sources that the agent began with.
 
 mod edits;
+mod start;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -13,11 +14,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use self::edits::{EditTracker, SourceHashes};
+pub use self::start::{StartKind, StartRecord};
 use crate::baseline::{BaselineEntry, compare};
+use crate::diagnostic::Status;
 use crate::file_lock::FileLock;
 use crate::runs::{EditScope, Outcome};
 use crate::workspace::{
-    CacheEntry, CacheKind, LockKind, Store, Workspace, WorkspaceState, hash_of,
+    CacheEntry, CacheKind, LOCK_FILE, LockKind, Store, Workspace, WorkspaceState, hash_of,
+    is_source,
 };
 
 /// Identifies the agent that reads the hook's replies.
@@ -57,6 +61,9 @@ pub enum Author {
     Subagent(String),
     /// It was there before the session. To a subagent, so is what the other agents do.
     Other,
+    /// An error that may have been there before the session, or may follow from an edit elsewhere.
+    /// It blocks one stop.
+    Unknown,
 }
 
 /// How a check differs from the one before.
@@ -91,6 +98,10 @@ pub struct SessionState {
     pub has_just_blocked: bool,
     sources: SourceHashes,
     edits: EditTracker,
+    /// The hash of the sources whose check the last event gave up waiting for.
+    pub overdue: Option<u64>,
+    /// Kept from a start event until a check passes.
+    start: Option<StartRecord>,
 }
 
 impl SessionState {
@@ -108,11 +119,68 @@ impl SessionState {
         for tracked in &mut self.tracked {
             tracked.author = Author::Other;
         }
+        if let Some(start) = &mut self.start {
+            start.kind = StartKind::New;
+        }
         SessionState {
             subagent: Some(subagent),
+            overdue: None,
             was_told_of_errors: false,
             has_just_blocked: false,
             ..self
+        }
+    }
+
+    /// Takes in a start event, whose check is yet to come.
+    pub fn begin(&mut self, start: StartRecord, state: &WorkspaceState) {
+        let sources = source_hashes(state);
+        if sources != self.sources {
+            self.edits = EditTracker::default();
+        }
+        self.sources = sources;
+        self.overdue = None;
+        self.start = Some(start);
+    }
+
+    /// The record of the start, for as long as no check has seen its sources.
+    pub fn unchecked_start(&self) -> Option<&StartRecord> {
+        self.start.as_ref().filter(|start| !start.is_checked)
+    }
+
+    /// Whether the agent is known to have caused no error, without a check: it had none at the
+    /// start, and no file has changed since.
+    pub fn is_blameless(&self, state: &WorkspaceState) -> bool {
+        let may_inherit = self
+            .unchecked_start()
+            .is_some_and(|start| start.kind == StartKind::Fork);
+        let start = self.start.as_ref();
+        !may_inherit && !self.has_own_error() && start.is_some_and(|it| it.is_untouched(state))
+    }
+
+    pub fn has_own_error(&self) -> bool {
+        let mut tracked = self.tracked.iter();
+        tracked.any(|tracked| tracked.is_error() && !tracked.is_foreign())
+    }
+
+    /// Whether the last event gave up waiting for a check of these very sources.
+    pub fn is_overdue_for(&self, state: &WorkspaceState) -> bool {
+        self.overdue == Some(code_hash(state))
+    }
+
+    pub fn mark_overdue(&mut self, state: &WorkspaceState) {
+        self.overdue = Some(code_hash(state));
+    }
+
+    /// Takes in what a check has settled, once its diagnostics have their authors.
+    pub fn note_verdict(&mut self, outcome: &Outcome) {
+        if outcome.findings.status == Status::Ok {
+            self.has_passed_once = true;
+            self.start = None;
+        } else if let Some(start) = &mut self.start
+            && !outcome.is_early_answer()
+            && start.edits(&outcome.state).is_empty()
+        {
+            start.mark_checked();
         }
     }
 
@@ -147,16 +215,9 @@ impl SessionState {
             }
         }
 
-        let WorkspaceState {
-            workspace,
-            snapshot,
-        } = &outcome.state;
         let changed = self.changed_files(&outcome.state).unwrap_or_default();
         self.edits.record_check(&changed, outcome);
-        self.sources = snapshot
-            .sources()
-            .map(|file| (workspace.relative(file), snapshot.file_hash(file)))
-            .collect();
+        self.sources = source_hashes(&outcome.state);
         CheckDelta {
             resolved,
             first_seen,
@@ -180,8 +241,8 @@ impl SessionState {
             .collect()
     }
 
-    /// Whether any check has been recorded.
-    pub fn has_checked(&self) -> bool {
+    /// Whether a start or a check has been recorded.
+    pub fn knows_sources(&self) -> bool {
         !self.sources.is_empty()
     }
 
@@ -198,15 +259,14 @@ impl SessionState {
         }
     }
 
-    /// The sources that are new, gone or different since the last check. `None` before the first.
-    pub fn changed_files(
-        &self,
-        WorkspaceState {
+    /// The sources that are new, gone or different since the last check or start. `None` before
+    /// the first.
+    pub fn changed_files(&self, state: &WorkspaceState) -> Option<BTreeSet<PathBuf>> {
+        let WorkspaceState {
             workspace,
             snapshot,
-        }: &WorkspaceState,
-    ) -> Option<BTreeSet<PathBuf>> {
-        if !self.has_checked() {
+        } = state;
+        if !self.knows_sources() {
             return None;
         }
         let mut names: BTreeSet<String> = snapshot
@@ -222,6 +282,12 @@ impl SessionState {
                 changed.insert(file);
             }
         }
+        // The first check creates the lock file and learns of more sources, which is no edit.
+        if let Some(start) = self.unchecked_start() {
+            let edits = start.edits(state);
+            let was_known = |file: &PathBuf| self.sources.contains_key(&workspace.relative(file));
+            changed.retain(|file| was_known(file) || edits.contains(file));
+        }
         Some(changed)
     }
 
@@ -236,43 +302,89 @@ impl SessionState {
     }
 }
 
-/// The cache entry with one agent's state. While this exists, no other hook reads or writes any
-/// state of the workspace.
+fn source_hashes(state: &WorkspaceState) -> SourceHashes {
+    let entry = |file| {
+        (
+            state.workspace.relative(file),
+            state.snapshot.file_hash(file),
+        )
+    };
+    state.snapshot.sources().map(entry).collect()
+}
+
+/// Hashes the sources that every process knows of, and that no build writes.
+fn code_hash(WorkspaceState { snapshot, .. }: &WorkspaceState) -> u64 {
+    let files = snapshot.sources();
+    let code = files.filter(|file| is_source(file) && !file.ends_with(LOCK_FILE));
+    let hashes: Vec<_> = code.map(|file| (file, snapshot.file_hash(file))).collect();
+    hash_of(hashes)
+}
+
+/// The cache entry with one agent's state. It is read and written under [`SessionFile::lock`].
 ///
 /// Entries are named `WORKSPACE-SESSION-SUBAGENT`, so that a prefix finds the related ones.
 pub struct SessionFile {
     store: Store,
     workspace_prefix: String,
     session_prefix: String,
+    name: String,
     subagent: Option<String>,
-    _lock: FileLock,
 }
 
 impl SessionFile {
-    pub async fn open(workspace: &Workspace, agent: &AgentId) -> io::Result<SessionFile> {
-        let store = workspace.store();
-        let workspace_prefix = format!("{:016x}", hash_of(&workspace.root));
-        Ok(SessionFile {
-            _lock: store.lock(LockKind::Sessions, || {}).await?,
-            session_prefix: format!("{workspace_prefix}-{:016x}", hash_of(&agent.session)),
+    pub fn new(workspace: &Workspace, agent: &AgentId) -> SessionFile {
+        let workspace_prefix = workspace_prefix(workspace);
+        let session_prefix = format!("{workspace_prefix}-{:016x}", hash_of(&agent.session));
+        SessionFile {
+            store: workspace.store(),
+            name: entry_name(&session_prefix, agent.subagent.as_deref()),
             subagent: agent.subagent.clone(),
             workspace_prefix,
-            store,
-        })
+            session_prefix,
+        }
+    }
+
+    /// The files of all agents that have a state in this workspace.
+    pub fn all(workspace: &Workspace) -> Vec<SessionFile> {
+        let store = workspace.store();
+        let prefix = workspace_prefix(workspace);
+        let file = |name: String| {
+            Some(SessionFile {
+                store: store.clone(),
+                workspace_prefix: prefix.clone(),
+                session_prefix: name.rsplit_once('-')?.0.to_owned(),
+                name,
+                subagent: None,
+            })
+        };
+        let names = store.names(CacheKind::Sessions);
+        let own = names.filter(|name| name.starts_with(&prefix));
+        own.filter_map(file).collect()
+    }
+
+    /// Keeps other hooks from all states of the workspace. It is never held during a check.
+    pub async fn lock(&self) -> io::Result<FileLock> {
+        self.store.lock(LockKind::Sessions, || {}).await
+    }
+
+    /// Waits until no other agent of the session is being answered in this workspace.
+    pub async fn wait_for_turn(&self) -> io::Result<FileLock> {
+        let kind = LockKind::Turn(hash_of(&self.session_prefix));
+        self.store.lock(kind, || {}).await
     }
 
     pub fn load(&self) -> Option<SessionState> {
-        self.entry(&self.own_name()).load()
+        self.entry(&self.name).load()
     }
 
     pub fn store(&self, state: &SessionState) {
-        self.entry(&self.own_name()).store(state);
+        self.entry(&self.name).store(state);
     }
 
     /// For a subagent without a state yet, one made from that of the main agent.
     pub fn inherit(&self) -> Option<SessionState> {
         let subagent = self.subagent.clone()?;
-        let main: SessionState = self.entry(&self.name_for(None)).load()?;
+        let main: SessionState = self.entry(&entry_name(&self.session_prefix, None)).load()?;
         Some(main.for_subagent(subagent))
     }
 
@@ -288,21 +400,21 @@ impl SessionFile {
 
     fn others(&self, prefix: &str) -> Vec<SessionState> {
         let names = self.store.names(CacheKind::Sessions);
-        let others = names.filter(|name| name.starts_with(prefix) && *name != self.own_name());
+        let others = names.filter(|name| name.starts_with(prefix) && *name != self.name);
         others.filter_map(|name| self.entry(&name).load()).collect()
-    }
-
-    fn own_name(&self) -> String {
-        self.name_for(self.subagent.as_deref())
-    }
-
-    fn name_for(&self, subagent: Option<&str>) -> String {
-        format!("{}-{:016x}", self.session_prefix, hash_of(subagent))
     }
 
     fn entry(&self, name: &str) -> CacheEntry {
         self.store.named_entry(CacheKind::Sessions, name, 0)
     }
+}
+
+fn workspace_prefix(workspace: &Workspace) -> String {
+    format!("{:016x}", hash_of(&workspace.root))
+}
+
+fn entry_name(session_prefix: &str, subagent: Option<&str>) -> String {
+    format!("{session_prefix}-{:016x}", hash_of(subagent))
 }
 
 #[cfg(test)]

@@ -198,7 +198,7 @@ async fn changed_lines(
 
 /// Lists the lines of a file that were added or replaced, or returns `None` if it is unchanged.
 /// Line endings do not count, since git may convert them.
-fn written_lines(old: Option<String>, path: &Path) -> Option<Vec<RangeInclusive<u32>>> {
+pub fn written_lines(old: Option<String>, path: &Path) -> Option<Vec<RangeInclusive<u32>>> {
     let Some((old, new)) = old.zip(read_text(path)) else {
         return Some(vec![WHOLE_FILE]);
     };

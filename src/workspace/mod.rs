@@ -21,6 +21,7 @@ pub use files::{
 };
 pub use filter::{
     MissingFiles, find_changed_lines, resolve_file, resolve_filter, uncommitted_lines,
+    written_lines,
 };
 pub use git::{GitStatus, texts_in_tree};
 pub use locate::{

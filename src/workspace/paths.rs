@@ -57,6 +57,14 @@ fn without_verbatim_prefix(path: PathBuf) -> PathBuf {
     Path::new(&start).components().chain(components).collect()
 }
 
+/// On Windows, turns `/c:/Users`, which is the path of a URI, into `c:/Users`.
+pub fn without_slash_before_drive(path: &str) -> &str {
+    match path.as_bytes() {
+        [b'/', drive, b':', ..] if cfg!(windows) && drive.is_ascii_alphabetic() => &path[1..],
+        _ => path,
+    }
+}
+
 /// Resolves `.` and `..` without asking the disk, and drops the `\\?\` that rustfmt and build
 /// scripts write.
 pub fn normalize(path: &Path) -> PathBuf {

@@ -10,6 +10,7 @@
 //! | method | notices | decides whether |
 //! |---|---|---|
 //! | `full_hash` | any write to any file, and the toolchain | a finished result may be reused |
+//! | `has_other_writes_since` | any write to a file that is no source | an agent may have broken a build |
 //! | `writes_since` | any write to a source | a run must start over |
 //! | `edits_since` | edits to sources | a run may be joined |
 //! | `source_hash` | edits to sources but for extra inputs | another process checks the same text |
@@ -176,6 +177,18 @@ impl Snapshot {
     /// again. That matters if a compiler ran in between, since it may have seen other text.
     pub fn writes_since(&self, earlier: &Snapshot) -> Vec<PathBuf> {
         self.changes_since(earlier, true)
+    }
+
+    /// Whether a file that is no source was added, removed or written since `earlier`.
+    pub fn has_other_writes_since(&self, earlier: &Snapshot) -> bool {
+        let differs = |one: &Snapshot, other: &Snapshot| {
+            let mut files = one.others.iter();
+            // A file may have become known as an input in between.
+            files.any(|(path, stamp)| {
+                other.others.get(path).copied().or(other.stamp(path)) != Some(*stamp)
+            })
+        };
+        self.others.len() >= MAX_OTHER_FILES || differs(self, earlier) || differs(earlier, self)
     }
 
     fn changes_since(&self, earlier: &Snapshot, include_rewritten: bool) -> Vec<PathBuf> {

@@ -93,6 +93,8 @@ pub enum LockKind {
     Plan(u64),
     /// Held while a hook reads and writes sessions.
     Sessions,
+    /// Held while a hook checks for the session with this hash.
+    Turn(u64),
 }
 
 /// Our directory under one build directory, or under `CARGO_HOME`.
@@ -154,6 +156,7 @@ impl Store {
             // Two plans that share a file only wait for each other, and the files stay few.
             LockKind::Plan(key) => format!("plan-locks/{:02x}", key % 256),
             LockKind::Sessions => "sessions.lock".to_owned(),
+            LockKind::Turn(key) => format!("turn-locks/{:02x}", key % 256),
         };
         blocking(|| self.create())?;
         FileLock::acquire(&self.dir.join(name), on_wait).await
@@ -162,6 +165,11 @@ impl Store {
     /// The file to which the output of a running cargo is copied, for the hook to follow.
     pub fn run_log(&self) -> PathBuf {
         self.dir.join("run-log")
+    }
+
+    /// The directory with the files of the hook's background check of the workspace at `root`.
+    pub fn worker_dir(&self, root: &Path) -> PathBuf {
+        self.dir.join(format!("worker-{:x}", path_hash(root) >> 32))
     }
 
     /// The directory in which insta stores new snapshots, during a run that is to accept some.

@@ -49,6 +49,7 @@ fn a_shell_command_costs_a_check_only_if_it_changed_a_source() {
         .committed()
         .counting_cargo();
     send(&project, "SessionStart", json!({}));
+    project.wait_for_workers();
     project.write("notes.md", "text");
     assert_eq!((shell(&project), project.checks_run()), (Value::Null, 1));
     std::fs::rename(project.path("src/m.rs"), project.path("src/other.rs")).unwrap();
@@ -226,4 +227,68 @@ fn a_project_out_of_sight_is_followed_once_it_has_been_edited() {
         assert_has(&objection, "does not compile");
         assert_has(objection, "paths are relative to");
     }
+}
+
+#[test]
+fn an_event_is_read_despite_byte_order_marks_and_half_an_emoji_and_a_dropped_one_is_logged() {
+    let project = Project::lib(BROKEN);
+    let event = r#"{"hook_event_name":"postToolUse","tool_input":{"file_path":"src/lib.rs"},"tool_response":"cut"}"#;
+    for event in [
+        format!("\u{feff}{event}"),
+        format!("\u{feff}\u{feff}{event}"),
+        event.replace("cut", r"cut \ud83d"),
+    ] {
+        assert_has(
+            Project::feed(project.command(&["hook"]), &event).out,
+            "E0308",
+        );
+    }
+    let project = project.with_env("CARGO_DIAG_LOG", "warn");
+    let answer = Project::feed(project.command(&["hook"]), "{\"cut");
+    assert_has(answer.err, "dropping an event of 5 bytes");
+}
+
+#[test]
+fn gemini_gets_no_angle_brackets_to_escape_and_no_more_than_the_budget() {
+    let nested = format!("{}u8{}", "Vec<".repeat(12), ">".repeat(12));
+    let function = |n| format!("pub fn f{n}(x: &{nested}) -> [{nested}; {n}] {{ x }}\n");
+    let project = Project::lib(&(0..9).map(function).collect::<String>());
+    let event = json!({"hook_event_name": "AfterTool", "tool_input": {"file_path": "src/lib.rs"}});
+    let context = |format| {
+        let command = project.command(&["hook", "--format", format]);
+        let reply: Value =
+            serde_json::from_str(&Project::feed(command, &event.to_string()).out).unwrap();
+        let text = reply["hookSpecificOutput"]["additionalContext"]
+            .as_str()
+            .unwrap()
+            .to_owned();
+        assert!(!text.contains(['<', '>']) && text.len() <= 8_000, "{text}");
+        text
+    };
+    assert_has(context("text"), "&Vec‹Vec‹");
+    assert_has(report::verified(&context("json")), "&Vec<Vec<");
+}
+
+#[test]
+fn many_files_and_many_projects_stay_within_the_budget() {
+    let project = Project::lib("").committed();
+    let talk = Talk::new(&project, "one");
+    talk.start("startup");
+    let told =
+        talk.shell("for n in $(seq 400); do touch src/a_rather_long_module_name_$n.rs; done");
+    assert_has(&told, "nothing compiles");
+    assert_has(&told, "390 more");
+    assert!(told.len() <= 8_000, "{told}");
+
+    // Each of these is answered with cargo's long refusal.
+    let project = Project::empty();
+    let mut calls = Vec::new();
+    for number in 0..40 {
+        let file = format!("{}{number}/Cargo.toml", "long".repeat(30));
+        project.write(&file, "[package");
+        calls.push(json!({"tool_name": "Write", "tool_input": {"file_path": file}}));
+    }
+    let told = Talk::new(&project, "one").event("PostToolBatch", json!({"tool_calls": calls}));
+    assert_has(&told, "no room for the news of");
+    assert!(told.len() <= 8_000, "{told}");
 }

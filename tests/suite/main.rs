@@ -14,6 +14,7 @@ mod advice;
 mod analyzer_pool;
 mod api_index;
 mod asking_again;
+mod background;
 mod baseline;
 mod bridge;
 mod cases;

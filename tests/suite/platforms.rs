@@ -192,6 +192,23 @@ fn the_hook_reports_from_the_agents_folder() {
 }
 
 #[test]
+fn the_start_hook_leaves_a_build_running_that_an_edit_joins() {
+    let project = Project::lib(CLEAN).with_gate();
+    let mut talk = talk::Talk::new(&project, "one");
+    // As Cursor writes a root: `/c:/Users` on Windows.
+    let root = project.root.to_str().unwrap().replace('\\', "/");
+    talk.id = json!({"session_id": "one", "workspace_roots": [format!("/{}", root.trim_start_matches('/'))]});
+    talk.start_without_waiting("startup");
+    project.wait_at_gate();
+    project.write(LIB, BROKEN);
+    project.open_gate();
+    assert_has(
+        talk.event("PostToolUse", json!({"tool_name": "Bash"})),
+        "E0308",
+    );
+}
+
+#[test]
 fn an_editor_gets_marks_under_its_own_spelling_of_a_file() {
     let source = "pub fn f() {\r\n    let _: u8 = vec![1];\r\n}\r\n";
     let project = Project::lib(source);

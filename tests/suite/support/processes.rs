@@ -13,6 +13,7 @@ fn look() -> System {
     let mut system = System::new().unwrap();
     let facts = ProcessRefreshKind::nothing()
         .without_tasks()
+        .with_cmd(UpdateKind::Always)
         .with_environ(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, facts);
     system
@@ -53,13 +54,29 @@ pub fn descendants(id: u32) -> Vec<(u32, String)> {
 impl Project {
     /// Each live process that this project has started, also through one that has ended. Wine does not tell.
     pub fn processes(&self) -> Vec<(u32, String)> {
+        self.processes_where(|_| true)
+    }
+
+    fn processes_where(&self, matches: impl Fn(&Process) -> bool) -> Vec<(u32, String)> {
         let mark = OsString::from(format!("SCRATCH={}", self.scratch.path().display()));
         look()
             .processes()
             .values()
-            .filter(|process| process.environ().contains(&mark))
+            .filter(|process| process.environ().contains(&mark) && matches(process))
             .map(id_and_name)
             .collect()
+    }
+
+    /// The processes in which the hook goes on checking.
+    pub fn workers(&self) -> Vec<(u32, String)> {
+        self.processes_where(|process| process.cmd().contains(&"internal-hook-worker".into()))
+    }
+
+    #[track_caller]
+    pub fn wait_for_workers(&self) {
+        eventually("the hook's background check ends", || {
+            self.workers().is_empty()
+        });
     }
 
     #[track_caller]

@@ -17,7 +17,7 @@ impl Talk<'_> {
         }
     }
 
-    /// What the model gets.
+    /// What the model gets, or else the user.
     pub fn event(&self, name: &str, mut event: Value) -> String {
         event["hook_event_name"] = json!(name);
         event
@@ -33,11 +33,18 @@ impl Talk<'_> {
         reply["reason"]
             .as_str()
             .or(reply["hookSpecificOutput"]["additionalContext"].as_str())
+            .or(reply["systemMessage"].as_str())
             .unwrap_or_default()
             .to_owned()
     }
 
+    /// A start, and the time that its check takes.
     pub fn start(&self, source: &str) {
+        self.start_without_waiting(source);
+        self.project.wait_for_workers();
+    }
+
+    pub fn start_without_waiting(&self, source: &str) {
         assert_eq!(self.event("SessionStart", json!({"source": source})), "");
     }
 
