@@ -17,7 +17,7 @@ use crate::log::OrLog;
 use crate::runs::Outcome;
 use crate::syntax::{Impact, Interface, items, tokenize};
 use crate::tasks::blocking;
-use crate::text::{quoted, words};
+use crate::text::{last_segment, quoted, words};
 use crate::workspace::{
     GitStatus, LOCK_FILE, MANIFEST, Snapshot, WorkspaceState, git, is_rust, read_text,
     texts_in_tree, written_lines,
@@ -151,6 +151,24 @@ async fn texts_in(
     texts.unwrap_or_else(|| vec![None; files.len()])
 }
 
+/// A file's interface without its `#[test]` functions, on which no other code depends.
+fn interface_without_tests(text: &str) -> Interface {
+    let tokens = tokenize(text);
+    let mut rest = String::new();
+    let mut copied = 0;
+    for item in items(&tokens) {
+        let bytes = item.bytes_with_comments(text);
+        let mut attributes = item.attributes.windows(2);
+        if attributes.any(|pair| pair[0].text == "test" && pair[1].text == "]")
+            && bytes.start >= copied
+        {
+            rest.push_str(&text[copied..bytes.start]);
+            copied = bytes.end;
+        }
+    }
+    Interface::new(&(rest + &text[copied..]))
+}
+
 /// What the edits since the start have done.
 #[derive(Default)]
 struct Changes {
@@ -176,7 +194,8 @@ impl Changes {
             let name = state.workspace.relative(&file);
             let new = read_text(&file).unwrap_or_default();
             changes.may_reach_anywhere |= !is_plain_code(&file, &state.workspace)
-                || Interface::new(&new).impact_since(&Interface::new(&old)) != Impact::Bodies;
+                || interface_without_tests(&new).impact_since(&interface_without_tests(&old))
+                    != Impact::Bodies;
             let word_set = |text| words(text).map(str::to_owned).collect::<HashSet<_>>();
             let (old_words, new_words) = (word_set(&old), word_set(&new));
             changes.removed_words.extend(&old_words - &new_words);
@@ -194,7 +213,8 @@ impl Changes {
             Author::Own
         } else if found.level != Level::Error {
             Author::Other
-        } else if quoted(&found.message).any(|name| self.removed_words.contains(name)) {
+        } else if quoted(&found.message).any(|path| self.removed_words.contains(last_segment(path)))
+        {
             Author::Own
         } else if self.may_have_caused(found) {
             Author::Unknown

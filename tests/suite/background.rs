@@ -103,7 +103,7 @@ fn after_an_edit_during_the_first_check_the_lines_changed_since_the_start_tell_w
 fn an_error_that_an_early_edit_causes_on_another_line_blocks_the_stop() {
     let source = "pub fn old() {}\n";
     for (edited, is_sure) in [("pub fn new() {}\n", true), ("fn old() {}\n", false)] {
-        let project = Project::lib("pub mod a;\npub fn g() { a::old() }\n")
+        let project = Project::lib("pub mod a;\npub use crate::a::old;\n")
             .with("src/a.rs", source)
             .with_gate();
         let talk = held_at_start(&project);
@@ -116,6 +116,15 @@ fn an_error_that_an_early_edit_causes_on_another_line_blocks_the_stop() {
         // One that may be old is not held against the agent again.
         assert_eq!(stop().is_empty(), !is_sure);
     }
+}
+
+#[test]
+fn a_test_that_is_added_early_takes_no_blame_for_an_old_error() {
+    let project = Project::lib(&format!("{BROKEN}#[cfg(test)]\nmod tests {{\n}}\n")).with_gate();
+    let talk = held_at_start(&project);
+    project.replace(LIB, "mod tests {", "mod tests {\n#[test]\nfn t() {}");
+    project.open_gate();
+    assert_eq!(talk.stop(), "");
 }
 
 #[test]
