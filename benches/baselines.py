@@ -95,6 +95,7 @@ def hook(root: Path, flags: list[str], event: dict[str, object]) -> str:
 def hook_row(name: str, flags: list[str], session: dict[str, object]) -> list[object]:
     root = subjects.published("semver", "1.0.26")
     hook(root, flags, {**session, "hook_event_name": "SessionStart", "source": "startup"})
+    subjects.wait_for_start_check(root)
     replies = []
     for file, old, new in REFACTORING:
         replace(root / file, old, new)

@@ -21,7 +21,10 @@ SIGNATURE, RENAMED = "pub fn first_byte(", "pub fn first_octet("
 def hook(subject: Subject, event: str = "PostToolUse", prefix: tuple[str, ...] = ()) -> str:
     tool = {"tool_name": "Edit", "tool_input": {"file_path": str(subject.file)}}
     sent = {"hook_event_name": event, "session_id": "bench", "source": "startup", "cwd": str(subject.root), **tool}
-    return subprocess.check_output([*prefix, DIAG, "hook"], input=json.dumps(sent), text=True)
+    reply = subprocess.check_output([*prefix, DIAG, "hook"], input=json.dumps(sent), text=True)
+    if event == "SessionStart":
+        subjects.wait_for_start_check(subject.root)
+    return reply
 
 
 def row(work: str, ours: Samples, plain: Samples) -> list[object]:

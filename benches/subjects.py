@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -131,3 +132,10 @@ def _as_member(manifest: str, members: set[str]) -> str:
         return f'{header[0]}\npath = "../{header[1]}"' if header[1] in members else header[0]
 
     return re.sub(r"(?m)^\[.*dependencies\.([\w-]+)\]", with_path, "".join(kept))
+
+
+def wait_for_start_check(root: Path) -> None:
+    """The hook's start event leaves its check to a process in the background."""
+    search = ["pgrep", "-f", f"internal-hook-worker {root.resolve()} "]
+    while subprocess.run(search, stdout=subprocess.DEVNULL, check=False).returncode == 0:
+        time.sleep(0.05)
