@@ -53,7 +53,8 @@ impl StartRecord {
             workspace,
             snapshot,
         } = state;
-        let (tree, status) = tokio::join!(head_tree(state), GitStatus::query(workspace));
+        let (tree, status) =
+            futures::future::join(head_tree(state), GitStatus::query(workspace)).await;
         let files = snapshot
             .sources()
             .filter(|file| is_code(file) && (tree.is_none() || status.files.contains(*file)));
@@ -151,6 +152,12 @@ async fn texts_in(
     texts.unwrap_or_else(|| vec![None; files.len()])
 }
 
+fn item_names(text: &str) -> HashSet<String> {
+    let tokens = tokenize(text);
+    let names = items(&tokens).into_iter().filter_map(|item| item.name);
+    names.map(|name| name.text.to_owned()).collect()
+}
+
 /// A file's interface without its `#[test]` functions, on which no other code depends.
 fn interface_without_tests(text: &str) -> Interface {
     let tokens = tokenize(text);
@@ -175,8 +182,8 @@ struct Changes {
     lines: ChangedLines,
     /// The old and the new text of each edited file, by the name that spans have for it.
     texts: HashMap<String, (String, String)>,
-    /// The words that a file had and has no more, such as a renamed item's old name.
-    removed_words: HashSet<String>,
+    /// The names of the items that a file had and has no more, as after a rename.
+    removed_names: HashSet<String>,
     /// The words that a file has gained.
     added_words: HashSet<String>,
     /// Whether they did more than to change function bodies and to add items.
@@ -197,9 +204,12 @@ impl Changes {
                 || interface_without_tests(&new).impact_since(&interface_without_tests(&old))
                     != Impact::Bodies;
             let word_set = |text| words(text).map(str::to_owned).collect::<HashSet<_>>();
-            let (old_words, new_words) = (word_set(&old), word_set(&new));
-            changes.removed_words.extend(&old_words - &new_words);
-            changes.added_words.extend(&new_words - &old_words);
+            changes
+                .removed_names
+                .extend(&item_names(&old) - &item_names(&new));
+            changes
+                .added_words
+                .extend(&word_set(&new) - &word_set(&old));
             if let Some(lines) = written_lines(Some(old.clone()), &file) {
                 changes.lines.0.insert(name.clone(), lines);
             }
@@ -213,7 +223,7 @@ impl Changes {
             Author::Own
         } else if found.level != Level::Error {
             Author::Other
-        } else if quoted(&found.message).any(|path| self.removed_words.contains(last_segment(path)))
+        } else if quoted(&found.message).any(|path| self.removed_names.contains(last_segment(path)))
         {
             Author::Own
         } else if self.may_have_caused(found) {

@@ -102,7 +102,10 @@ fn after_an_edit_during_the_first_check_the_lines_changed_since_the_start_tell_w
 #[test]
 fn an_error_that_an_early_edit_causes_on_another_line_blocks_the_stop() {
     let source = "pub fn old() {}\n";
-    for (edited, is_sure) in [("pub fn new() {}\n", true), ("fn old() {}\n", false)] {
+    for (edited, is_sure) in [
+        ("pub fn new() {} // Was `old`.\n", true),
+        ("fn old() {}\n", false),
+    ] {
         let project = Project::lib("pub mod a;\npub use crate::a::old;\n")
             .with("src/a.rs", source)
             .with_gate();
