@@ -268,7 +268,7 @@ mod tests {
     /// Says for each diagnostic of `after` whether it is new, and what became of the others.
     fn pair(before: &[(&str, &str)], after: &[(&str, &str)]) -> String {
         let project = Fixture::new();
-        let baseline = Baseline::new(&project.check(before), None);
+        let baseline = Baseline::new(&project.check(before));
         let outcome = project.check(after);
         let comparison = compare(&baseline.entries.iter().collect::<Vec<_>>(), &outcome);
         let mut lines = Vec::new();

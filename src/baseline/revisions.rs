@@ -14,10 +14,10 @@ use tokio::task::AbortHandle;
 
 use super::compare::compare;
 use super::entry::{BaselineEntry, EntryBuilder};
-use crate::checkers::Plan;
+use crate::checkers::{Plan, needs_a_build};
 use crate::diagnostic::{BaselineGap, Diagnostic, Filter, Hint, Level, Reporter};
 use crate::log::OrLog;
-use crate::options::{Call, Job};
+use crate::options::{Call, CheckerName, Job};
 use crate::runs::{self, Outcome, Scheduler};
 use crate::tasks::{blocking, catch_panic, lock};
 use crate::workspace::git::{self, Revision};
@@ -131,7 +131,7 @@ impl Baselines {
         if !is_reproducible(outcome) || !self.is_check_of_tree(tree, outcome, job).await {
             return None;
         }
-        let baseline = blocking(|| Baseline::new(outcome, None));
+        let baseline = blocking(|| Baseline::new(outcome));
         blocking(|| entry.store(&baseline));
         Some(baseline)
     }
@@ -163,10 +163,6 @@ impl Baselines {
 
     /// Whether the files that were checked are those of `tree`, as far as a build can tell.
     async fn is_check_of_tree(&self, tree: &str, outcome: &Outcome, job: &Job) -> bool {
-        // A run of the doctests alone compiles less than its baseline would.
-        if job.args.targets.doc {
-            return false;
-        }
         let WorkspaceState {
             workspace,
             snapshot,
@@ -208,6 +204,7 @@ impl Baselines {
             entry,
             tree.to_owned(),
             outcome.pinned_plan(),
+            must_link(outcome),
             call.job.clone(),
         );
         let Some(deadline) = call.deadline else {
@@ -229,6 +226,7 @@ impl Baselines {
         entry: CacheEntry,
         tree: String,
         plan: Plan,
+        must_link: bool,
         job: Job,
     ) -> Arc<MirrorCheck> {
         let mut checks = lock(&self.mirror_checks);
@@ -239,16 +237,16 @@ impl Baselines {
         let key = entry.clone();
         let baselines = self.clone();
         let task = tokio::spawn(async move {
-            catch_panic(baselines.check_in_mirror(&entry, &tree, &plan, &job)).await
+            catch_panic(baselines.check_in_mirror(&entry, &tree, &plan, must_link, &job)).await
         });
         let abort = task.abort_handle();
         let baseline = task.map(|ended| {
             let baseline = ended.unwrap_or_else(|error| Err(anyhow!(error)));
             Arc::new(baseline.unwrap_or_else(|error| Baseline {
-                entries: Vec::new(),
                 gap: Some(BaselineGap::NotChecked {
                     error: format!("{error:#}"),
                 }),
+                ..Baseline::default()
             }))
         });
         let check = Arc::new(MirrorCheck {
@@ -264,6 +262,7 @@ impl Baselines {
         entry: &CacheEntry,
         tree: &str,
         plan: &Plan,
+        must_link: bool,
         job: &Job,
     ) -> Result<Baseline> {
         let workspace = self.scheduler.states.current(job).await?.workspace;
@@ -272,14 +271,20 @@ impl Baselines {
         if let Some(baseline) = blocking(|| entry.load()) {
             return Ok(baseline);
         }
+        let mut checks = plan.clone();
+        if !must_link {
+            checks = blocking(|| checks.without_linking(&workspace));
+        }
         for _ in 0..MAX_FILLS {
             let state = self.scheduler.states.current(job).await?;
             mirror.fill(&workspace, job, differences(tree, &state.workspace).await?)?;
             if !self.scheduler.is_unchanged(job, &state) {
                 continue;
             }
-            let outcome = runs::check_mirror(plan, &mirror, &workspace).await?;
-            let baseline = blocking(|| Baseline::new(&outcome, Some((&mirror.paths, &workspace))));
+            let outcome = runs::check_mirror(&checks, &mirror, &workspace).await?;
+            let beyond = checks.targets_beyond(plan, &outcome.state.workspace);
+            let original = Some((&mirror.paths, &*workspace));
+            let baseline = blocking(|| Baseline::with_surplus(&outcome, original, &beyond));
             if is_reproducible(&outcome) {
                 blocking(|| entry.store(&baseline));
             }
@@ -293,14 +298,26 @@ impl Baselines {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Baseline {
     pub entries: Vec<BaselineEntry>,
+    /// Those from targets that the revision's check has compiled in more ways than the call does.
+    /// They can be known, but their absence proves nothing.
+    surplus: Vec<BaselineEntry>,
     /// Why the entries may be incomplete: the revision does not build, or could not be checked.
     gap: Option<BaselineGap>,
 }
 
 impl Baseline {
-    /// Makes a baseline of an outcome's diagnostics. For an outcome from the mirror, `original` has
-    /// the mirror's paths and the real workspace.
-    pub fn new(outcome: &Outcome, original: Option<(&MirrorPaths, &Workspace)>) -> Baseline {
+    /// Makes a baseline of an outcome's diagnostics.
+    pub fn new(outcome: &Outcome) -> Baseline {
+        Baseline::with_surplus(outcome, None, &BTreeSet::new())
+    }
+
+    /// Sets the diagnostics apart that only the targets with these root files have. For an
+    /// outcome from the mirror, `original` has the mirror's paths and the real workspace.
+    fn with_surplus(
+        outcome: &Outcome,
+        original: Option<(&MirrorPaths, &Workspace)>,
+        targets: &BTreeSet<PathBuf>,
+    ) -> Baseline {
         let mut builder = EntryBuilder::new(&outcome.state, original);
         let mut baseline = Baseline::default();
         for found in outcome
@@ -308,7 +325,12 @@ impl Baseline {
             .diagnostics()
             .filter(|found| found.test.is_none())
         {
-            baseline.entries.push(builder.entry(found));
+            let origins = &found.origins;
+            if !origins.is_empty() && origins.iter().all(|it| targets.contains(&it.target)) {
+                baseline.surplus.push(builder.entry(found));
+            } else {
+                baseline.entries.push(builder.entry(found));
+            }
             if found.level == Level::Error
                 && found.reporter != Reporter::Tool
                 && baseline.gap.is_none()
@@ -329,8 +351,10 @@ impl Baseline {
         let Some(against) = &mut filter.baseline else {
             return;
         };
-        let comparison = compare(&self.entries.iter().collect::<Vec<_>>(), outcome);
-        against.resolved = comparison.resolved.len();
+        let old: Vec<_> = self.entries.iter().chain(&self.surplus).collect();
+        let comparison = compare(&old, outcome);
+        let resolved = comparison.resolved.iter();
+        against.resolved = resolved.filter(|it| **it < self.entries.len()).count();
         let hidden = filter.hidden.insert(HashSet::new());
         let paired = outcome.findings.diagnostics().zip(&comparison.earlier);
         for (found, _) in paired.filter(|(_, earlier)| earlier.is_some()) {
@@ -347,6 +371,13 @@ impl Baseline {
             });
         }
     }
+}
+
+/// Whether the revision must be built, to tell if it has what only a build finds.
+fn must_link(outcome: &Outcome) -> bool {
+    let links = |checker| matches!(checker, CheckerName::Build | CheckerName::Test);
+    outcome.plan.steps.iter().any(|step| links(step.checker))
+        && outcome.findings.diagnostics().any(needs_a_build)
 }
 
 /// Whether a whole check of the same files would give the same diagnostics again. Cargo's own
@@ -387,6 +418,7 @@ async fn within_checkout(baseline: Arc<Baseline>, workspace: &Workspace) -> Arc<
     });
     Arc::new(Baseline {
         entries,
+        surplus: baseline.surplus.clone(),
         gap: baseline.gap.clone(),
     })
 }
@@ -408,7 +440,10 @@ fn cache_entry(tree: &str, outcome: &Outcome) -> CacheEntry {
         workspace,
         snapshot,
     } = &outcome.state;
-    let mut steps = outcome.pinned_plan().only_compiling().steps;
+    let plan = outcome.pinned_plan();
+    // A run of the doctests alone compiles less than `--no-run` does.
+    let is_doc_only: Vec<bool> = plan.steps.iter().map(|it| it.args.targets.doc).collect();
+    let mut steps = plan.only_compiling().steps;
     for step in &mut steps {
         step.dir.clear();
         step.args.manifest_path = None;
@@ -426,6 +461,8 @@ fn cache_entry(tree: &str, outcome: &Outcome) -> CacheEntry {
         tree,
         root,
         steps,
+        is_doc_only,
+        must_link(outcome),
         build_env_hash(),
         unversioned,
         compiler_versions(workspace),

@@ -14,6 +14,7 @@ pub mod replay;
 mod saved;
 mod test_runner;
 mod tool;
+mod without_linking;
 
 pub use cargo::{
     RunFollower, ScriptOutput, ScriptOutputs, TargetBuild, features, matches_name, selected_members,
@@ -26,3 +27,4 @@ pub use output::{
 pub use plan::{Plan, blocking_failure};
 pub use saved::merge_saved;
 pub use test_runner::{DocLine, doctest_lines};
+pub use without_linking::needs_a_build;

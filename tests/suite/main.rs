@@ -66,6 +66,7 @@ mod text;
 mod tools;
 mod truth;
 mod unchecked_cfgs;
+mod unlinked_baselines;
 mod upgrades;
 mod uses;
 mod worktrees;
