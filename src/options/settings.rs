@@ -22,6 +22,8 @@ pub struct ProjectSettings {
     pub exclude: Vec<String>,
     /// The steps of `ready`. If empty, the default steps run.
     pub ready: Vec<(CheckerName, CargoArgs)>,
+    /// Whether a new worktree takes built dependencies from another. It does by default.
+    pub reuse_worktrees: Option<bool>,
 }
 
 impl ProjectSettings {
@@ -47,7 +49,15 @@ impl ProjectSettings {
                         strings().context("`exclude` must be a list of packages' names")?;
                 }
                 "ready" => settings.ready = parse_steps(value)?,
-                _ => bail!("unknown setting `{key}`; accepted: checker, args, exclude, ready"),
+                "reuse-worktrees" => {
+                    let is_on = value.as_bool();
+                    settings.reuse_worktrees =
+                        Some(is_on.context("`reuse-worktrees` must be true or false")?);
+                }
+                _ => bail!(
+                    "unknown setting `{key}`; accepted: checker, args, exclude, ready, \
+                     reuse-worktrees"
+                ),
             }
         }
         Ok(settings)

@@ -225,6 +225,21 @@ impl Config {
         tables.map(|(key, _)| key.get()).collect()
     }
 
+    /// Whether a value of `[env]` is a path that starts at the configuration's directory.
+    pub fn has_relative_variable(&self) -> bool {
+        let mut variables = self
+            .layers
+            .iter()
+            .flat_map(|it| entries(it.root.get("env")));
+        variables.any(|(_, it)| it.get("relative").and_then(Item::as_bool) == Some(true))
+    }
+
+    /// Whether another program runs in rustc's place for all packages.
+    pub fn has_compiler_wrapper(&self) -> bool {
+        let is_in_environment = std::env::var_os("RUSTC_WRAPPER").is_some_and(|it| !it.is_empty());
+        is_in_environment || self.has("build", "rustc-wrapper")
+    }
+
     /// Whether `build.warnings` is `deny` anywhere. Only cargo knows if its version heeds that.
     pub fn may_deny_warnings(&self) -> bool {
         let denies = |layer: &Layer| strings(layer.get("build", "warnings")).eq(["deny"]);
@@ -301,6 +316,18 @@ impl<'a> Profiles<'a> {
                 .map_or(is_release, |it| it != "0"),
             aborts_on_panic: self.setting(&["panic"]).is_some_and(|it| it == "abort"),
         }
+    }
+
+    /// Whether local packages are sure to be compiled incrementally. Newer versions of cargo turn
+    /// that off in CI.
+    pub fn is_incremental(&self) -> bool {
+        if let Some(value) = std::env::var_os("CARGO_INCREMENTAL") {
+            return value == "1";
+        }
+        let is_dev = self.names.last().is_some_and(|name| name == "dev");
+        let for_all = self.config.text(&["build", "incremental"]);
+        let setting = for_all.or_else(|| self.setting(&["incremental"]));
+        std::env::var_os("CI").is_none() && setting.map_or(is_dev, |it| it == "true")
     }
 
     /// Applies the overrides for one member, and for its build script those for all scripts.

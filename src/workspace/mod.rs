@@ -17,7 +17,7 @@ pub use cargo_metadata::{Package, Target};
 pub use config::{Config, Profile, Profiles};
 pub use files::{
     LOCK_FILE, MANIFEST, Stamp, cargo_home, content_hash, hash_of, is_ignored_dir, is_rust,
-    is_source, read_text, unix_nanos,
+    is_source, read_text, remove, unix_nanos,
 };
 pub use filter::{
     MissingFiles, find_changed_lines, resolve_file, resolve_filter, uncommitted_lines,

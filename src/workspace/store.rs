@@ -159,6 +159,16 @@ impl Store {
         FileLock::acquire(&self.dir.join(name), on_wait).await
     }
 
+    /// The directory in which the units of another worktree are gathered.
+    pub fn seeding_dir(&self) -> PathBuf {
+        self.dir.join("seeding")
+    }
+
+    /// The file that exists once a file has changed that a proc macro may read.
+    pub fn macro_input_marker(&self) -> PathBuf {
+        self.dir.join("macro-input-changed")
+    }
+
     /// The file to which the output of a running cargo is copied, for the hook to follow.
     pub fn run_log(&self) -> PathBuf {
         self.dir.join("run-log")

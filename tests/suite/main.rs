@@ -55,6 +55,8 @@ mod renames;
 mod rewrite;
 mod runs;
 mod saved;
+#[cfg(unix)]
+mod sccache;
 mod stops;
 mod support;
 mod test_causes;
@@ -69,4 +71,5 @@ mod unchecked_cfgs;
 mod unlinked_baselines;
 mod upgrades;
 mod uses;
+mod warm_worktrees;
 mod worktrees;

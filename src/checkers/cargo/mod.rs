@@ -2,7 +2,7 @@
 //!
 //! [`CargoRun::build`] starts the [`command`] under the ledger's lock, passes its lines to
 //! [`messages`], and has [`freshness`] audit the result. [`CargoRun::finish`] adds the errors in
-//! [`stderr`], the [`coverage`] and the [`configuration`].
+//! [`stderr`], the [`coverage`] and the [`configuration`]. In a new worktree, [`seeding`] comes first.
 
 mod command;
 mod configuration;
@@ -15,6 +15,7 @@ mod freshness;
 mod messages;
 pub mod panic;
 mod pipes;
+mod seeding;
 pub mod stderr;
 
 use std::collections::BTreeSet;
@@ -83,8 +84,12 @@ impl<'a> CargoRun<'a> {
         live.clear();
         let ledger = Ledger::open(workspace, || live.announce(WAITING_FOR_LOCK)).await;
         live.announce("starting cargo");
+        if ledger.is_locked() && !is_in_mirror {
+            seeding::seed(invocation, workspace).await;
+        }
 
         let mut command = invocation.command();
+        freshness::bypass_doubtful_cache(&mut command, invocation, workspace);
         // A build script may put files where this variable says.
         if is_in_mirror
             && let Some(dir) = &invocation.args.target_dir

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 
 use super::inputs::{UndeclaredFiles, hash_other_files, hash_products, hash_sources, source_files};
 use super::ledger::{Ledger, LedgerData, MacroInputs, UnitRecord};
+use super::sccache;
 use super::units::{Unit, UnitKind};
 use crate::checkers::cargo::Build;
 use crate::workspace::{Stamp, paths};
@@ -26,6 +27,9 @@ pub fn discard_doubtful_units(ledger: &Ledger, build: Build, units: &[Unit]) -> 
     for (unit, doubt) in record_trusted(ledger, build, units) {
         let fingerprint = unit.fingerprint.display();
         tracing::info!("discarding {fingerprint}: it may be for other sources ({doubt:?})");
+        if doubt == Doubt::MacroInputChanged {
+            sccache::note_changed_macro_input(build.workspace);
+        }
         for file in unit.markers.iter().chain([&unit.fingerprint]) {
             match std::fs::remove_file(file) {
                 Ok(()) => has_discarded = true,

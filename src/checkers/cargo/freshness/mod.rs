@@ -16,6 +16,7 @@
 //! [`units`] finds the fingerprints, [`inputs`] hashes what each unit depends on, and
 //! [`audit`] compares that with the [`ledger`] and decides whether to trust the unit. A
 //! doubtful unit loses its fingerprint, and cargo runs again. Sources are never touched.
+//! [`sccache`] keeps a compiler cache from undoing that.
 //!
 //! A unit's *products* are the files that it wrote. All times here are nanoseconds since the Unix
 //! epoch. A file's `changed` time is the inode's, which unlike `modified` cannot be set back.
@@ -23,10 +24,13 @@
 mod audit;
 mod inputs;
 mod ledger;
+mod sccache;
 mod units;
 
 pub use audit::{discard_doubtful_units, trusts_finished_units};
 pub use ledger::{Ledger, StopGuard};
+pub use sccache::bypass_doubtful_cache;
 pub use units::{
-    Unit, UnitKind, artifact_units, build_units, inputs_by_crate, unverifiable_packages,
+    Unit, UnitKind, artifact_units, build_units, entries, fingerprint_in, has_extension,
+    inputs_by_crate, is_hash, parse_makefile, unverifiable_packages, without_hash,
 };

@@ -226,7 +226,7 @@ fn usual_fingerprint(dir: &Path, artifact: &Artifact) -> Option<PathBuf> {
     Some(fingerprint)
 }
 
-fn fingerprint_in(dir: &Path) -> Option<PathBuf> {
+pub fn fingerprint_in(dir: &Path) -> Option<PathBuf> {
     let json = entries(dir).find(|file| has_extension(file, "json"))?;
     Some(json.with_extension(""))
 }
@@ -294,7 +294,7 @@ fn crate_of_makefile(file: &Path) -> Option<&str> {
 }
 
 /// Lists the sources in a Makefile of rustc's. Each has an empty rule on a line of its own.
-fn parse_makefile(makefile: &str) -> impl Iterator<Item = String> {
+pub fn parse_makefile(makefile: &str) -> impl Iterator<Item = String> {
     let rules = makefile.lines().filter(|line| !line.starts_with('#'));
     rules.filter_map(|rule| Some(rule.strip_suffix(':')?.replace("\\ ", " ")))
 }
@@ -350,23 +350,23 @@ fn parse_dep_info(bytes: &[u8], package_dir: &Path, build_dir: &Path) -> Option<
 }
 
 /// Returns the name in `NAME-HASH`.
-fn without_hash(stem: &str) -> Option<&str> {
+pub fn without_hash(stem: &str) -> Option<&str> {
     match stem.rsplit_once('-') {
         Some((name, hash)) if is_hash(hash) => Some(name),
         _ => None,
     }
 }
 
-fn is_hash(text: &str) -> bool {
+pub fn is_hash(text: &str) -> bool {
     text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-fn has_extension(file: &Path, extension: &str) -> bool {
+pub fn has_extension(file: &Path, extension: &str) -> bool {
     file.extension() == Some(extension.as_ref())
 }
 
 /// Lists a directory. One that cannot be read is empty.
-fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = dir.read_dir().into_iter().flatten().flatten();
     entries.map(|entry| entry.path())
 }
