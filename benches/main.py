@@ -18,6 +18,7 @@ import size
 import speed
 import static
 import upgrades
+import worktrees
 
 PARTS: dict[str, Callable[[], None]] = {
     "speed": speed.run,
@@ -31,6 +32,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "size": size.run,
     "tests": failing_tests.run,
     "baseline": baselines.run,
+    "worktree": worktrees.run_worktree,
+    "test-baseline": worktrees.run_baseline,
     "cfgs": readiness.run_cfgs,
     "ready": readiness.run_ready,
     "refactoring": refactoring.run,

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::lsp::Lsp;
 use crate::support::mcp::Mcp;
+use crate::support::report::column;
 use crate::support::talk::Talk;
 use crate::support::*;
 
@@ -88,7 +89,8 @@ fn verdicts(project: &Project) -> Vec<Value> {
         let report = project.report(&[checker]);
         json!([
             report["status"],
-            report["diagnostics"],
+            column(&report, "id"),
+            column(&report, "at"),
             report["tests"]["passed"]
         ])
     };
@@ -102,7 +104,7 @@ fn a_seeded_worktree_answers_as_a_cold_one_while_the_other_builds_and_once_it_is
         .watching_rustc();
     enter_new(&mut project, "cold");
     let cold = verdicts(&project);
-    assert_eq!(cold[1][2], 1, "{cold:?}");
+    assert_eq!(cold[1][3], 1, "{cold:?}");
     assert_eq!(taken(&project), [""; 0]);
 
     // The other worktree holds cargo's lock, and is in the middle of building `made` again.
