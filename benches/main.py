@@ -19,6 +19,7 @@ import size
 import speed
 import static
 import upgrades
+import worktrees
 
 PARTS: dict[str, Callable[[], None]] = {
     "speed": speed.run,
@@ -34,6 +35,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "selection": selection.run,
     "planted": selection.run_planted,
     "baseline": baselines.run,
+    "worktree": worktrees.run_worktree,
+    "test-baseline": worktrees.run_baseline,
     "cfgs": readiness.run_cfgs,
     "ready": readiness.run_ready,
     "refactoring": refactoring.run,

@@ -57,6 +57,8 @@ mod renames;
 mod rewrite;
 mod runs;
 mod saved;
+#[cfg(unix)]
+mod sccache;
 mod stops;
 mod support;
 mod test_causes;
@@ -69,6 +71,8 @@ mod text;
 mod tools;
 mod truth;
 mod unchecked_cfgs;
+mod unlinked_baselines;
 mod upgrades;
 mod uses;
+mod warm_worktrees;
 mod worktrees;
