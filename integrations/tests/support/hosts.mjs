@@ -4,7 +4,6 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import readline from "node:readline";
-import { pathToFileURL } from "node:url";
 
 import { brokenProject } from "./project.mjs";
 
@@ -46,19 +45,6 @@ async function* mcpMessages(stream) {
   for await (const line of readline.createInterface(stream)) yield JSON.parse(line);
 }
 
-async function* lspMessages(stream) {
-  let unread = Buffer.alloc(0);
-  for await (const chunk of stream) {
-    unread = Buffer.concat([unread, chunk]);
-    for (let header; (header = /^Content-Length: (\d+)\r\n\r\n/.exec(unread.toString("latin1"))); ) {
-      const end = header[0].length + Number(header[1]);
-      if (unread.length < end) break;
-      yield JSON.parse(unread.subarray(header[0].length, end).toString());
-      unread = unread.subarray(end);
-    }
-  }
-}
-
 /** @param {Launch} launch */
 export async function assertServesMcp(launch) {
   await withServer(launch, brokenProject(), async (server) => {
@@ -71,23 +57,5 @@ export async function assertServesMcp(launch) {
     send({ id: 2, method: "tools/call", params: { name: "check", arguments: {} } });
     const { result } = await firstOf(messages, ({ id }) => id === 2);
     assert.match(result.content[0].text, /^E0384 |"code":"E0384"/m);
-  });
-}
-
-/** @param {Launch} launch */
-export async function assertServesLsp(launch) {
-  const project = brokenProject();
-  await withServer(launch, project, async (server) => {
-    const messages = lspMessages(server.stdout);
-    const send = (message) => {
-      const body = JSON.stringify({ jsonrpc: "2.0", ...message });
-      server.stdin.write(`Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`);
-    };
-    send({ id: 1, method: "initialize", params: { rootUri: pathToFileURL(project.dir).href, capabilities: {} } });
-    const { result } = await firstOf(messages, ({ id, method }) => id === 1 && !method);
-    assert.equal(result.serverInfo.name, "cargo-diag");
-    send({ method: "initialized", params: {} });
-    const { params } = await firstOf(messages, ({ method }) => method === "textDocument/publishDiagnostics");
-    assert.deepEqual([params.uri, params.diagnostics[0].code], [pathToFileURL(project.main).href, "E0384"]);
   });
 }
