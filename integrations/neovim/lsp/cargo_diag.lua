@@ -1,9 +1,10 @@
 ---@type vim.lsp.Config
 return {
   cmd = { 'cargo-diag', 'lsp' },
-  filetypes = { 'rust' },
+  -- Of the TOML files, only Cargo.toml and Cargo.lock get a root, and with it the server.
+  filetypes = { 'rust', 'toml' },
   root_dir = function(buffer, on_root)
-    local root = require('cargo_diag.root').of(vim.api.nvim_buf_get_name(buffer))
+    local root = require('cargo_diag.root').of(vim.api.nvim_buf_get_name(buffer), vim.bo[buffer].filetype)
     if root then
       on_root(root)
     end

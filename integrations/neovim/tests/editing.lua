@@ -1,6 +1,7 @@
 -- Edits a broken crate in a real Neovim. Usage: nvim --clean -l editing.lua beside|bridge EMPTY_FOLDER
 local mode, crate = arg[1], arg[2]
-local TIMEOUT_MS = 120000
+local support = dofile(vim.fs.dirname(arg[0]) .. '/support.lua')
+local assert_equal, eventually, marks_by = support.assert_equal, support.eventually, support.marks_by
 local BROKEN = {
   'fn main() {',
   '    let count = 1;',
@@ -9,42 +10,7 @@ local BROKEN = {
   '}',
 }
 
----@param what string
----@param condition fun(): any
-local function eventually(what, condition)
-  if not vim.wait(TIMEOUT_MS, condition, 50) then
-    error(('timed out: %s\nmarks: %s'):format(what, vim.inspect(vim.diagnostic.get())), 2)
-  end
-  io.stdout:write(('ok (%s): %s\n'):format(mode, what))
-end
-
-local function assert_equal(actual, expected)
-  assert(vim.deep_equal(actual, expected), ('expected %s, got %s'):format(vim.inspect(expected), vim.inspect(actual)))
-end
-
----@param source string
----@param buffer? integer
----@return vim.Diagnostic[]
-local function marks_by(source, buffer)
-  return vim.tbl_filter(function(mark)
-    return mark.source == source
-  end, vim.diagnostic.get(buffer))
-end
-
----@return string
-local function health_report()
-  vim.cmd('silent checkhealth cargo_diag')
-  local report = table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, false), '\n')
-  vim.cmd.bwipeout()
-  return report
-end
-
-local manifest = { '[package]', 'name = "broken"', 'version = "0.1.0"', 'edition = "2021"', '[workspace]' }
-vim.fn.mkdir(crate .. '/src', 'p')
-vim.fn.writefile(manifest, crate .. '/Cargo.toml')
-vim.fn.writefile(BROKEN, crate .. '/src/main.rs')
-
-vim.opt.runtimepath:prepend(vim.fs.dirname(vim.fs.dirname(vim.fs.abspath(arg[0]))))
+support.write_crate(crate, BROKEN)
 local plugin = require('cargo_diag')
 assert(not pcall(plugin.setup, { mode = 'both' }), 'an unknown mode was accepted')
 assert(not pcall(plugin.setup, { checker = 'clippy' }), 'an unknown option was accepted')
@@ -71,21 +37,13 @@ local client = vim.lsp.get_clients({ name = 'cargo_diag' })[1]
 assert_equal(client:supports_method('textDocument/definition'), mode == 'bridge')
 if mode == 'bridge' then
   eventually('rust-analyzer finds a definition', function()
-    local params = { textDocument = { uri = vim.uri_from_bufnr(main) }, position = { line = 3, character = 10 } }
-    local response = client:request_sync('textDocument/definition', params, 5000, main)
-    return vim.tbl_get(response or {}, 'result', 1, 'targetSelectionRange', 'start', 'line') == 1
+    return support.definition_line(3, 10) == 1
   end)
 else
   assert_equal(vim.lsp.config.rust_analyzer.settings['rust-analyzer'].checkOnSave, false)
 end
 
-vim.api.nvim_win_set_cursor(0, { marks[1].lnum + 1, marks[1].col })
-vim.lsp.buf.code_action({
-  apply = true,
-  filter = function(action)
-    return action.title:find('consider making this binding mutable', 1, true) ~= nil
-  end,
-})
+support.apply_fix(marks[1], 'consider making this binding mutable')
 eventually('the quick fix is applied', function()
   return vim.fn.getline(2) == '    let mut count = 1;'
 end)
@@ -115,17 +73,25 @@ eventually('a manifest broken on disk has a mark', function()
   return mark and vim.fs.basename(vim.api.nvim_buf_get_name(mark.bufnr)) == 'Cargo.toml'
 end)
 
-local dependency = vim.fs.normalize(vim.env.CARGO_HOME or '~/.cargo') .. '/registry/src/index/itoa-1.0.0/src/lib.rs'
-assert_equal(require('cargo_diag.root').of(dependency), client.root_dir)
+vim.cmd('silent edit ' .. vim.fn.fnameescape(crate .. '/Cargo.toml'))
+eventually('the manifest joins the running server', function()
+  return vim.lsp.buf_is_attached(0, client.id) and #marks_by('cargo', 0) == 1
+end)
+vim.fn.setline('$', '[dependencies]')
+eventually('its mark clears before a save', function()
+  return #marks_by('cargo', 0) == 0
+end)
+vim.cmd('silent write')
+assert_equal(require('cargo_diag.root').of(crate .. '/rustfmt.toml', 'toml'), nil)
 
-local report = health_report()
+local dependency = vim.fs.normalize(vim.env.CARGO_HOME or '~/.cargo') .. '/registry/src/index/itoa-1.0.0/src/lib.rs'
+assert_equal(require('cargo_diag.root').of(dependency, 'rust'), client.root_dir)
+
+local report = support.health_report()
 assert(report:find('OK cargo%-diag %d') and report:find('mode: ' .. mode) and not report:find('ERROR'), report)
 assert_equal(report:find('OK rust%-analyzer') ~= nil, mode == 'bridge')
 vim.lsp.config('cargo_diag', { cmd = { crate .. '/missing', 'lsp' } })
-report = health_report()
+report = support.health_report()
 assert(report:find('ERROR .*missing does not run'), report)
 
-client:stop()
-eventually('the server stops', function()
-  return #vim.lsp.get_clients() == 0
-end)
+support.stop_servers()

@@ -1,6 +1,8 @@
 -- Chooses the folder whose server a file belongs to.
 local M = {}
 
+local CARGO_FILES = { ['Cargo.toml'] = true, ['Cargo.lock'] = true }
+
 ---@param file string
 ---@return boolean
 local function is_library(file)
@@ -11,9 +13,10 @@ local function is_library(file)
 end
 
 ---@param file string
+---@param filetype string
 ---@return string? root Nothing if no server should start.
-function M.of(file)
-  if file == '' then
+function M.of(file, filetype)
+  if file == '' or (filetype == 'toml' and not CARGO_FILES[vim.fs.basename(file)]) then
     return nil
   end
   -- A server rooted in a dependency would build it there. The project's server can still navigate it.
