@@ -1,23 +1,14 @@
 // The packaged extension in a real VS Code. scripts/test-vscode runs this.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { Editor } from "./support/code-server.mjs";
-import { brokenProject, CHECKOUT, FIXED, requiredPath, writeFile } from "./support/project.mjs";
-
-const ONE_ERROR = "1 error, 0 warnings";
-const CLEAN = "0 errors, 0 warnings";
-
-async function eventually(what, condition) {
-  for (const deadline = Date.now() + 60_000; !(await condition()); await sleep(200)) {
-    assert.ok(Date.now() < deadline, `timed out: ${what}`);
-  }
-}
+import { analyzerStandIn, CLEAN, Editor, ONE_ERROR } from "./support/code-server.mjs";
+import { eventually } from "./support/eventually.mjs";
+import { brokenProject, FIXED, requiredPath, withLines, writeFile } from "./support/project.mjs";
 
 /** Puts a wrapper on the project's PATH, and returns a function that lists the starts so far. */
 function recordStarts(project) {
@@ -27,19 +18,6 @@ function recordStarts(project) {
   const script = `#!/bin/sh\necho "$*" >> '${log}'\nexec '${requiredPath("CARGO_DIAG_BIN")}' "$@"\n`;
   fs.writeFileSync(wrapper, script, { mode: 0o755 });
   return () => fs.readFileSync(log, "utf8").split("\n").slice(0, -1).filter((start) => start !== "--version");
-}
-
-/** An empty extension with the id of rust-analyzer's, and its one setting that matters here. */
-function analyzerStandIn(project) {
-  const cwd = path.join(project.scratch, "stand-in");
-  const properties = { "rust-analyzer.checkOnSave": { type: "boolean", default: true } };
-  const manifest = { publisher: "rust-lang", name: "rust-analyzer", version: "0.0.1", engines: { vscode: "^1.91.0" } };
-  const details = { extensionKind: ["workspace"], contributes: { configuration: { properties } } };
-  writeFile(path.join(cwd, "package.json"), JSON.stringify({ ...manifest, ...details }));
-  const vsce = path.join(CHECKOUT, "integrations/vscode/node_modules/.bin/vsce");
-  const flags = ["--no-dependencies", "--allow-missing-repository", "--skip-license", "--out", "stand-in.vsix"];
-  execFileSync(vsce, ["package", ...flags], { cwd, stdio: "pipe" });
-  return path.join(cwd, "stand-in.vsix");
 }
 
 test("a mark shows, its quick fix applies, and it clears", async (t) => {
@@ -54,7 +32,7 @@ test("a mark shows, its quick fix applies, and it clears", async (t) => {
   await page.locator(".view-line", { hasText: /let\ssum:\su32/ }).waitFor();
 
   await editor.status(ONE_ERROR).click();
-  await page.locator(".markers-panel .monaco-list-row", { hasText: "E0384" }).waitFor();
+  await editor.problem("E0384").waitFor();
   await page.locator(".view-line", { hasText: "+=" }).getByText("sum").click();
   await page.keyboard.press("Control+.");
   await page.locator(".action-widget .focused", { hasText: "consider making this binding mutable" }).waitFor();
@@ -67,43 +45,38 @@ test("a mark shows, its quick fix applies, and it clears", async (t) => {
   await editor.status(CLEAN).waitFor();
 
   fs.appendFileSync(path.join(project.dir, "Cargo.toml"), "[dependencies\n");
-  await page.locator(".markers-panel .monaco-list-row", { hasText: "Cargo.toml" }).first().waitFor();
+  await editor.problem("Cargo.toml").first().waitFor();
   await editor.status(ONE_ERROR).waitFor();
 });
 
-/** The crate without its error, and with `lines` in a function of their own. */
-function withLines(project, ...lines) {
-  writeFile(project.main, `${FIXED}\npub fn more(text: String) {\n${lines.map((line) => `    ${line}\n`).join("")}}\n`);
-}
-
-const problem = ({ page }, text) => page.locator(".markers-panel .monaco-list-row", { hasText: text });
-
-test("a new dependency hides no error, and the lock file has its fix", async (t) => {
-  const project = brokenProject();
-  withLines(project, "drop(text);");
-  execFileSync("cargo", ["generate-lockfile", "--offline"], { cwd: project.dir, stdio: "pipe" });
-  // In bridge mode, rust-analyzer would update the lock file by itself.
-  const editor = new Editor(project, { "rust-analyzer.checkOnSave": false });
-  editor.install(analyzerStandIn(project));
+test("a hover says the message once, with the explanation in view", async (t) => {
+  const editor = new Editor(brokenProject(), { "chat.disableAIFeatures": true });
   await editor.open(t);
-  await editor.status(CLEAN).waitFor();
-  writeFile(path.join(project.scratch, "dep/Cargo.toml"), '[package]\nname = "dep"\nedition = "2021"\n');
-  writeFile(path.join(project.scratch, "dep/src/lib.rs"), "");
-  fs.appendFileSync(path.join(project.dir, "Cargo.toml"), '[dependencies]\ndep = { path = "../dep" }\n');
-  await editor.replace("drop(text);", "drop(text); drop(text);");
-  await editor.page.keyboard.press("Control+s");
-  await editor.runCommand("View: Focus Problems");
-  await problem(editor, "E0382").waitFor();
-  await editor.screenshot("lock-file");
-  await problem(editor, "out of date").dblclick();
-  await editor.page.locator(".view-line", { hasText: "@generated" }).waitFor();
-  // The text can show before the editor takes keys.
-  await eventually("the fix is offered", async () => {
-    if (await editor.page.locator(".action-widget .focused", { hasText: "update Cargo.lock" }).isVisible()) return true;
-    await editor.page.keyboard.press("Control+.");
-    await sleep(1000);
-    return false;
+  await editor.status(ONE_ERROR).waitFor();
+  await editor.line("+=").getByText("sum").click();
+  await editor.runCommand("Show or Focus Hover");
+  const hover = editor.page.locator(".monaco-hover", { hasText: "An immutable variable was reassigned" });
+  await hover.waitFor();
+  assert.equal((await hover.innerText()).match(/cannot assign twice/g).length, 1);
+  const [frame, example] = [await hover.boundingBox(), await hover.getByText("Erroneous code example").boundingBox()];
+  assert.ok(example.y + example.height < frame.y + frame.height, "the explanation needs scrolling");
+});
+
+test("`source.fixAll` fixes the file as it is saved", async (t) => {
+  const project = brokenProject();
+  withLines(project, "let mut size = text.len();", "let mut half = size / 2;", "dbg!(half);");
+  const fixed = fs.readFileSync(project.main, "utf8").replaceAll(/mut (?=size|half)/g, "").replace("3, 4, 5", "3, 4");
+  const editor = new Editor(project, { "editor.codeActionsOnSave": { "source.fixAll": "explicit" } });
+  await editor.open(t);
+  await editor.status("0 errors, 2 warnings").waitFor();
+  await editor.replace("3, 4, 5", "3, 4");
+  // VS Code sets up its actions on save once it is idle, and until then saves without them.
+  await eventually("the fixes are saved", async () => {
+    await editor.page.keyboard.press("Control+s");
+    await sleep(2000);
+    return fs.readFileSync(project.main, "utf8") === fixed;
   });
+  await editor.status(CLEAN).waitFor();
 });
 
 test("a mark goes with an edit of its statement, and a missing brace is one mark", async (t) => {
@@ -112,14 +85,14 @@ test("a mark goes with an edit of its statement, and a missing brace is one mark
   const editor = new Editor(project);
   await editor.open(t);
   await editor.status(ONE_ERROR).click();
-  await problem(editor, "E0308").waitFor();
+  await editor.problem("E0308").waitFor();
   await editor.replace("_s: String", "_s: &str");
   await editor.status(CLEAN).waitFor();
   await editor.screenshot("edited");
 
   await editor.replace("} // end", "// end");
   await editor.page.keyboard.press("Control+s");
-  await problem(editor, /unclosed delimiter.*Ln 15/s).waitFor();
+  await editor.problem(/unclosed delimiter.*Ln 15/s).waitFor();
   await editor.status(ONE_ERROR).waitFor();
   await editor.screenshot("brace");
 });
@@ -132,7 +105,7 @@ test("with `live`, a borrow error comes and goes without a save", async (t) => {
   await editor.open(t);
   await editor.status(CLEAN).click();
   await editor.replace("drop(text);", "drop(text); drop(text);");
-  await problem(editor, /rustc.*E0382/s).waitFor();
+  await editor.problem(/rustc.*E0382/s).waitFor();
   await editor.screenshot("live");
   await editor.replace("drop(text); drop", "drop(text.clone()); drop");
   await editor.status(CLEAN).waitFor();
@@ -141,14 +114,31 @@ test("with `live`, a borrow error comes and goes without a save", async (t) => {
   await editor.page.locator(".output-view .view-line", { hasText: /cargo\scheck/ }).first().waitFor();
 });
 
-test("a wrong setting is marked, and the status says that nothing was checked", async (t) => {
+test("a refused flag is marked and shows in the status, and the checks go on", async (t) => {
+  const editor = new Editor(brokenProject());
+  editor.setMachineSettings({ "cargo-diag.args": ["--target-dir", "elsewhere"] });
+  await editor.open(t);
+  const status = editor.status("the settings are ignored");
+  await status.click();
+  await editor.problem(/settings are ignored.*--target-dir/s).waitFor();
+  await editor.problem("E0384").waitFor();
+  await status.filter({ hasText: /settings ignored\s+2\s+0/ }).waitFor();
+  await editor.screenshot("refused");
+  editor.setMachineSettings({});
+  await editor.status(ONE_ERROR).waitFor();
+});
+
+test("without the sources of std, the bridge shows rust-analyzer's warning", async (t) => {
   const project = brokenProject();
-  fs.appendFileSync(path.join(project.dir, "Cargo.toml"), '[workspace.metadata.diag]\nchecker = "clipy"\n');
+  // Unset, the variable would let the toolchain's own sources count.
+  project.env.RUST_SRC_PATH = path.join(project.scratch, "library");
+  fs.mkdirSync(path.join(project.env.RUST_SRC_PATH, "core"), { recursive: true });
   const editor = new Editor(project);
   await editor.open(t);
-  await editor.status("nothing was checked").click();
-  await problem(editor, "clipy").waitFor();
-  await editor.screenshot("setting");
+  await editor.messages().filter({ hasText: /standard library|sysroot/ }).waitFor();
+  assert.equal(await editor.messages().count(), 1);
+  await editor.screenshot("no-sources");
+  await editor.status(ONE_ERROR).waitFor();
 });
 
 test("the status shows no counts until a project has been checked", async (t) => {
@@ -207,13 +197,31 @@ test("a missing program has a way out, and the folder's own settings cannot name
   await editor.page.getByRole("button", { name: "Set Path" }).click();
   await editor.page.locator(".settings-editor .setting-item-contents", { hasText: "The absolute path" }).waitFor();
   await editor.screenshot("set-path");
+});
 
-  editor.setMachineSettings({ "cargo-diag.path": "/bin/cat" });
-  const message = editor.page.locator(".notifications-toasts.visible").getByText(/cargo-diag.path must lead to cargo-diag/);
-  await message.waitFor();
+test("each wrong path has one message, which says what is wrong", async (t) => {
+  const project = brokenProject();
+  const editor = new Editor(project);
+  editor.setMachineSettings({});
+  await editor.open(t);
+  await editor.status(ONE_ERROR).waitFor();
+  const wrongPaths = [
+    [path.join(project.scratch, "first"), /no such file: .*first/],
+    [path.join(project.scratch, "second"), /no such file: .*second/],
+    ["bin/cargo-diag", /not an absolute path/],
+    [project.dir, /a folder, not a program/],
+    [project.main, /no permission to run it/],
+    ["/bin/cat", /does not answer as cargo-diag/],
+  ];
+  for (const [index, [wrong, message]] of wrongPaths.entries()) {
+    editor.setMachineSettings({ "cargo-diag.path": wrong });
+    await editor.messages().filter({ hasText: message }).waitFor();
+    assert.equal(await editor.messages().count(), 1, wrong);
+    await editor.screenshot(`wrong-path-${index}`);
+  }
   editor.setMachineSettings({});
   await editor.status(ONE_ERROR).waitFor();
-  await message.waitFor({ state: "hidden" });
+  await editor.messages().waitFor({ state: "hidden" });
 });
 
 test("the editor starts the MCP server", async (t) => {
@@ -239,6 +247,8 @@ test("it stays off until the folder is trusted", async (t) => {
   await sleep(10_000);
   assert.deepEqual(starts(), []);
   assert.equal(await editor.status("").count(), 0);
+  assert.ok(!fs.existsSync(path.join(project.dir, "target")));
+  await editor.screenshot("untrusted");
 
   await editor.page.getByRole("button", { name: /^Trust/ }).first().click();
   await editor.status(ONE_ERROR).waitFor();

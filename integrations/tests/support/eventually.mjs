@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 
-export const TIMEOUT_MS = 120_000;
+export const TIMEOUT_MS = 50_000;
 
 /** Polls until the condition holds. @param {string} what @param {() => unknown} condition */
 export async function eventually(what, condition) {

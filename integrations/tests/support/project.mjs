@@ -65,3 +65,8 @@ export function brokenProject() {
   delete env.CARGO_TARGET_DIR;
   return { scratch, dir, main, env };
 }
+
+/** Takes the error out of the crate, and adds `lines` in a function of their own. @param {Project} project */
+export function withLines(project, ...lines) {
+  writeFile(project.main, `${FIXED}\npub fn more(text: String) {\n${lines.map((line) => `    ${line}\n`).join("")}}\n`);
+}

@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 import { LanguageClient, type Middleware, type ProgressToken } from "vscode-languageclient/node";
 
 import { ANALYZER_SECTION } from "./analyzerExtension";
+import { cargoFiles } from "./cargoFiles";
 import { type Program, SECTION } from "./program";
 
 const PROGRESS_TITLE = "cargo diag";
@@ -37,7 +38,7 @@ export function createClient({ program, isBridge, log, onCheck }: ClientOptions)
       configuration: ({ items }) => items.map(({ section }) => settingsOf(section)),
     },
   };
-  return new LanguageClient(
+  const client = new LanguageClient(
     SECTION,
     "cargo diag",
     {
@@ -46,7 +47,6 @@ export function createClient({ program, isBridge, log, onCheck }: ClientOptions)
       options: { env: { ...process.env, ...program.env } },
     },
     {
-      // Cargo.toml gets its marks without being listed. Listed, it would get Rust's formatting and completion too.
       documentSelector: [{ scheme: "file", language: "rust" }],
       // The first check and rust-analyzer's start both come before the server asks for settings.
       initializationOptions: { ...settingsOf(SECTION), [ANALYZER_SECTION]: settingsOf(ANALYZER_SECTION) },
@@ -54,6 +54,8 @@ export function createClient({ program, isBridge, log, onCheck }: ClientOptions)
       middleware,
     },
   );
+  client.registerFeature(cargoFiles(client));
+  return client;
 }
 
 function settingsOf(section: string | undefined): Record<string, unknown> {

@@ -7,10 +7,9 @@ import { registerMcpServer } from "./mcp";
 import { SECTION } from "./program";
 import { Server } from "./server";
 import { showStatus } from "./status";
+import { offerWayOut, withdrawOffer } from "./wayOut";
 
 let running: Server | undefined;
-/** Messages about a failed start that the user has not answered. */
-let openOffers = 0;
 
 export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("cargo diag", { log: true });
@@ -32,11 +31,7 @@ export function activate(context: vscode.ExtensionContext): void {
       void offerWayOut((error as Error).message);
       return;
     }
-    if (openOffers > 0) {
-      // An extension cannot close its own message. This moves it out of sight, to the list of notifications.
-      openOffers = 0;
-      void vscode.commands.executeCommand("notifications.hideToasts");
-    }
+    void withdrawOffer();
     if (!server.isBridge) {
       void offerCheckOnSaveOff(context.globalState);
     }
@@ -51,11 +46,6 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.commands.registerCommand("cargo-diag.showLog", () => {
       log.show();
     }),
-    vscode.languages.registerCodeActionsProvider(
-      { scheme: "file", pattern: "**/Cargo.{toml,lock}" },
-      { provideCodeActions: (document, range) => server.fixesIn(document, range) },
-      { providedCodeActionKinds: [vscode.CodeActionKind.QuickFix] },
-    ),
     vscode.languages.onDidChangeDiagnostics(refreshStatus),
     vscode.workspace.onDidChangeWorkspaceFolders(() => {
       mcpChanged.fire();
@@ -78,18 +68,4 @@ export function activate(context: vscode.ExtensionContext): void {
 
 export async function deactivate(): Promise<void> {
   await running?.stop();
-}
-
-async function offerWayOut(failure: string): Promise<void> {
-  const [setPath, retry] = ["Set Path", "Retry"];
-  openOffers += 1;
-  const answer = await vscode.window.showErrorMessage(failure, setPath, retry);
-  openOffers = Math.max(0, openOffers - 1);
-  if (answer === setPath) {
-    // In a remote window, the user's own settings have no entry for what belongs to a machine.
-    const command = vscode.env.remoteName === undefined ? "openSettings" : "openRemoteSettings";
-    await vscode.commands.executeCommand(`workbench.action.${command}`, { query: `${SECTION}.path` });
-  } else if (answer === retry) {
-    await vscode.commands.executeCommand("cargo-diag.restart");
-  }
 }

@@ -31,7 +31,7 @@ export async function verifyProgram({ command }: Program): Promise<void> {
   asking.child.stdin?.end();
   const { stdout } = await asking.catch(() => ({ stdout: "" }));
   if (!stdout.startsWith(`${SECTION} `)) {
-    throw new Error(`The setting cargo-diag.path must lead to cargo-diag, and ${command} does not answer as that.`);
+    throw new Error(`${command} does not answer as cargo-diag. Set cargo-diag.path to that program.`);
   }
 }
 
@@ -41,27 +41,32 @@ function chosenCommand(): string | undefined {
     return undefined;
   }
   const command = chosen.replace(/^~(?=[/\\])/, () => os.homedir());
-  if (!isProgram(command)) {
-    throw new Error(`The setting cargo-diag.path is not the absolute path of a program: ${chosen}`);
+  const flaw = flawOf(command);
+  if (flaw !== undefined) {
+    throw new Error(`The setting cargo-diag.path is wrong: ${flaw}: ${command}`);
   }
   return command;
 }
 
 function commandIn(folders: string[]): string {
   const name = process.platform === "win32" ? "cargo-diag.exe" : "cargo-diag";
-  const command = folders.map((folder) => path.join(folder, name)).find(isProgram);
+  const command = folders.map((folder) => path.join(folder, name)).find((file) => flawOf(file) === undefined);
   if (command === undefined) {
     throw new Error("cargo-diag is not installed. Run `cargo install --locked --path .` in its checkout.");
   }
   return command;
 }
 
-/** A relative path does not count: it would let the open folder supply the program. */
-function isProgram(file: string): boolean {
+/** Why a file cannot be run as the program. Nothing if it can. */
+function flawOf(file: string): string | undefined {
+  // A relative path would let the open folder supply the program.
+  if (!path.isAbsolute(file)) {
+    return "not an absolute path";
+  }
   try {
     fs.accessSync(file, fs.constants.X_OK);
-    return path.isAbsolute(file) && fs.statSync(file).isFile();
-  } catch {
-    return false;
+    return fs.statSync(file).isFile() ? undefined : "a folder, not a program";
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "EACCES" ? "no permission to run it" : "no such file";
   }
 }

@@ -1,7 +1,7 @@
 // Starts and stops the language server, and knows its status.
 
-import * as vscode from "vscode";
-import { CodeActionRequest, type LanguageClient, type ProgressToken, State } from "vscode-languageclient/node";
+import type * as vscode from "vscode";
+import { type LanguageClient, type ProgressToken, State } from "vscode-languageclient/node";
 
 import { hasAnalyzerExtension } from "./analyzerExtension";
 import { createClient } from "./client";
@@ -51,20 +51,6 @@ export class Server {
         this.onStatusChange();
       }
     });
-  }
-
-  /** For a file that the server is not told of, and so reads from the disk. */
-  async fixesIn(document: vscode.TextDocument, range: vscode.Range): Promise<(vscode.CodeAction | vscode.Command)[]> {
-    const client = this.client;
-    if (client?.state !== State.Running || document.isDirty) {
-      return [];
-    }
-    const fixes = await client.sendRequest(CodeActionRequest.type, {
-      textDocument: client.code2ProtocolConverter.asTextDocumentIdentifier(document),
-      range: client.code2ProtocolConverter.asRange(range),
-      context: { diagnostics: [] },
-    });
-    return client.protocol2CodeConverter.asCodeActionResult(fixes ?? []);
   }
 
   stop(): Promise<void> {
