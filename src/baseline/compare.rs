@@ -242,6 +242,10 @@ impl<'a> RunReach<'a> {
 
     /// Whether the run got far enough in this file to find a diagnostic of this stage.
     fn covers(&self, file: &str, stage: Stage) -> bool {
+        // Even a file that was compiled may have had the warning only in a build that was skipped.
+        if self.outcome.skips_test_targets() {
+            return false;
+        }
         let path = self.outcome.state.workspace.absolute(file);
         let is_blocked = self.blocked.contains(&path);
         if self.outcome.is_early_answer()

@@ -389,6 +389,7 @@ fn is_reproducible(outcome: &Outcome) -> bool {
     outcome.is_settled()
         && !outcome.is_running()
         && !outcome.is_early_answer()
+        && !outcome.skips_test_targets()
         && !outcome.findings.diagnostics().any(may_be_transient)
 }
 

@@ -149,6 +149,11 @@ impl Outcome {
         self.completeness != Completeness::FilesChanged
     }
 
+    /// Whether a test run left some of its targets unbuilt, and so knows none of their warnings.
+    pub fn skips_test_targets(&self) -> bool {
+        !self.findings.unchecked.tests.is_empty()
+    }
+
     pub fn is_early_answer(&self) -> bool {
         self.completeness == Completeness::EarlyAnswer
     }

@@ -103,3 +103,24 @@ fn the_revision_is_built_where_no_check_sees_the_same() {
         assert_ne!(linked_in_mirror(&project), 0, "{command}");
     }
 }
+
+#[test]
+fn a_run_of_fewer_test_targets_resolves_nothing_and_is_not_taken_for_the_baseline() {
+    let project = Project::lib("")
+        .with("tests/a.rs", "#[test] fn alpha() {}\n")
+        .with("tests/b.rs", "fn never_called() {}\n#[test] fn beta() {}\n")
+        .committed();
+    project.report(&["test", "--lib"]);
+    project.report(&["test", "--test", "a", "--test", "b"]);
+    for command in ["test alpha", "test --affected"] {
+        let narrow = against_head(&project, command);
+        assert_has(&narrow["unchecked"]["tests"], "test:b");
+        assert_eq!(narrow["baseline"]["resolved"], 0, "{command}: {narrow}");
+    }
+    project.write(
+        "tests/b.rs",
+        project.read("tests/b.rs") + "#[test] fn alpha_too() {}\n",
+    );
+    assert_all_known(&project, "test alpha");
+    assert_all_known(&project, "test --affected");
+}
