@@ -151,6 +151,7 @@ async fn run(command: Command) -> u8 {
             let answer = catch_panic(cli::workspace(manifest_path, max_bytes)).await;
             return cli::finish(answer, format);
         }
+        Command::Completions { shell } => return cli::finish(Ok(cli::completions(shell)), None),
         Command::Hook { format } => {
             return cli::finish_hook(catch_panic(hook::reply(format.into())).await);
         }

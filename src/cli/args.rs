@@ -4,9 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::anyhow;
+use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
 
-use super::{finish, finish_hook, finish_server};
+use super::{finish, finish_hook, finish_server, help, print};
 use crate::log::OrLog;
 use crate::options::{
     AgentFormat, BudgetOptions, CargoArgs, Format, LspOptions, McpOptions, ReportOptions,
@@ -21,19 +23,40 @@ pub fn parse(args: &[OsString]) -> Result<Command, u8> {
         Ok(cli) => return Ok(cli.command.unwrap_or(Command::Default(cli.check))),
         Err(error) => error,
     };
+    let word = |index: usize| args.get(index).and_then(|arg| arg.to_str());
     if !error.use_stderr() {
-        error.print().or_log("print the help");
+        let text = match (error.kind(), word(0)) {
+            (ErrorKind::DisplayVersion, _) => error.render(),
+            (_, Some("help")) => help::render(word(1).unwrap_or_default(), true),
+            (_, first) => help::render(first.unwrap_or_default(), false),
+        };
+        print(text.ansi().to_string().trim_end()).or_log("print the help");
         return Err(0);
     }
-    Err(match args.first().and_then(|arg| arg.to_str()) {
+    Err(match word(0) {
         Some("hook") => finish_hook(Err(one_line_error(&error))),
         Some("mcp" | "lsp") => {
             let text = error.to_string();
             let text = text.trim_start_matches("error: ").trim_end();
             finish_server(Err(anyhow!("{text}")))
         }
-        _ => finish(Err(one_line_error(&error)), requested_format(args)),
+        first => {
+            let error = match stray_word(&error) {
+                Some(word) if !first.is_some_and(help::is_command) => help::unknown_command(&word),
+                _ => one_line_error(&error),
+            };
+            finish(Err(error), requested_format(args))
+        }
     })
+}
+
+/// Returns the argument that clap did not expect, unless that is a flag.
+fn stray_word(error: &clap::Error) -> Option<String> {
+    let word = match error.kind() {
+        ErrorKind::UnknownArgument => error.get(ContextKind::InvalidArg),
+        _ => error.get(ContextKind::InvalidSubcommand),
+    };
+    Some(word?.to_string()).filter(|word| !word.starts_with('-'))
 }
 
 /// Finds the format that a command line asks for, even if the rest of it cannot be parsed.
@@ -46,9 +69,7 @@ fn requested_format(args: &[OsString]) -> Option<Format> {
     Format::from_str(pair[1], false).ok()
 }
 
-/// Cargo's diagnostics as compact, deduplicated records.
-///
-/// Exits with 0 if cargo passes, 1 if it fails, and 2 if no check could be made.
+/// Runs cargo and prints a short report, without duplicates, for coding agents, editors and CI.
 #[derive(Parser)]
 #[command(
     name = "cargo-diag",
@@ -57,7 +78,7 @@ fn requested_format(args: &[OsString]) -> Option<Format> {
     args_conflicts_with_subcommands = true,
     args_override_self = true
 )]
-struct Cli {
+pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
@@ -70,7 +91,7 @@ struct Cli {
 pub enum Command {
     #[command(skip)]
     Default(CheckOptions),
-    /// Find compile errors and warnings (the default, unless Cargo.toml chooses clippy)
+    /// Find compile errors and warnings
     Check(CheckOptions),
     /// Check, with clippy's lints
     Clippy(CheckOptions),
@@ -91,8 +112,7 @@ pub enum Command {
     Deny(CheckOptions),
     /// Find unused dependencies, with cargo-machete
     Machete(CheckOptions),
-    /// Run the project's checks for a change: fmt, clippy, doc, test and deny, unless Cargo.toml
-    /// lists others
+    /// Run all checks for a change: fmt, clippy, doc, test and deny, or those in Cargo.toml
     Ready(CheckOptions),
     /// List an item's definition and all its uses, with rust-analyzer
     Uses {
@@ -172,6 +192,11 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t)]
         format: AgentFormat,
     },
+    /// Print a script that completes cargo-diag's commands and flags
+    Completions {
+        /// The shell that will read it
+        shell: Shell,
+    },
     /// Go on with a hook's check in the background
     #[command(hide = true)]
     InternalHookWorker { project: PathBuf, dir: PathBuf },
@@ -179,7 +204,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct CheckOptions {
-    /// [default: human on a terminal, else json]
+    /// How to print [default: human on a terminal, else json]
     #[arg(long)]
     pub format: Option<Format>,
     #[command(flatten)]
@@ -187,8 +212,8 @@ pub struct CheckOptions {
     /// Exit with 1 if a warning passes the filters
     #[arg(long)]
     pub deny_warnings: bool,
-    /// Apply the `auto` fixes that pass the filters, and check again
-    #[arg(long)]
+    /// Apply the safe (`auto`) fixes that pass the filters, and check again
+    #[arg(long, help_heading = "Fixing")]
     pub fix: bool,
     /// Merge saved reports, or cargo or rustc JSON, instead of running cargo; `-` is standard
     /// input
@@ -203,7 +228,7 @@ pub struct CheckOptions {
 
 #[derive(Args)]
 pub struct LookupOptions {
-    /// [default: human on a terminal, else json]
+    /// How to print [default: human on a terminal, else json]
     #[arg(long)]
     pub format: Option<Format>,
     #[command(flatten)]

@@ -2,6 +2,7 @@
 //! and picks the exit code.
 
 mod args;
+mod help;
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -191,6 +192,10 @@ pub async fn workspace(manifest_path: Option<PathBuf>, max_bytes: Option<usize>)
     };
     let text = Engine::new().members(&dir, &args, budget.bytes).await?;
     Ok(Answer::ok(text))
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Answer {
+    Answer::ok(help::completions(shell))
 }
 
 /// Prints a subcommand's answer or error, and returns the exit code. An error for a person goes to

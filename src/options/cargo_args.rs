@@ -70,8 +70,8 @@ pub struct CargoArgs {
     pub no_locked: bool,
     #[command(flatten)]
     pub passthrough: PassthroughFlags,
-    /// For clippy, lint flags such as -D warnings. For test, names and libtest's flags
-    #[arg(last = true, value_name = "LINT FLAGS or TEST FLAGS")]
+    /// Lint flags for clippy, names and libtest's flags for test, or checks for deny
+    #[arg(last = true, value_name = "ARGS", help_heading = None)]
     pub trailing: Vec<String>,
     #[command(flatten)]
     pub testing: TestFlags,
@@ -398,7 +398,7 @@ pub struct PassthroughFlags {
     /// Open the documentation (doc)
     #[arg(long)]
     pub open: bool,
-    /// Copy what is built to this folder (build)
+    /// Copy what is built to this directory (build)
     #[arg(long, value_name = "PATH")]
     pub artifact_dir: Option<PathBuf>,
     /// Only compile the tests (test)

@@ -15,19 +15,19 @@ use super::request::{FixRequest, Scope};
 #[derive(Args, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct ReportOptions {
-    /// Keep the records with this id, code, lint or level; an id also unfolds its record
-    #[arg(long, value_name = "X")]
+    /// Keep the records with this id, code, lint or level; an id also lists all its locations
+    #[arg(long, value_name = "X", help_heading = "Filters")]
     only: Vec<String>,
-    /// Keep the places in this file or folder
-    #[arg(long = "file", value_name = "PATH")]
+    /// Keep the diagnostics in this file or directory
+    #[arg(long = "file", value_name = "PATH", help_heading = "Filters")]
     pub files: Vec<PathBuf>,
     /// Keep all errors, and the warnings on lines changed since this git revision
-    #[arg(long, value_name = "REV")]
+    #[arg(long, value_name = "REV", help_heading = "Filters")]
     since: Option<String>,
     /// Keep all errors, and the warnings that a check of this git revision does not have
-    #[arg(long, value_name = "REV")]
+    #[arg(long, value_name = "REV", help_heading = "Filters")]
     baseline: Option<String>,
-    /// One record a place, with exact spans and all that the compiler said
+    /// Print one record for each location, with exact spans and all that the compiler said
     #[arg(long)]
     pub full: bool,
     /// Add the explanation of each listed code
@@ -36,11 +36,11 @@ pub struct ReportOptions {
     /// Ask rust-analyzer about changed files, and about packages behind a failed one
     #[arg(long)]
     analyzer: bool,
-    /// Apply this fix at all its places, and check again
-    #[arg(long, value_name = "ID")]
+    /// Apply this fix at all its locations, and check again
+    #[arg(long, value_name = "ID", help_heading = "Fixing")]
     pub apply: Vec<String>,
-    /// With --fix or --apply: show the diff and write nothing
-    #[arg(long)]
+    /// Show the diff of the change, and write nothing
+    #[arg(long, help_heading = "Fixing")]
     dry_run: bool,
 }
 
@@ -81,7 +81,7 @@ pub struct BudgetOptions {
     #[arg(long, value_name = "N")]
     #[serde(deserialize_with = "whole_number")]
     max_bytes: Option<usize>,
-    /// Lift both limits
+    /// Print everything, without a limit on records or bytes
     #[arg(long)]
     no_limit: bool,
 }

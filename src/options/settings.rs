@@ -96,8 +96,8 @@ fn parse_step(step: &[String]) -> Result<(CheckerName, CargoArgs)> {
 
 #[derive(Args, Debug)]
 pub struct McpOptions {
-    /// Serve this folder and what is below it [default: the start folder, its git repository and
-    /// worktrees]
+    /// Serve this directory and what is below it [default: the current one, its git repository and
+    /// worktrees, and the client's roots]
     #[arg(long = "workspace", value_name = "DIR")]
     pub workspaces: Vec<PathBuf>,
     /// Hide this tool
@@ -132,7 +132,7 @@ pub struct LspOptions {
     /// Be the only Rust server: run rust-analyzer, and merge its diagnostics with cargo's
     #[arg(long)]
     pub analyzer: bool,
-    /// At most N marks
+    /// Publish at most N diagnostics
     #[arg(long, value_name = "N", default_value_t = 1_000)]
     pub max_diagnostics: usize,
     /// Some clients add this, and it is the only transport.

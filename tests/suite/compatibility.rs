@@ -84,10 +84,6 @@ const TOOLS: &[(&str, &str)] = &[
     ("workspace", "path:string"),
 ];
 
-fn words(text: &str) -> Vec<&str> {
-    text.split_whitespace().collect()
-}
-
 #[test]
 fn every_subcommand_takes_its_flags() {
     let of_checks = [BUDGET_FLAGS, REPORT_FLAGS, CARGO_FLAGS, OTHER_CARGO_FLAGS].concat();

@@ -64,3 +64,7 @@ pub fn assert_lacks(text: impl ToString, part: &str) {
     let text = text.to_string();
     assert!(!text.contains(part), "{part:?} in {text}");
 }
+
+pub fn words(text: &str) -> Vec<&str> {
+    text.split_whitespace().collect()
+}
