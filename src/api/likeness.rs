@@ -159,7 +159,7 @@ mod tests {
 
     #[test]
     fn only_a_slip_or_all_the_words_make_a_name_similar() {
-        use Likeness::{SameName, Spelling, Words};
+        use Likeness::{Abbreviation, SameName, Spelling, Words};
         for (name, arguments, signature, expected) in [
             ("r#gen", 0, "fn gen(&self)", Some(SameName)),
             ("capasity", 0, "fn capacity(&self)", Some(Spelling)),
@@ -167,7 +167,7 @@ mod tests {
             ("contains", 1, "fn contains_key(&self, k: K)", Some(Words)),
             ("contains", 2, "fn contains_key(&self, k: K)", None),
             ("has_key", 1, "fn contains_key(&self, k: K)", None),
-            ("length", 0, "fn len(&self)", Some(Spelling)),
+            ("length", 0, "fn len(&self)", Some(Abbreviation)),
             ("from_ms", 0, "fn from_mins(&self)", None),
             ("get_var", 0, "fn set_var(&self, v: V)", None),
             ("size", 0, "fn len(&self)", None),
