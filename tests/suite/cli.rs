@@ -45,16 +45,10 @@ fn a_record_says_what_where_and_how_to_repair() {
     );
     assert_has(&project.report(&["diag", "check"])["ran"], "--locked");
     assert_has(include_str!("../../README.md"), &project.text(&[]));
-    assert_has(
-        include_str!("../../README.md"),
-        project
-            .run(&[])
-            .out
-            .trim_end()
-            .split(",\"ran\"")
-            .next()
-            .unwrap(),
-    );
+    let (_, shown) = code_blocks(include_str!("../../docs/report.md"))
+        .find(|(language, _)| *language == "json")
+        .unwrap();
+    assert_eq!(project.report(&[]), serde_json::from_str::<serde_json::Value>(shown).unwrap());
 }
 
 #[test]

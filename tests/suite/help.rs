@@ -15,9 +15,9 @@ fn the_help_is_short_and_the_help_command_has_every_flag() {
     assert_eq!(help("diag help"), program);
     let short = help("test --lib -h");
     assert_has(&short, "--failed-first");
-    assert!(!short.contains("--partition"), "{short}");
+    assert_lacks(&short, "--partition");
     assert_has(help("help test"), "--partition");
-    assert!(!help("help check").contains("--partition"));
+    assert_lacks(help("help check"), "--partition");
     assert_eq!(
         help("--version"),
         format!("cargo-diag {}\n", env!("CARGO_PKG_VERSION"))

@@ -37,6 +37,7 @@ mod folding;
 mod formats;
 mod git_gate;
 mod growth;
+mod guide;
 mod help;
 mod hook;
 mod hosts;

@@ -68,3 +68,9 @@ pub fn assert_lacks(text: impl ToString, part: &str) {
 pub fn words(text: &str) -> Vec<&str> {
     text.split_whitespace().collect()
 }
+
+/// The fenced blocks of a page of the docs, each with its language.
+pub fn code_blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    let blocks = page.split("```").skip(1).step_by(2);
+    blocks.map(|block| block.split_once('\n').unwrap())
+}
