@@ -248,7 +248,9 @@ pub fn completions(shell: Shell) -> String {
         .subcommands(public.cloned());
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "cargo-diag", &mut script);
-    String::from_utf8_lossy(&script).into_owned()
+    // clap_complete's script for bash spells a hyphenated program in two ways, and so never
+    // reaches a subcommand's flags.
+    String::from_utf8_lossy(&script).replace("cargo__subcmd__diag", "cargo__diag")
 }
 
 /// Returns the error for a `word` that clap could take neither as a command nor as a flag's value.
