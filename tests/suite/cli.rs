@@ -48,7 +48,10 @@ fn a_record_says_what_where_and_how_to_repair() {
     let (_, shown) = code_blocks(include_str!("../../docs/report.md"))
         .find(|(language, _)| *language == "json")
         .unwrap();
-    assert_eq!(project.report(&[]), serde_json::from_str::<serde_json::Value>(shown).unwrap());
+    assert_eq!(
+        project.report(&[]),
+        serde_json::from_str::<Value>(shown).unwrap()
+    );
 }
 
 #[test]

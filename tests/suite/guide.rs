@@ -41,7 +41,8 @@ fn each_command_of_the_guide_prints_what_the_guide_shows() {
             "console" => {
                 for exchange in format!("\n{block}").split("\n$ ").skip(1) {
                     let (command, shown) = exchange.split_once('\n').unwrap();
-                    let answer = project.try_sh(command);
+                    // Our own cargo has set it, and a report would name it as the user's choice.
+                    let answer = project.try_sh(&format!("unset RUSTUP_TOOLCHAIN; {command}"));
                     assert_eq!(answer.out.trim_end(), shown.trim_end(), "{command}");
                     assert_eq!(answer.code != 0, shown.starts_with("failed"), "{command}");
                     commands += 1;
