@@ -26,7 +26,7 @@ const ARGUMENTS: &[Argument] = &[
     argument("name", Kind::String, &[Uses], "Span::new, or FILE:LINE:COLUMN"),
     argument("at", Kind::String, &[Expand], "FILE:LINE[:COLUMN]"),
     argument("path", Kind::String, TOOLS,
-        "Anywhere in the workspace; no filter. Give it in a git worktree"),
+        "In the workspace; no filter. Give it in a git worktree"),
     argument("checker", Kind::Checker, &[Check, Fix], ""),
     argument("args", Kind::Strings, &[Check, Fix, Test, Ready],
         r#"Cargo flags, e.g. ["-p","x","--","-W","clippy::pedantic"]"#),
@@ -34,18 +34,18 @@ const ARGUMENTS: &[Argument] = &[
     argument("only", Kind::Strings, &[Check, Fix, Test, Ready], "Ids (unfolded), codes or levels"),
     argument("files", Kind::Strings, &[Check, Fix, Ready], "Keep these paths"),
     argument("failed_first", Kind::Bool, &[Test], "Stop if the last failures remain"),
-    argument("affected", Kind::Bool, &[Test], "Only what the git change reaches"),
+    argument("affected", Kind::Bool, &[Test], "Only what the change reaches"),
     argument("since", Kind::String, &[Check, Test, Ready], "Git rev: only warnings on changed lines"),
     argument("baseline", Kind::String, &[Check, Ready], "Git rev: only warnings it lacks"),
     argument("full", Kind::Bool, &[Check, Test, Ready, Explain], "Unfold all"),
-    argument("explain", Kind::Bool, &[Check], "Explain codes"),
+    argument("explain", Kind::Bool, &[Check], ""),
     argument("analyzer", Kind::Bool, &[Check], "Ask rust-analyzer past failures"),
     argument("apply", Kind::Strings, &[Fix], "Fix ids"),
     argument("rename", Kind::String, &[Fix], "Item, as for `uses`"),
     argument("rewrite", Kind::String, &[Fix], "Pattern, e.g. f($a, $$$rest)"),
     argument("to", Kind::String, &[Fix], "New name, or template, e.g. g($$$rest, $a)"),
     argument("of", Kind::String, &[Fix], "Rewrite only this item's uses"),
-    argument("dry_run", Kind::Bool, &[Fix], "Only show the diff"),
+    argument("dry_run", Kind::Bool, &[Fix], ""),
     argument("max_diagnostics", Kind::Count, &[Check, Test, Ready], "Default 20"),
     argument("max_bytes", Kind::Count, &[Check, Test, Ready, Uses, Expand], "Default 10000"),
 ];
@@ -233,14 +233,14 @@ impl Tool {
                  break the build. Or `rename` an item, or `rewrite` all code that matches, `to` \
                  something new."
             }
-            Test => "Use instead of cargo test. Failures come as records.",
+            Test => "Use instead of cargo test.",
             Ready => "Before merging: fmt, clippy, doc, test and deny in one report.",
             Uses => {
                 "Use instead of grep: an item's definition and uses, by type. `unresolved` places \
                  may be uses too."
             }
-            Expand => "What a macro call or derive expands to.",
-            Explain => "Explain an error code or lint, or get the real API of any crate or std.",
+            Expand => "Expand a macro call or derive.",
+            Explain => "Explain an error code or lint, or any crate's or std's real API.",
             Workspace => "List packages, targets and features.",
         }
     }

@@ -308,12 +308,12 @@ fn a_client_that_takes_no_status_is_told_once_of_missing_sources() {
 #[test]
 fn rust_analyzer_gets_cargos_features_and_the_editors_section() {
     let source = "#[cfg(feature = \"a\")]\npub fn a() {}\n#[cfg(feature = \"b\")]\npub fn b() {}\n\
-        #[cfg(any(mine, test))]\npub fn c() {}\n";
+        #[cfg(not(mine))]\npub fn c() {}\n";
     let rest = "[features]\na = []\nb = []\n[package.metadata.diag]\nargs = [\"-Fa\"]\n\
         [lints.rust]\nunexpected_cfgs = \"allow\"\n";
     let project = Project::lib(source).with("Cargo.toml", manifest("demo", rest));
     let mut lsp = Lsp::start(&project, &["--analyzer"]);
-    lsp.configuration = json!({"rust-analyzer": {"cfg": {"setTest": false}}});
+    lsp.configuration = json!({"rust-analyzer": {"cargo": {"cfgs": ["mine"]}}});
     lsp.open(LIB, source);
     let inactive = |lsp: &Lsp| -> Vec<u64> {
         let line = |mark: &Value| mark["range"]["start"]["line"].as_u64().unwrap();

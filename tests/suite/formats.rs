@@ -161,9 +161,9 @@ fn sarif_stops_at_githubs_limit_and_counts_the_rest() {
         .out;
     let run = &serde_json::from_str::<Value>(&out).unwrap()["runs"][0];
     assert_eq!(run["results"].as_array().unwrap().len(), 25_000);
-    assert_has(
-        &run["properties"],
-        "\"omitted\":{\"errors\":0,\"warnings\":3",
+    assert_eq!(
+        run["properties"]["omitted"],
+        json!({"warnings": {"other": 3}})
     );
 }
 

@@ -106,6 +106,7 @@ fn refused_settings_of_the_editor_are_marked_until_they_are_mended() {
 fn a_wrong_setting_is_marked_and_says_that_nothing_was_checked() {
     let project = Project::lib(BROKEN);
     let mut lsp = Lsp::start(&project, &[]);
+    lsp.until(|lsp| lsp.checks_done() > 0);
     lsp.wait_for_marks(LIB, 1);
     for wrong in [
         "checker = \"clipy\"",
