@@ -92,5 +92,5 @@ def guesses(file: Path) -> None:
 
 def run() -> None:
     exercises()
-    for file in sorted(Path(__file__).parent.glob("dependencies*.json"), key=lambda file: file.stem):
-        guesses(file)
+    for name in ("dependencies.json", "dependencies-2.json"):
+        guesses(Path(__file__).parent / name)

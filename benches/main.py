@@ -7,6 +7,7 @@ import baselines
 import editor
 import everyday
 import failing_tests
+import held_out
 import memos
 import picture
 import readiness
@@ -28,6 +29,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "memos": memos.run,
     "editor": editor.run,
     "live": editor.run_live,
+    "held-out": held_out.run,
     "everyday": everyday.run,
     "upgrades": upgrades.run,
     "size": size.run,

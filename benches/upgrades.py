@@ -23,7 +23,8 @@ def raised(crate: str, version: str, requirements: dict[str, str]) -> Path:
     return root
 
 
-def measure(file: Path) -> None:
+def measure(file: Path) -> int:
+    """Prints the table, and returns how many causes cargo-diag has told."""
     cases = json.loads(file.read_bytes())
     tools = ["cargo-diag, text", "cargo"]
     told, sizes, needed = dict.fromkeys(tools, 0), dict.fromkeys(tools, 0), 0
@@ -38,8 +39,9 @@ def measure(file: Path) -> None:
             sizes[tool] += len(text.encode())
     heads = [f"{len(cases)} upgrades of `{file.name}`", f"told, of {needed} causes", "bytes"]
     table(heads, ([tool, told[tool], f"{sizes[tool]:,}"] for tool in tools))
+    return told[tools[0]]
 
 
 def run() -> None:
-    for file in sorted(Path(__file__).parent.glob("upgrades*.json"), key=lambda file: file.stem):
-        measure(file)
+    for name in ("upgrades.json", "upgrades-2.json"):
+        measure(Path(__file__).parent / name)
