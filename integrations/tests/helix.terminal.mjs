@@ -49,8 +49,7 @@ for (const mode of ["beside", "bridge"]) {
     helix.press("/first", "Enter");
     await helix.pressUntil(["Space", "k"], /Changed on disk/);
     await helix.shows(/W ● 1/);
-    helix.press("gd");
-    await helix.shows(/src\/stock.rs .* 2:8/);
+    await helix.pressUntil(["gd"], /src\/stock.rs .* 2:8/);
     await helix.shows(/function `spare` is never used/);
     assert.equal(helix.screen().match(/is never used/g).length, 1);
 
