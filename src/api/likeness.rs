@@ -52,7 +52,8 @@ impl MissingName<'_> {
         }
         let wanted = split_words(self.name);
         let offered = split_words(name);
-        let is_misspelled = is_slip(&wanted.concat(), &offered.concat());
+        let is_misspelled = is_slip(&wanted.concat(), &offered.concat())
+            && !has_other_short_word(&wanted, &offered);
         if wanted.concat() == offered.concat() || (is_misspelled && self.fits_call(item)) {
             return Some(Likeness::Spelling);
         }
@@ -114,6 +115,12 @@ fn is_slip(wanted: &str, offered: &str) -> bool {
         && strsim::osa_distance(wanted, offered) == 1
 }
 
+/// Whether a short word has another letter, which makes it another word, as `le` for `be`.
+fn has_other_short_word(wanted: &[String], offered: &[String]) -> bool {
+    let mut pairs = wanted.iter().zip(offered);
+    pairs.any(|(a, b)| a.len() < MIN_MISSPELLED_CHARS && strsim::hamming(a, b) == Ok(1))
+}
+
 /// Splits a name into lower-case words: at punctuation, at capitals, and between a word and a
 /// number. `i64` is one word.
 fn split_words(text: &str) -> Vec<String> {
@@ -170,6 +177,8 @@ mod tests {
             ("length", 0, "fn len(&self)", Some(Abbreviation)),
             ("from_ms", 0, "fn from_mins(&self)", None),
             ("get_var", 0, "fn set_var(&self, v: V)", None),
+            ("read_u16_be", 0, "fn read_u16_le(&self)", None),
+            ("get_mtu", 0, "fn get_mut(&self)", Some(Spelling)),
             ("size", 0, "fn len(&self)", None),
             ("set", 0, "fn get(&self)", None),
             ("to_utf8", 0, "fn to_utf7(&self)", None),

@@ -56,6 +56,18 @@ pub fn private_path(error: &Diagnostic) -> Option<Vec<&str>> {
     Some(path)
 }
 
+/// Returns a qualified path that leads to an item of the wrong kind, such as a module that is called.
+pub fn misused_path(error: &Diagnostic) -> Option<Vec<&str>> {
+    if !matches!(
+        error.code(),
+        "E0404" | "E0423" | "E0532" | "E0573" | "E0574"
+    ) {
+        return None;
+    }
+    let path = segments(error.span.as_ref()?.covered_text());
+    (path.len() > 1).then_some(path)
+}
+
 /// Returns the part of a path that stands before the span, such as `a::b::`.
 fn qualifier(span: &Span) -> &str {
     let before = span.split_line().map_or("", |(before, _, _)| before);

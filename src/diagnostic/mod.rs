@@ -22,7 +22,7 @@ pub use hints::{
     BUILT_EXAMPLE, BaselineGap, Blocked, CfgRemedy, DOCTESTS, ExtraMembers, GatedLine, Hint,
     MissingFeatures, SavedUnchecked, TargetName, Touch, Unchecked, UncheckedCfg, UnverifiedFile,
 };
-pub use missing::{missing_paths, private_path};
+pub use missing::{missing_paths, misused_path, private_path};
 pub use model::{
     DENY_CODE, Diagnostic, Edit, FMT_CODE, FixAgreement, InputLine, Level, MACHETE_CODE,
     NOT_CALLABLE_CODE, Note, NoteKind, Origin, Relevance, Reporter, STALE_LOCK, Safety,

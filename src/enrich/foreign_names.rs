@@ -7,7 +7,8 @@ use std::collections::HashMap;
 
 use super::definitions::OwnCode;
 use crate::diagnostic::{
-    Diagnostic, Findings, NoteKind, Relevance, Safety, Text, missing_paths, phrases, private_path,
+    Diagnostic, Findings, NoteKind, Relevance, Safety, Text, missing_paths, misused_path, phrases,
+    private_path,
 };
 use crate::syntax::{Import, ItemKind, imports_in};
 
@@ -20,6 +21,7 @@ pub fn hide_foreign_namesakes(findings: &mut Findings, own: &OwnCode) {
             continue;
         }
         paths.extend(private_path(error));
+        paths.extend(misused_path(error));
         let Some(span) = &error.span else { continue };
         if paths.is_empty() || !offers_namesake(error) {
             continue;

@@ -149,6 +149,19 @@ fn the_compilers_idle_guesses_give_way_to_the_real_names() {
 }
 
 #[test]
+fn an_item_of_the_wrong_kind_gets_no_namesake_from_another_crate() {
+    let project = Project::lib("").with_dep("", "pub mod channel {}\npub struct Read;\n");
+    for source in [
+        "pub fn f() { dep::channel(); }",
+        "pub fn f(_: impl dep::Read) {}",
+    ] {
+        project.write("src/lib.rs", source);
+        assert_has(project.text(&["--full"]), "use std::");
+        assert_lacks(project.text(&[]), "import");
+    }
+}
+
+#[test]
 fn a_list_is_called_whole_only_if_the_index_has_no_gap() {
     let source = "pub fn f() { let _ = dep::Color::Purple; }\n";
     let whole = "pub enum Color { Red, Tan }\n";
