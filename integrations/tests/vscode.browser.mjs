@@ -233,7 +233,7 @@ test("the editor starts the MCP server", async (t) => {
   await editor.runCommand("MCP: List Servers");
   await editor.pick("cargo-diag");
   await editor.pick("Start Server");
-  await editor.page.getByText(/Discovered\s6\stools/).waitFor();
+  await editor.page.getByText(/Discovered\s8\stools/).waitFor();
   assert.ok(starts().includes(`mcp --format text --workspace ${project.dir}`));
 });
 
