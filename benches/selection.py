@@ -65,12 +65,13 @@ def row(work: Work) -> list[object]:
     root = work.subject.root
     flags = [f"--{work.option.replace('_', '-')}"] if work.option else []
     arguments: dict[str, object] = {"args": ["--", *work.names], **({work.option: True} if work.option else {})}
+    nextest = ["cargo", "nextest", "run", "--workspace", "--no-fail-fast", *work.names]
     with Mcp([DIAG, "mcp", "--wait", "600"], root) as mcp:
         ways: list[Callable[[], object]] = [
             lambda: shell([*CARGO_TEST, *work.names], root),
             lambda: shell([DIAG, "test", *work.names, *flags], root),
             lambda: mcp.call("test", **arguments),
-            lambda: shell(["cargo", "nextest", "run", "--workspace", "--no-fail-fast", *work.names], root),
+            lambda: shell(nextest, root),
         ]
         work.subject.edit()
         shell([DIAG, "test"], root)
@@ -81,6 +82,8 @@ def row(work: Work) -> list[object]:
                 taken.append(seconds(way, mcp.process.pid))
     (processor, wall), *others = ([statistics.median(each) for each in zip(*taken, strict=True)] for taken in samples)
     shares = [f"{own / processor:.2f} / {own_wall / wall:.2f}" for own, own_wall in others]
+    if "Summary" not in shell(nextest, root).stderr:
+        shares[-1] = "it cannot list the tests"
     return [work.title, f"{processor:.1f} / {wall:.1f}", *shares]
 
 

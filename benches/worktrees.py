@@ -8,12 +8,14 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import subjects
 from clients import Mcp
 from figures import table
+from selection import GREP
 from subjects import CARGO_CHECK, DIAG, WORK, shell
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "3"))
@@ -86,33 +88,36 @@ def compare(title: str, ways: dict[str, Callable[[Path], None]], prepare: Callab
     table([title, "processor, s", "÷ cargo", "wall, s", "÷ cargo"], rows)
 
 
+def new_worktree(main: Path) -> Path:
+    new = main.with_name(f"{main.name}-new")
+    shutil.rmtree(new, ignore_errors=True)
+    passing(["git", "worktree", "add", "-qf", "--detach", str(new)])(main)
+    return new
+
+
+def emptied_worktree(main: Path) -> Path:
+    """With this repository's sources emptied, only its dependencies are left to check."""
+    root = new_worktree(main)
+    for file in [root / "src/lib.rs", root / "src/main.rs", *root.glob("tests/*.rs")]:
+        file.write_text("fn main() {}\n")
+    return root
+
+
 def run_worktree() -> None:
-    """The subject is this repository. With its sources emptied, only the dependencies are left to check."""
-    main, new = WORK / "trees/own", WORK / "trees/own-new"
-    shutil.rmtree(main, ignore_errors=True)
+    own = WORK / "trees/own"
+    shutil.rmtree(own, ignore_errors=True)
     shutil.rmtree(WORK / "sccache", ignore_errors=True)
-    passing(["git", "clone", "-q", str(Path.cwd()), str(main)])(WORK)
-    with_sccache(main)
-
-    def new_worktree() -> Path:
-        shutil.rmtree(new, ignore_errors=True)
-        passing(["git", "worktree", "add", "-qf", "--detach", str(new)])(main)
-        return new
-
-    def emptied_worktree() -> Path:
-        root = new_worktree()
-        for file in [root / "src/lib.rs", root / "src/main.rs", *root.glob("tests/*.rs")]:
-            file.write_text("fn main() {}\n")
-        return root
-
+    passing(["git", "clone", "-q", str(Path.cwd()), str(own)])(WORK)
     ways = {
         "`cargo check`": passing(CARGO_CHECK),
         "`cargo check`, with a full sccache": with_sccache,
         "`cargo diag`": passing([DIAG]),
         "MCP `check`": over_mcp("check"),
     }
-    compare("a new worktree", ways, new_worktree)
-    compare("its dependencies alone", ways, emptied_worktree)
+    for main in (own, subjects.family("grep", GREP), subjects.published("ron", "0.8.1")):
+        with_sccache(main)
+        compare(f"a new worktree of {main.name}", ways, partial(new_worktree, main))
+    compare("own, the dependencies alone", ways, partial(emptied_worktree, own))
 
 
 def run_baseline() -> None:
