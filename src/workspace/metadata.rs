@@ -243,6 +243,14 @@ impl Workspace {
             .filter(|dir| !self.is_own_dir(dir))
     }
 
+    /// Finds the `OUT_DIR` that holds a file, if the build script of a dependency has generated it.
+    /// In a seeded worktree, that may be the other worktree's.
+    pub fn non_member_out_dir<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let (dir, package) = paths::out_dir_of(path)?;
+        let is_member = self.members.iter().any(|member| *member.name == package);
+        (!is_member && !self.members.is_empty()).then_some(dir)
+    }
+
     fn manifest_dir_of<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         let mut dirs = path.ancestors();
         dirs.find(|dir| *dir == self.root || dir.join(MANIFEST).is_file())

@@ -111,6 +111,22 @@ pub fn is_foreign(path: &Path, root: &Path) -> bool {
     path.starts_with("/rustc/") || path.starts_with("/rust/deps/") || has_foreign_layout(&path)
 }
 
+/// Finds the `OUT_DIR` that holds a file, in any build directory, and the name of its package.
+pub fn out_dir_of(path: &Path) -> Option<(&Path, &str)> {
+    let is_hash = |text: &str| text.len() == 16 && text.chars().all(|c| c.is_ascii_hexdigit());
+    path.ancestors().find_map(|dir| {
+        let mut names = dir.iter().rev().map(|name| name.to_str());
+        let package = match [(); 4].map(|()| names.next().flatten()) {
+            [Some("out"), Some(hash), Some(package), Some("build")] if is_hash(hash) => package,
+            [Some("out"), Some(unit), Some("build"), _] => {
+                unit.rsplit_once('-').filter(|(_, hash)| is_hash(hash))?.0
+            }
+            _ => return None,
+        };
+        Some((dir, package))
+    })
+}
+
 /// Whether a path goes through the directories of a download or a toolchain, on any machine.
 fn has_foreign_layout(path: &str) -> bool {
     let ends_with_version = |dir: &str| {

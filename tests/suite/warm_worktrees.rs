@@ -163,23 +163,35 @@ fn building_a_taken_unit_again_changes_nothing_in_the_other_worktree() {
 }
 
 #[test]
+fn an_error_in_a_generated_macro_is_at_its_call_in_a_cold_worktree_and_a_seeded_one() {
+    let exports = GENERATES.replace(
+        "pub const",
+        "#[macro_export] macro_rules! m {{ () => {{ 1 + true }} }} pub const",
+    );
+    let download: Download = (
+        "exports",
+        "",
+        &[("build.rs", &exports), ("src/lib.rs", INCLUDES)],
+    );
+    let mut project = depending_on(&[download], "pub fn f() { exports::m!(); }").committed();
+    let locations = |project: &Project| json!(column(&project.report(&[]), "at"));
+    assert_eq!(locations(&project), json!(["src/lib.rs:1:14"]));
+    enter_new(&mut project, "new");
+    assert_eq!(locations(&project), json!(["src/lib.rs:1:14"]));
+    assert_eq!(taken(&project), ["exports"]);
+    fs::remove_dir_all(project.path("target")).unwrap();
+    assert_eq!(locations(&project), json!(["src/lib.rs:1:14"]));
+}
+
+#[test]
 fn what_leads_back_to_the_other_worktree_is_built_anew() {
     let writes_path = r#"fn main() { let out = std::env::var("OUT_DIR").unwrap();
         std::fs::write(format!("{out}/n.rs"), format!("pub const DIR: &str = {out:?};")).unwrap(); }"#;
     let passes_path =
         r#"fn main() { println!("cargo:rustc-env=DIR={}", std::env::var("OUT_DIR").unwrap()); }"#;
     let keeps = r#"pub const DIR: &str = env!("OUT_DIR");"#;
-    let exports = GENERATES.replace(
-        "pub const",
-        "#[macro_export] macro_rules! m {{ () => {{}} }} const",
-    );
     let both = format!("{INCLUDES}\n{keeps}");
-    let downloads: [Download; 6] = [
-        (
-            "exports",
-            "",
-            &[("build.rs", &exports), ("src/lib.rs", INCLUDES)],
-        ),
+    let downloads: [Download; 5] = [
         (
             "written",
             "",

@@ -328,7 +328,9 @@ impl Converter {
         } else {
             path = paths::in_stored_case(path);
         }
-        let outside_package = workspace.non_member_dir(&path);
+        let outside_package = workspace
+            .non_member_out_dir(&path)
+            .or_else(|| workspace.non_member_dir(&path));
         ResolvedFile {
             name: workspace.relative(&path).into(),
             is_foreign: false,

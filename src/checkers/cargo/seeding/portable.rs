@@ -142,9 +142,6 @@ impl<'a> Portability<'a> {
             for file in sources.iter().filter(|file| is_rust(file)) {
                 let text = fs::read_to_string(file)?;
                 ensure!(!keeps_out_dir(&text), "it keeps the path of its OUT_DIR");
-                // An error in such a macro would be placed in the donor's copy of the file.
-                let has_macro = is_generated(file) && text.contains("macro_export");
-                ensure!(!has_macro, "it exports a generated macro");
             }
         } else if unit.has_script {
             let profile = unit.dir.fingerprints.ancestors().skip(1);
