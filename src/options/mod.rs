@@ -7,9 +7,10 @@ mod cargo_args;
 mod report_options;
 mod request;
 mod settings;
+mod test_flags;
 pub mod trailing;
 
-pub use cargo_args::{CargoArgs, Cfgs, Targets, TestFlags, one_line_error};
+pub use cargo_args::{CargoArgs, Cfgs, Targets, one_line_error};
 pub use report_options::{
     AgentFormat, Budget, BudgetOptions, Format, Frontend, ReportOptions, View,
 };
@@ -17,3 +18,4 @@ pub use request::{
     Call, CfgStep, CheckerName, FixRequest, Job, OffsetsByFile, Refactoring, Rewrite,
 };
 pub use settings::{LspOptions, McpOptions, ProjectSettings};
+pub use test_flags::TestFlags;
