@@ -318,7 +318,10 @@ fn fold_failures(failures: Vec<Diagnostic>) -> Vec<Problem> {
         let message = &group[0].message;
         let says_it = |each: &Diagnostic| each.message == *message && each.outputs().count() == 0;
         let is_telling = group.iter().all(says_it) && !phrases::is_stock_panic(message);
-        Some((kind(&group[0]), message.clone())).filter(|_| is_telling)
+        if !is_telling {
+            return None;
+        }
+        Some((kind(&group[0]), message.clone()))
     });
     let mut problems = Vec::new();
     for groups in by_message {

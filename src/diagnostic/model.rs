@@ -140,8 +140,11 @@ impl Diagnostic {
 
     /// Returns where a test failed, if that is known to the line.
     pub fn failed_place(&self) -> Option<SourceLocation> {
+        if self.code() != TEST_CODE {
+            return None;
+        }
         let span = self.span.as_ref().filter(|span| span.start.line > 0)?;
-        Some(span.location()).filter(|_| self.code() == TEST_CODE)
+        Some(span.location())
     }
 
     /// Lists the suggestions that may be offered and applied.

@@ -57,13 +57,16 @@ impl Attribution<'_> {
             let author = by_lines
                 .as_ref()
                 .map_or(Author::Own, |it| it[index].clone());
-            let claimant = claims
+            let claimed_by = claims
                 .iter()
                 .position(|claims| claims[index])
-                .map(|other| &others[other])
+                .map(|other| &others[other]);
+            let claimant = match author {
                 // The subagents from before a session was cleared have no claim on what it finds.
-                .filter(|_| author != Author::Other || kind != Some(StartKind::New))
-                .or(at_work.filter(|_| author != Author::Other));
+                Author::Other if kind == Some(StartKind::New) => None,
+                Author::Other => claimed_by,
+                _ => claimed_by.or(at_work),
+            };
             session.tracked[index].author = match claimant {
                 Some(_) if session.subagent.is_some() => Author::Other,
                 Some(other) => other.subagent.clone().map_or(Author::Own, Author::Subagent),

@@ -65,7 +65,7 @@ impl Handler<'_> {
         let agent = event.agent.as_ref();
         let file = agent.map(|agent| SessionFile::new(workspace, agent));
         let lock = lock_sessions(file.as_ref()).await;
-        let file = file.as_ref().filter(|_| lock.is_some());
+        let file = lock.as_ref().and(file.as_ref());
         let (mut session, origin) = self.load_session(file, &state).await;
 
         let mut changed = None;

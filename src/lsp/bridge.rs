@@ -212,10 +212,14 @@ impl Bridge {
 
     /// Shows a new warning or error, as rust-analyzer does for a client that takes no status.
     fn show_trouble(&mut self, status: &Value) {
-        let trouble = status["message"]
-            .as_str()
-            .filter(|_| status["health"] != "ok");
-        if let Some(text) = trouble.filter(|_| trouble != self.trouble.as_deref()) {
+        let trouble = if status["health"] == "ok" {
+            None
+        } else {
+            status["message"].as_str()
+        };
+        if let Some(text) = trouble
+            && trouble != self.trouble.as_deref()
+        {
             let kind = match status["health"].as_str() {
                 Some("error") => MessageType::ERROR,
                 _ => MessageType::WARNING,

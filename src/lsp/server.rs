@@ -402,10 +402,8 @@ impl Server {
             Initialized::METHOD => {
                 self.request_settings();
                 // An editor that only answers requests has sent no settings for it.
-                if let Some(bridge) = self
-                    .bridge
-                    .as_ref()
-                    .filter(|_| self.capabilities.has_configuration)
+                if let Some(bridge) = &self.bridge
+                    && self.capabilities.has_configuration
                 {
                     bridge.refresh_settings();
                 }

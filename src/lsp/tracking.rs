@@ -137,7 +137,10 @@ impl<'a> CurrentFiles<'a> {
         let is_placeless = *bytes == (0..0);
         let is_toml = path.ends_with(MANIFEST) || path.ends_with(LOCK_FILE);
         let is_about_editor = is_placeless && anchored.lsp.source.as_deref() == Some(OWN_SOURCE);
-        let Some(now) = self.positions(path).filter(|_| is_toml && !is_about_editor) else {
+        if !is_toml || is_about_editor {
+            return false;
+        }
+        let Some(now) = self.positions(path) else {
             return false;
         };
         let start = text[..bytes.start].rfind('\n').map_or(0, |end| end + 1);

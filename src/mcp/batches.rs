@@ -14,9 +14,10 @@ pub fn split(text: &[u8]) -> Option<Vec<Value>> {
 
 /// Returns the id of a response, or `None` for a request or a notification.
 pub fn response_id(message: &Value) -> Option<&Value> {
-    message
-        .get("id")
-        .filter(|_| message.get("method").is_none())
+    if message.get("method").is_some() {
+        return None;
+    }
+    message.get("id")
 }
 
 /// The batches on one connection that still lack a response.

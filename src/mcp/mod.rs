@@ -118,7 +118,11 @@ impl Server {
                         "`checker` cannot be `{name}`: this server runs no tests"
                     );
                     is_ready = name == "ready";
-                    job.checker = Some(CheckerName::Test).filter(|_| !is_ready);
+                    job.checker = if is_ready {
+                        None
+                    } else {
+                        Some(CheckerName::Test)
+                    };
                 }
                 Some(name) => job.checker = Some(CheckerName::parse(name, CheckerName::CALLABLE)?),
                 None => {}

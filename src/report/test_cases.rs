@@ -136,7 +136,9 @@ impl RecordBuilder<'_> {
                 line.text.trim()
             };
             line.text = clip(text, self.max_chars(LINE_CHARS)).into();
-            quote.extend(gap_line(previous, line.number).filter(|_| line.follows_cut));
+            if line.follows_cut {
+                quote.extend(gap_line(previous, line.number));
+            }
             quote.push(line.text.to_string());
             previous = line.number;
         }

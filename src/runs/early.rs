@@ -70,7 +70,10 @@ pub async fn answer_so_far(
     blocking(|| follower.read_new_lines())?;
     let output = blocking(|| follower.output())?;
     let outcome = conclude(&follower, output, planned).await;
-    Some(outcome).filter(|_| scheduler.is_unchanged(job, &planned.state))
+    if !scheduler.is_unchanged(job, &planned.state) {
+        return None;
+    }
+    Some(outcome)
 }
 
 /// Makes the early outcome from what the first step has found so far.

@@ -24,7 +24,10 @@ impl Literal {
     /// Reads a text that is one literal and nothing else, which is how `Debug` prints these types.
     pub fn from_text(text: &str) -> Option<Literal> {
         let tokens = tokenize(text);
-        Literal::parse(&tokens).filter(|_| tokens.bytes() == (0..text.len()))
+        if tokens.is_empty() || tokens.bytes() != (0..text.len()) {
+            return None;
+        }
+        Literal::parse(&tokens)
     }
 
     pub fn parse(tokens: &[Token]) -> Option<Literal> {

@@ -72,7 +72,10 @@ impl<'a> PanicMessage<'a> {
     }
 
     fn may_compare(&self, arguments: [&[Token]; 2]) -> bool {
-        let Some(values) = self.values.as_ref().filter(|_| !self.is_diff) else {
+        if self.is_diff {
+            return true;
+        }
+        let Some(values) = &self.values else {
             return true;
         };
         let differs = |(argument, value): (&[Token], &String)| {
@@ -134,7 +137,10 @@ impl<'a> PanicMessage<'a> {
             // The diff's last line is lost if it is empty and the same on both sides.
             Literal::Text(text) if self.is_diff && before.is_empty() => {
                 let end = text.strip_prefix(expected.as_str())?;
-                Some(Literal::Text(format!("{got}{end}"))).filter(|_| matches!(end, "" | "\n"))?
+                if !matches!(end, "" | "\n") {
+                    return None;
+                }
+                Literal::Text(format!("{got}{end}"))
             }
             value => {
                 let read =

@@ -59,7 +59,10 @@ impl Suite {
 
     /// Returns the root file, unless these are doctests.
     fn binary(&self) -> Option<Text> {
-        Some(self.root.clone()).filter(|_| !self.is_doctests())
+        if self.is_doctests() {
+            return None;
+        }
+        Some(self.root.clone())
     }
 
     /// Returns the location of a failure that has no better one.

@@ -68,7 +68,9 @@ fn complete(failure: &mut Diagnostic, files: &HashMap<&str, TestFile>, snapshots
             let code = file.code;
             code.add_input(failure, &file.bodies, (&function.body, offset), &cases);
             // With parameters, the function is that of other tests too.
-            if let Some(offset) = offset.filter(|_| offsets[0] == offset && cases.is_empty())
+            if let Some(offset) = offset
+                && offsets[0] == Some(offset)
+                && cases.is_empty()
                 && failure.level == Level::Error
             {
                 code.offer_new_literal(failure, &file.bodies, (&function.body, offset));
@@ -208,6 +210,9 @@ impl TestFile<'_> {
         let call = self.bodies.macro_call_at(self.offset_of(place)?)?;
         let span = self.code.span(&call.bytes)?;
         let is_short = span.end.line - span.start.line < MAX_MARKED_LINES;
-        Some(span).filter(|_| is_short || call.name.contains("assert"))
+        if !is_short && !call.name.contains("assert") {
+            return None;
+        }
+        Some(span)
     }
 }

@@ -46,7 +46,11 @@ pub fn render(report: &Report) -> String {
         steps: report.steps.iter().map(step).collect(),
         hint: non_empty(&hint),
         root: report.root.as_deref(),
-        folder: non_empty(&report.folder).filter(|_| report.is_full),
+        folder: if report.is_full {
+            non_empty(&report.folder)
+        } else {
+            None
+        },
         ran: report.ran.as_deref().map(Cow::Borrowed),
         cargo_exit: report.cargo_exit,
     })

@@ -116,7 +116,9 @@ impl TextWriter {
         }
         let mut unlisted_notes = Vec::new();
         for note in &record.notes {
-            if let Some(input) = note.input.as_ref().filter(|_| note.text == INPUT_NOTE) {
+            if let Some(input) = &note.input
+                && note.text == INPUT_NOTE
+            {
                 listing.add_input(input);
                 continue;
             }

@@ -363,7 +363,10 @@ impl Manifest {
         rated.sort_unstable();
         let (best, line) = rated.pop()?;
         let is_tied = rated.iter().any(|other| other.0 == best && other.1 != line);
-        Some(line).filter(|_| best > 0 && !is_tied)
+        if best == 0 || is_tied {
+            return None;
+        }
+        Some(line)
     }
 
     /// Finds the entry of `metadata.diag` that has one of `names` as a string in its value, or else

@@ -138,8 +138,10 @@ impl BuiltUnit {
 
     /// Finds the list of a compilation's inputs that rustc wrote.
     pub fn makefile(&self) -> Option<&PathBuf> {
-        let makefile = self.contents.iter().find(|it| has_extension(it, "d"));
-        makefile.filter(|_| self.kind != UnitKind::ScriptRun)
+        if self.kind == UnitKind::ScriptRun {
+            return None;
+        }
+        self.contents.iter().find(|it| has_extension(it, "d"))
     }
 
     /// Finds the outermost file or directory with this name.

@@ -35,10 +35,13 @@ impl CopyPanic<'_> {
         for (index, line) in code.split_inclusive('\n').enumerate() {
             let offset = start + char_offset(line, self.column.saturating_sub(1) as usize);
             start += line.len();
-            let call = bodies
-                .macro_call_at(offset)
-                .or_else(|| bodies.call_at(offset));
-            let call = call.filter(|_| offset < start);
+            let call = if offset < start {
+                bodies
+                    .macro_call_at(offset)
+                    .or_else(|| bodies.call_at(offset))
+            } else {
+                None
+            };
             let is_panicking = call.as_ref().is_some_and(|call| is_panicking(call.name));
             if is_panicking && !call.is_some_and(|it| message.may_come_from(it.name, &it.arguments))
             {

@@ -256,7 +256,8 @@ impl<'a> CargoTest<'a> {
         let runs = doctest_runs(chunks);
         let mut listed = self.doctests.get(library).cloned().unwrap_or_default();
         let mut is_between_runs = true;
-        let mut names = Some(Vec::new()).filter(|_| unfinished.is_none() && !runs.is_empty());
+        let mut names = Vec::new();
+        let mut has_all_names = unfinished.is_none() && !runs.is_empty();
         for range in &runs {
             let mut run = TestRun::parse(&chunks[range.clone()]);
             if let Some(summary) = &run.summary {
@@ -270,12 +271,10 @@ impl<'a> CargoTest<'a> {
             }
             let ended: HashSet<&str> = run.lines.iter().map(|line| line.test).collect();
             listed.retain(|test| !ended.contains(test.as_str()));
-            names = names.filter(|_| run.announced == Some(ended.len()));
-            if let Some(names) = &mut names {
-                names.extend(ended.into_iter().map(str::to_owned));
-            }
+            has_all_names &= run.announced == Some(ended.len());
+            names.extend(ended.into_iter().map(str::to_owned));
         }
-        if let Some(names) = names {
+        if has_all_names {
             tally.doctests.insert(suite.root.to_string(), names);
         }
         if is_between_runs && let Some(stop) = unfinished.and_then(|state| state.stop) {
@@ -473,9 +472,11 @@ pub async fn list_tests(binary: &Path, dir: &Path, filters: &[String]) -> Option
     let output = output
         .or_log("list the tests in time")?
         .or_log("list the tests")?;
+    if !output.status.success() {
+        return None;
+    }
     let stdout = String::from_utf8_lossy(&output.stdout);
-    let names = stdout.lines().filter_map(parse_listed_test).collect();
-    Some(names).filter(|_| output.status.success())
+    Some(stdout.lines().filter_map(parse_listed_test).collect())
 }
 
 /// Parses a line of `--list`, such as `parses_empty: test`.

@@ -117,9 +117,7 @@ impl<'a> Reach<'a> {
     /// features, and data above a member may be anyone's, so those have none.
     fn owner(&self, file: &Path) -> Option<&'a Package> {
         let workspace = &self.state.workspace;
-        let owner = workspace
-            .member_containing(file)
-            .filter(|_| !workspace.is_foreign(file))?;
+        let owner = workspace.member_containing(file)?;
         let dir = manifest_dir(owner);
         let mut others = workspace
             .members
@@ -127,7 +125,10 @@ impl<'a> Reach<'a> {
             .map(manifest_dir)
             .filter(|it| *it != dir);
         let is_shared = !is_rust(file) && (is_source(file) || others.any(|it| it.starts_with(dir)));
-        Some(owner).filter(|_| !is_shared)
+        if is_shared || workspace.is_foreign(file) {
+            return None;
+        }
+        Some(owner)
     }
 
     /// Adds the targets that read a file. A target that cargo has not built as it is now may read

@@ -86,8 +86,11 @@ impl<'a> TestIndex<'a> {
         let packages = (&whole.packages, &whole.exclude, whole.workspace);
         let settings: Vec<_> = state.snapshot.cargo_config_files().collect();
         // Under resolver 1, feature flags are for the package in the current directory.
-        let current = workspace.member_containing(&step.dir).map(manifest_dir);
-        let current = current.filter(|_| !whole.cfg_flags().is_empty());
+        let current = if whole.cfg_flags().is_empty() {
+            None
+        } else {
+            workspace.member_containing(&step.dir).map(manifest_dir)
+        };
         let flags = (whole.cfg_flags(), whole.passthrough.global_args(), current);
         let key = hash_of((&workspace.root, packages, flags, settings, build_env_hash()));
         let store = workspace.store();
@@ -268,7 +271,9 @@ impl<'a> TestIndex<'a> {
                     hashes.extend(files.map(|file| hash_of(snapshot.hash_or_read(file))));
                     hashes.extend(member.map(|member| self.other_files(member)));
                     // A build script may turn a variable into a `cfg`.
-                    hashes.extend(Some(full_env_hash()).filter(|_| *role == UnitRole::Script));
+                    if *role == UnitRole::Script {
+                        hashes.push(full_env_hash());
+                    }
                 }
             }
         }
@@ -293,7 +298,12 @@ impl<'a> TestIndex<'a> {
                 .member_containing(file)
                 .is_some_and(|it| it.id == package.id);
             if is_own && !is_pending && !is_root && (is_rust(file) || !is_source(file)) {
-                files.insert(file, snapshot.change_time(file).filter(|_| !is_rust(file)));
+                let time = if is_rust(file) {
+                    None
+                } else {
+                    snapshot.change_time(file)
+                };
+                files.insert(file, time);
             }
         }
         hash_of(files)
@@ -381,8 +391,10 @@ impl<'a> TestIndex<'a> {
             }
             let (package, target) = self.find(name)?;
             if name.kind == DOCTESTS {
-                let names = run.doctests.get(&self.suite_key(name, target).0);
-                let names = names.filter(|_| runs_every_test(run.args))?;
+                if !runs_every_test(run.args) {
+                    return None;
+                }
+                let names = run.doctests.get(&self.suite_key(name, target).0)?;
                 return Some((name.clone(), key, ListSource::Known(names.clone())));
             }
             let manifest = manifests

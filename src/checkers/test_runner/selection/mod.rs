@@ -30,8 +30,11 @@ pub async fn stages(step: &Step, state: &WorkspaceState) -> Option<Vec<Step>> {
     let args = &step.args;
     let testing = &args.testing;
     // Each share of a partition must count the same tests.
-    let names =
-        trailing::test_names(&args.trailing).filter(|_| !testing.nextest_flags.is_partial());
+    let names = if testing.nextest_flags.is_partial() {
+        None
+    } else {
+        trailing::test_names(&args.trailing)
+    };
     let is_asked = names.is_some() || testing.affected || testing.failed_first;
     if !is_asked || args.passthrough.no_run || state.workspace.manifest_error.is_some() {
         return None;
