@@ -65,7 +65,10 @@ pub fn misused_path(error: &Diagnostic) -> Option<Vec<&str>> {
         return None;
     }
     let path = segments(error.span.as_ref()?.covered_text());
-    (path.len() > 1).then_some(path)
+    if path.len() < 2 {
+        return None;
+    }
+    Some(path)
 }
 
 /// Returns the part of a path that stands before the span, such as `a::b::`.

@@ -498,7 +498,7 @@ impl Server {
     fn configure(&mut self, given: &Value) {
         let (settings, mut error) = self.settings_with(given);
         if given.as_object().is_none_or(Map::is_empty) {
-            error = self.base_error.clone();
+            error.clone_from(&self.base_error);
         }
         if settings == self.settings && error == self.projects.settings_error {
             return;

@@ -128,7 +128,7 @@ async fn answer_batch(request: Request, next: Next) -> Response {
         next.clone().run(request).await
     };
     let mut responses = Vec::new();
-    for answer in join_all(messages.iter().map(|message| answer(message))).await {
+    for answer in join_all(messages.iter().map(answer)).await {
         if !answer.status().is_success() {
             return answer;
         }

@@ -118,11 +118,9 @@ impl Server {
                         "`checker` cannot be `{name}`: this server runs no tests"
                     );
                     is_ready = name == "ready";
-                    job.checker = if is_ready {
-                        None
-                    } else {
-                        Some(CheckerName::Test)
-                    };
+                    if !is_ready {
+                        job.checker = Some(CheckerName::Test);
+                    }
                 }
                 Some(name) => job.checker = Some(CheckerName::parse(name, CheckerName::CALLABLE)?),
                 None => {}

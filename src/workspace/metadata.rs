@@ -248,7 +248,10 @@ impl Workspace {
     pub fn non_member_out_dir<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         let (dir, package) = paths::out_dir_of(path)?;
         let is_member = self.members.iter().any(|member| *member.name == package);
-        (!is_member && !self.members.is_empty()).then_some(dir)
+        if is_member || self.members.is_empty() {
+            return None;
+        }
+        Some(dir)
     }
 
     fn manifest_dir_of<'a>(&self, path: &'a Path) -> Option<&'a Path> {

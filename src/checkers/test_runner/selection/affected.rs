@@ -10,7 +10,7 @@ use crate::diagnostic::{BUILT_EXAMPLE, TargetName};
 use crate::log::OrLog;
 use crate::tasks::blocking;
 use crate::workspace::{
-    Package, TargetKind, WorkspaceState, git, is_rust, is_source, manifest_dir, read_text,
+    Package, Target, TargetKind, WorkspaceState, git, is_rust, is_source, manifest_dir, read_text,
 };
 
 /// Returns those of `all` that the change since `revision`, or else since HEAD, can reach.
@@ -95,7 +95,7 @@ impl<'a> Reach<'a> {
         self.targets
             .extend(self.all.iter().filter(is_whole).cloned());
 
-        let has_binary = |member: &Package| member.targets.iter().any(|target| target.is_bin());
+        let has_binary = |member: &Package| member.targets.iter().any(Target::is_bin);
         let has_new_program = self.targets.iter().any(|it| it.kind == BUILT_EXAMPLE)
             || members
                 .iter()
