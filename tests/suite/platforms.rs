@@ -192,16 +192,19 @@ fn the_hook_reports_from_the_agents_folder() {
 }
 
 #[test]
-fn the_start_hook_leaves_a_build_running_that_an_edit_joins() {
-    let project = Project::lib(CLEAN).with_gate();
+fn the_check_of_the_start_hook_goes_on_after_it_has_answered() {
+    let project = Project::lib(CLEAN);
     let mut talk = talk::Talk::new(&project, "one");
     // As Cursor writes a root: `/c:/Users` on Windows.
     let root = project.root.to_str().unwrap().replace('\\', "/");
     talk.id = json!({"session_id": "one", "workspace_roots": [format!("/{}", root.trim_start_matches('/'))]});
     talk.start_without_waiting("startup");
-    project.wait_at_gate();
+    eventually("the library is checked", || {
+        let files = std::fs::read_dir(project.path("target/debug/deps"));
+        let mut files = files.into_iter().flatten().flatten();
+        files.any(|file| file.path().extension().is_some_and(|it| it == "rmeta"))
+    });
     project.write(LIB, BROKEN);
-    project.open_gate();
     assert_has(
         talk.event("PostToolUse", json!({"tool_name": "Bash"})),
         "E0308",
