@@ -111,15 +111,23 @@ pub fn is_foreign(path: &Path, root: &Path) -> bool {
     path.starts_with("/rustc/") || path.starts_with("/rust/deps/") || has_foreign_layout(&path)
 }
 
+/// Whether a text has the form of the hashes by which cargo names and fingerprints a unit.
+pub fn is_unit_hash(text: &str) -> bool {
+    text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Finds the `OUT_DIR` that holds a file, in any build directory, and the name of its package.
 pub fn out_dir_of(path: &Path) -> Option<(&Path, &str)> {
-    let is_hash = |text: &str| text.len() == 16 && text.chars().all(|c| c.is_ascii_hexdigit());
     path.ancestors().find_map(|dir| {
         let mut names = dir.iter().rev().map(|name| name.to_str());
         let package = match [(); 4].map(|()| names.next().flatten()) {
-            [Some("out"), Some(hash), Some(package), Some("build")] if is_hash(hash) => package,
+            [Some("out"), Some(hash), Some(package), Some("build")] if is_unit_hash(hash) => {
+                package
+            }
             [Some("out"), Some(unit), Some("build"), _] => {
-                unit.rsplit_once('-').filter(|(_, hash)| is_hash(hash))?.0
+                unit.rsplit_once('-')
+                    .filter(|(_, hash)| is_unit_hash(hash))?
+                    .0
             }
             _ => return None,
         };

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use crate::checkers::cargo::Build;
 use crate::checkers::cargo::messages::Artifact;
 use crate::log::OrLog;
+use crate::workspace::paths::is_unit_hash;
 use crate::workspace::{Stamp, paths, read_text};
 
 /// One compilation or build script run that succeeded.
@@ -189,7 +190,7 @@ pub fn unverifiable_packages(build: Build, units: &[Unit]) -> BTreeSet<String> {
 fn fingerprint_dir(output: &Path, package: &str) -> Option<PathBuf> {
     output.ancestors().take(3).find_map(|path| {
         let stem = path.file_stem()?.to_str()?;
-        let hash = stem.rsplit('-').next().filter(|hash| is_hash(hash))?;
+        let hash = stem.rsplit('-').next().filter(|hash| is_unit_hash(hash))?;
         let classic = path.parent()?.parent()?.join(".fingerprint");
         let classic = classic.join(format!("{package}-{hash}"));
         let dirs = [classic, path.join("fingerprint")];
@@ -357,13 +358,9 @@ fn parse_dep_info(bytes: &[u8], package_dir: &Path, build_dir: &Path) -> Option<
 /// Returns the name in `NAME-HASH`.
 pub fn without_hash(stem: &str) -> Option<&str> {
     match stem.rsplit_once('-') {
-        Some((name, hash)) if is_hash(hash) => Some(name),
+        Some((name, hash)) if is_unit_hash(hash) => Some(name),
         _ => None,
     }
-}
-
-pub fn is_hash(text: &str) -> bool {
-    text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 pub fn has_extension(file: &Path, extension: &str) -> bool {

@@ -11,8 +11,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::checkers::cargo::freshness::{
-    UnitKind, entries, fingerprint_in, has_extension, is_hash, without_hash,
+    UnitKind, entries, fingerprint_in, has_extension, without_hash,
 };
+use crate::workspace::paths::is_unit_hash;
 use crate::workspace::{Stamp, read_text};
 
 /// Whether cargo has never started a unit in a profile's directory.
@@ -38,11 +39,11 @@ impl UnitDir {
         for path in entries(&profile.join("deps")).chain(entries(&profile.join("build"))) {
             let name = name_of(&path);
             let stem = name.split('.').next().unwrap_or_default();
-            if let Some((_, hash)) = stem.rsplit_once('-').filter(|(_, hash)| is_hash(hash)) {
+            if let Some((_, hash)) = stem.rsplit_once('-').filter(|(_, hash)| is_unit_hash(hash)) {
                 by_hash.entry(hash.to_owned()).or_default().push(path);
                 continue;
             }
-            for dir in entries(&path).filter(|dir| is_hash(name_of(dir))) {
+            for dir in entries(&path).filter(|dir| is_unit_hash(name_of(dir))) {
                 let fingerprints = dir.join("fingerprint");
                 units.push(UnitDir {
                     package: name.to_owned(),
@@ -100,7 +101,7 @@ impl BuiltUnit {
             _ => return None,
         };
         let finished = Stamp::read(&fingerprint)?;
-        let hash = read_text(&fingerprint).filter(|text| is_hash(text))?;
+        let hash = read_text(&fingerprint).filter(|text| is_unit_hash(text))?;
         let details = read_text(&fingerprint.with_added_extension("json"))?;
         let Details { deps } = serde_json::from_str(&details).ok()?;
         let mut contents = Vec::new();
