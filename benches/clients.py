@@ -16,6 +16,11 @@ def megabytes(process: int, field: str) -> float:
     return int(found[1]) / 1024 if found else 0
 
 
+def processor_ticks(process: int) -> int:
+    """Its own and its ended children's."""
+    return sum(map(int, Path(f"/proc/{process}/stat").read_text().split()[13:17]))
+
+
 class Client:
     def __init__(self, command: list[str], cwd: Path) -> None:
         pipe = subprocess.PIPE

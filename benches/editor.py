@@ -5,10 +5,9 @@ import os
 import shutil
 import time
 from functools import partial
-from pathlib import Path
 
 import subjects
-from clients import Json, Lsp
+from clients import Json, Lsp, processor_ticks
 from figures import in_turns, milliseconds, ratios, spread, table
 from subjects import DIAG, Subject, shell
 
@@ -73,11 +72,6 @@ def typed_error(server: Lsp, subject: Subject) -> float:
 def saved_error(subject: Subject, original: str) -> float:
     subject.file.write_text(original + MOVED.replace("#", str(time.time_ns())))
     return milliseconds(lambda: shell(["cargo", "check", "--lib"], subject.root))
-
-
-def processor_ticks(process: int) -> int:
-    """Its own and its ended children's."""
-    return sum(map(int, Path(f"/proc/{process}/stat").read_text().split()[13:17]))
 
 
 def run_live() -> None:

@@ -1,20 +1,41 @@
 """Timing, tables and the chart."""
 
+import os
+import resource
 import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from clients import megabytes
+from clients import megabytes, processor_ticks
 
 Samples = list[float]
+# Seconds of processor time and of wall time.
+Cost = tuple[float, float]
 
 
 def milliseconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return (time.perf_counter() - start) * 1000
+
+
+def cost(work: Callable[[], object], server: int | None = None) -> Cost:
+    """Counts the processes that have ended when `work` returns, and a server that goes on."""
+
+    def processor() -> float:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        ticks = processor_ticks(server) if server else 0
+        return children.ru_utime + children.ru_stime + ticks / os.sysconf("SC_CLK_TCK")
+
+    before = processor()
+    wall = milliseconds(work) / 1000
+    return processor() - before, wall
+
+
+def median_cost(costs: list[Cost]) -> Cost:
+    return statistics.median(processor for processor, _ in costs), statistics.median(wall for _, wall in costs)
 
 
 def in_turns(rounds: int, *measures: Callable[[], float]) -> list[Samples]:

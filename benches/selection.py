@@ -1,19 +1,15 @@
 """Fewer test targets: what a name, `--failed-first` and `--affected` save, and whether they miss a failure."""
 
 import json
-import os
 import random
 import re
-import resource
-import statistics
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import subjects
 from clients import Mcp
-from figures import table
+from figures import Cost, cost, median_cost, table
 from subjects import DIAG, Subject, shell
 
 ROUNDS = 3
@@ -48,19 +44,6 @@ class Work:
     option: str | None = None
 
 
-def seconds(work: Callable[[], object], server: int) -> tuple[float, float]:
-    """The processor time of all processes that the work needs, with the server's, and the wall time."""
-
-    def processor() -> float:
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        ticks = Path(f"/proc/{server}/stat").read_text().rsplit(")", 1)[1].split()[11:15]
-        return children.ru_utime + children.ru_stime + sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-
-    before = processor(), time.perf_counter()
-    work()
-    return processor() - before[0], time.perf_counter() - before[1]
-
-
 def row(work: Work) -> list[object]:
     root = work.subject.root
     flags = [f"--{work.option.replace('_', '-')}"] if work.option else []
@@ -75,12 +58,12 @@ def row(work: Work) -> list[object]:
         ]
         work.subject.edit()
         shell([DIAG, "test"], root)
-        samples: list[list[tuple[float, float]]] = [[] for _ in ways]
+        samples: list[list[Cost]] = [[] for _ in ways]
         for _ in range(ROUNDS):
             for way, taken in zip(ways, samples, strict=True):
                 work.subject.edit()
-                taken.append(seconds(way, mcp.process.pid))
-    (processor, wall), *others = ([statistics.median(each) for each in zip(*taken, strict=True)] for taken in samples)
+                taken.append(cost(way, mcp.process.pid))
+    (processor, wall), *others = map(median_cost, samples)
     shares = [f"{own / processor:.2f} / {own_wall / wall:.2f}" for own, own_wall in others]
     if "Summary" not in shell(nextest, root).stderr:
         shares[-1] = "it cannot list the tests"

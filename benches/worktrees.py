@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import subprocess
 import time
@@ -10,31 +9,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import subjects
 from clients import Mcp
-from figures import table
+from figures import Cost, cost, median_cost, table
 from selection import GREP
 from subjects import CARGO_CHECK, DIAG, WORK, shell
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "3"))
 COMMIT = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "commit", "-qam", "edit"]
-# Seconds of processor time and of wall time.
-Cost = tuple[float, float]
-
-
-def cost(work: Callable[[], object]) -> Cost:
-    """Counts the processes that have ended when `work` returns."""
-
-    def clocks() -> Cost:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime, time.perf_counter()
-
-    before = clocks()
-    work()
-    after = clocks()
-    return after[0] - before[0], after[1] - before[1]
 
 
 def passing(command: list[str]) -> Callable[[Path], None]:
@@ -77,9 +60,8 @@ def compare(title: str, ways: dict[str, Callable[[Path], None]], prepare: Callab
     costs: dict[str, list[Cost]] = {name: [] for name in ways}
     for _ in range(ROUNDS):
         for name, way in ways.items():
-            root = prepare()
-            costs[name].append(cost(lambda: way(root)))  # noqa: B023
-    medians = {name: [median(clock) for clock in zip(*taken, strict=True)] for name, taken in costs.items()}
+            costs[name].append(cost(partial(way, prepare())))
+    medians = {name: median_cost(taken) for name, taken in costs.items()}
     first = next(iter(medians.values()))
     rows: list[list[object]] = [
         [name, f"{cpu:.1f}", f"{cpu / first[0]:.2f}", f"{wall:.1f}", f"{wall / first[1]:.2f}"]
