@@ -116,6 +116,11 @@ pub fn is_unit_hash(text: &str) -> bool {
     text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+/// Splits `NAME-HASH` into its two parts.
+pub fn split_unit_hash(stem: &str) -> Option<(&str, &str)> {
+    stem.rsplit_once('-').filter(|(_, hash)| is_unit_hash(hash))
+}
+
 /// Finds the `OUT_DIR` that holds a file, in any build directory, and the name of its package.
 pub fn out_dir_of(path: &Path) -> Option<(&Path, &str)> {
     path.ancestors().find_map(|dir| {
@@ -124,11 +129,7 @@ pub fn out_dir_of(path: &Path) -> Option<(&Path, &str)> {
             [Some("out"), Some(hash), Some(package), Some("build")] if is_unit_hash(hash) => {
                 package
             }
-            [Some("out"), Some(unit), Some("build"), _] => {
-                unit.rsplit_once('-')
-                    .filter(|(_, hash)| is_unit_hash(hash))?
-                    .0
-            }
+            [Some("out"), Some(unit), Some("build"), _] => split_unit_hash(unit)?.0,
             _ => return None,
         };
         Some((dir, package))

@@ -32,5 +32,5 @@ pub use ledger::{Ledger, StopGuard};
 pub use sccache::bypass_doubtful_cache;
 pub use units::{
     Unit, UnitKind, artifact_units, build_units, entries, fingerprint_in, has_extension,
-    inputs_by_crate, parse_makefile, unverifiable_packages, without_hash,
+    inputs_by_crate, parse_makefile, unverifiable_packages,
 };

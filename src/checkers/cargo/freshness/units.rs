@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use crate::checkers::cargo::Build;
 use crate::checkers::cargo::messages::Artifact;
 use crate::log::OrLog;
-use crate::workspace::paths::is_unit_hash;
+use crate::workspace::paths::{is_unit_hash, split_unit_hash};
 use crate::workspace::{Stamp, paths, read_text};
 
 /// One compilation or build script run that succeeded.
@@ -203,7 +203,8 @@ fn fingerprint_dir(output: &Path, package: &str) -> Option<PathBuf> {
 fn all_fingerprint_dirs(package: &str, build: Build) -> Vec<PathBuf> {
     let is_own = |dir: &PathBuf| {
         let stem = dir.file_stem().and_then(OsStr::to_str);
-        stem.and_then(without_hash) == Some(package)
+        stem.and_then(split_unit_hash)
+            .is_some_and(|(name, _)| name == package)
     };
     let mut dirs = Vec::new();
     for profile in profile_dirs(build) {
@@ -293,9 +294,10 @@ pub fn inputs_by_crate(since: i64, build: Build) -> HashMap<String, Vec<PathBuf>
 /// Reads the crate's name from `NAME-HASH.d`, or from `out/NAME.d`.
 fn crate_of_makefile(file: &Path) -> Option<&str> {
     let stem = file.file_name()?.to_str()?.strip_suffix(".d")?;
-    match without_hash(stem) {
+    match split_unit_hash(stem) {
+        Some((name, _)) => Some(name),
         None if file.parent()?.ends_with("out") => Some(stem),
-        name => name,
+        None => None,
     }
 }
 
@@ -353,14 +355,6 @@ fn parse_dep_info(bytes: &[u8], package_dir: &Path, build_dir: &Path) -> Option<
         }
     }
     Some(files)
-}
-
-/// Returns the name in `NAME-HASH`.
-pub fn without_hash(stem: &str) -> Option<&str> {
-    match stem.rsplit_once('-') {
-        Some((name, hash)) if is_unit_hash(hash) => Some(name),
-        _ => None,
-    }
 }
 
 pub fn has_extension(file: &Path, extension: &str) -> bool {

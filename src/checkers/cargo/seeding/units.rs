@@ -10,10 +10,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::checkers::cargo::freshness::{
-    UnitKind, entries, fingerprint_in, has_extension, without_hash,
-};
-use crate::workspace::paths::is_unit_hash;
+use crate::checkers::cargo::freshness::{UnitKind, entries, fingerprint_in, has_extension};
+use crate::workspace::paths::{is_unit_hash, split_unit_hash};
 use crate::workspace::{Stamp, read_text};
 
 /// Whether cargo has never started a unit in a profile's directory.
@@ -39,7 +37,7 @@ impl UnitDir {
         for path in entries(&profile.join("deps")).chain(entries(&profile.join("build"))) {
             let name = name_of(&path);
             let stem = name.split('.').next().unwrap_or_default();
-            if let Some((_, hash)) = stem.rsplit_once('-').filter(|(_, hash)| is_unit_hash(hash)) {
+            if let Some((_, hash)) = split_unit_hash(stem) {
                 by_hash.entry(hash.to_owned()).or_default().push(path);
                 continue;
             }
@@ -54,7 +52,7 @@ impl UnitDir {
         }
         for fingerprints in entries(&profile.join(".fingerprint")) {
             let name = name_of(&fingerprints);
-            if let Some(package) = without_hash(name)
+            if let Some((package, _)) = split_unit_hash(name)
                 && let Some(parts) = by_hash.remove(&name[package.len() + 1..])
             {
                 units.push(UnitDir {
