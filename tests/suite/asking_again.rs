@@ -136,12 +136,14 @@ fn hook_server_and_editor_compile_one_breaking_edit_once() {
     lsp.until(|lsp| lsp.checks_done() > 0 && !lsp.is_checking());
     let compilations = project.compilations_of("a");
 
+    // The editor goes first, since a hook that has its answer may stop a run of its own.
     project.hold("a");
     lsp.save("a/src/lib.rs", BROKEN);
+    project.wait_until_held("a");
     let call = mcp.begin("check", json!({}));
     std::thread::scope(|scope| {
         let told = scope.spawn(|| talk.edited("a/src/lib.rs"));
-        project.wait_until_held("a");
+        project.wait_until_asked_by(3);
         project.release("a");
         assert_has(told.join().unwrap(), "E0308");
     });

@@ -1,6 +1,7 @@
 //! The processes that a project has started.
 
 use std::ffi::OsString;
+use std::fs;
 use std::path::Path;
 
 use sysinfo::{
@@ -76,6 +77,20 @@ impl Project {
     pub fn wait_for_workers(&self) {
         eventually("the hook's background check ends", || {
             self.workers().is_empty()
+        });
+    }
+
+    /// Waits until `count` processes run a check or wait for another's. Only Linux tells.
+    #[track_caller]
+    pub fn wait_until_asked_by(&self, count: usize) {
+        let locks = self.path("target/cargo-diag/plan-locks");
+        let has_lock_open = |process: &Process| {
+            let files = fs::read_dir(format!("/proc/{}/fd", process.pid()));
+            let mut files = files.into_iter().flatten().flatten();
+            files.any(|file| fs::read_link(file.path()).is_ok_and(|path| path.starts_with(&locks)))
+        };
+        eventually("all have asked", || {
+            self.processes_where(has_lock_open).len() == count
         });
     }
 
