@@ -12,6 +12,7 @@ pub mod paths;
 mod snapshot;
 mod state;
 mod store;
+mod walk;
 
 pub use cargo_metadata::{Package, Target};
 pub use config::{Config, Profile, Profiles};
