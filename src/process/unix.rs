@@ -17,8 +17,9 @@ use super::tree::{IS_TERMINAL_LENT, MAY_PROMPT, Termination};
 ///
 /// Meanwhile it prints a line when a member wants the terminal, and forwards Ctrl-C, which no
 /// longer reaches us once the group has the terminal. Ctrl-Z would stop the group alone, so it is
-/// undone.
-const LEADER: &str = "trap 'woke=1; echo' TTIN TTOU
+/// undone. It ignores SIGHUP, which the system sends at our death if a member is stopped.
+const LEADER: &str = "trap '' HUP
+trap 'woke=1; echo' TTIN TTOU
 trap 'woke=1; kill -INT $PPID' INT QUIT
 trap 'woke=1; kill -CONT 0' TSTP
 while woke=; read _; [ -n \"$woke\" ]; do :; done

@@ -5,6 +5,7 @@ use std::fs::File;
 use serde_json::json;
 
 use crate::support::mcp::Mcp;
+use crate::support::processes::descendants;
 use crate::support::*;
 
 #[test]
@@ -124,6 +125,19 @@ fn nothing_outlives_the_server_or_the_command() {
     project.wait_at_gate();
     signal(command.id(), "INT");
     assert_eq!(command.wait().unwrap().code(), Some(130));
+    project.wait_until_only(&[]);
+}
+
+#[test]
+fn a_hang_up_does_not_end_the_shell_that_cleans_up_after_us() {
+    let project = Project::lib(CLEAN).with_gate();
+    let mut command = project.command(&[]).spawn().unwrap();
+    project.wait_at_gate();
+    let processes = descendants(command.id());
+    let (shell, _) = processes.iter().find(|(_, name)| name == "sh").unwrap();
+    signal(*shell, "HUP");
+    command.kill().unwrap();
+    command.wait().unwrap();
     project.wait_until_only(&[]);
 }
 
