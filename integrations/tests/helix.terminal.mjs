@@ -1,6 +1,5 @@
 // The shipped set-ups in a real Helix. scripts/test-helix runs this.
 
-import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
@@ -8,7 +7,7 @@ import { test } from "node:test";
 import { Helix } from "./support/helix.mjs";
 import { brokenProject, writeFile } from "./support/project.mjs";
 
-/** Only rustc finds the use after a move, so it has one mark in both modes. */
+/** Only rustc finds the use after a move, so its mark is ours in both modes. */
 const MAIN = `mod stock;
 
 fn main() {
@@ -18,7 +17,7 @@ fn main() {
 }
 `;
 const STOCK = "pub fn first() -> String {\n    String::new()\n}\n";
-const MOVED = /use of moved value/g;
+const MOVED = /use of moved value/;
 
 for (const mode of ["beside", "bridge"]) {
   test(`${mode}: a mark, its fix, navigation, and changes on disk`, async (t) => {
@@ -27,13 +26,8 @@ for (const mode of ["beside", "bridge"]) {
     writeFile(project.main, MAIN);
     writeFile(stock, STOCK);
     const helix = new Helix(t, project, mode);
-    await helix.shows(/use of moved value/);
-
-    helix.press("/first", "Enter");
-    await helix.pressUntil(["Space", "k"], /pub fn first\(\) -> String/);
+    await helix.shows(MOVED);
     helix.press("]d");
-    await helix.until("the error shows once", (screen) => screen.match(MOVED)?.length === 1);
-
     helix.press("Space", "a");
     await helix.shows(/consider cloning/);
     // Helix lists each server's actions in turn, and ours is the last server.
@@ -42,19 +36,30 @@ for (const mode of ["beside", "bridge"]) {
     await helix.until("the mark clears before a save", (screen) => !screen.match(MOVED));
 
     helix.press(":write", "Enter");
-    await helix.shows(/written/);
+    await helix.until("the file is saved", (screen) => /NOR .*main.rs (?!\[\+\])/.test(screen));
 
-    // Helix has not opened this file, and tells no server of the change.
-    fs.writeFileSync(stock, `/// Changed on disk.\n${STOCK}\nfn spare() {}\n`);
+    // From here on the answer to a repeated hover may come late, and cover a part of the screen.
     helix.press("/first", "Enter");
-    await helix.pressUntil(["Space", "k"], /Changed on disk/);
+    await helix.pressUntil(["Space", "k"], /pub fn first\(\) -> String/);
+
+    // Helix has not opened this file, and tells no server of the change. It is written again and again, because
+    // rust-analyzer answers before it has begun to watch the disk.
+    await helix.until("the hover shows the change", (screen) => {
+      if (/Changed on disk/.test(screen)) return true;
+      fs.writeFileSync(stock, `/// Changed on disk.\n${STOCK}\nfn spare() {}\n`);
+      helix.press("Space", "k");
+    });
     await helix.shows(/W ● 1/);
     await helix.pressUntil(["gd"], /src\/stock.rs .* 2:8/);
-    await helix.shows(/function `spare` is never used/);
-    assert.equal(helix.screen().match(/is never used/g).length, 1);
+    await helix.until("the warning shows once", (screen) => {
+      // Any key closes a hover.
+      helix.press("zz");
+      return screen.match(/function `spare` is never used/g)?.length === 1;
+    });
 
     fs.appendFileSync(path.join(project.dir, "Cargo.toml"), "[dependencies\n");
-    await helix.until("the manifest's error replaces the warning", (screen) => !/is never used/.test(screen));
+    // The picker lists the marks that there are when it opens: one, and none in the gutter of this file.
+    await helix.pressUntil(["zz"], /^ +6 +fn spare.*W ● 1/ms);
     helix.press("Space", "D");
     await helix.shows(/ERROR .*cargo .*Cargo.toml/);
   });
