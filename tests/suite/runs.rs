@@ -280,15 +280,19 @@ fn a_test_that_rewrites_a_source_runs_once() {
 fn a_late_result_says_so_once_and_an_abandoned_run_expires() {
     let project = Project::lib("#[test]\nfn t() {}\n").with_gate();
     let mut mcp = Mcp::start(&project, &["--wait", "0.2"]);
-    assert_eq!(mcp.call("test", json!({}))["status"], "running");
-    project.wait_at_gate();
-    project.open_gate();
-    project.wait_until_only(&["cargo-diag"]);
-    std::thread::sleep(std::time::Duration::from_millis(500));
-    assert_has(
-        &mcp.call("test", json!({}))["hint"],
-        "the result of the earlier call",
-    );
+    // Nothing shows from outside that a run has ended, so a call that comes too soon starts over.
+    eventually("a call comes after the run's end", || {
+        project.shut_gate();
+        project.write("src/lib.rs", project.read("src/lib.rs") + "\n");
+        assert_eq!(mcp.call("test", json!({}))["status"], "running");
+        project.wait_at_gate();
+        project.open_gate();
+        project.wait_until_only(&["cargo-diag"]);
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        mcp.call("test", json!({}))["hint"]
+            .to_string()
+            .contains("the result of the earlier call")
+    });
 
     project.shut_gate();
     project.write("src/lib.rs", CLEAN);
