@@ -52,8 +52,8 @@ impl UnitDir {
         }
         for fingerprints in entries(&profile.join(".fingerprint")) {
             let name = name_of(&fingerprints);
-            if let Some((package, _)) = split_unit_hash(name)
-                && let Some(parts) = by_hash.remove(&name[package.len() + 1..])
+            if let Some((package, hash)) = split_unit_hash(name)
+                && let Some(parts) = by_hash.remove(hash)
             {
                 units.push(UnitDir {
                     package: package.to_owned(),
