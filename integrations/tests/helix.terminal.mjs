@@ -17,7 +17,7 @@ fn main() {
 }
 `;
 const STOCK = "pub fn first() -> String {\n    String::new()\n}\n";
-const MOVED = /use of moved value/;
+const MOVED = /use of moved value/g;
 
 for (const mode of ["beside", "bridge"]) {
   test(`${mode}: a mark, its fix, navigation, and changes on disk`, async (t) => {
@@ -26,7 +26,7 @@ for (const mode of ["beside", "bridge"]) {
     writeFile(project.main, MAIN);
     writeFile(stock, STOCK);
     const helix = new Helix(t, project, mode);
-    await helix.shows(MOVED);
+    await helix.until("the error shows once", (screen) => screen.match(MOVED)?.length === 1);
     helix.press("]d");
     helix.press("Space", "a");
     await helix.shows(/consider cloning/);
@@ -54,7 +54,7 @@ for (const mode of ["beside", "bridge"]) {
     await helix.until("the warning shows once", (screen) => {
       // Any key closes a hover.
       helix.press("zz");
-      return screen.match(/function `spare` is never used/g)?.length === 1;
+      return /function `spare` is never used/.test(screen) && screen.match(/is never used/g).length === 1;
     });
 
     fs.appendFileSync(path.join(project.dir, "Cargo.toml"), "[dependencies\n");
